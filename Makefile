@@ -34,7 +34,7 @@ chaos: $(INSTALLED) ## Check that no answer is lost under random faults
 	@exec $(BIN)/python -m benchmarks.chaos $(ARGS)
 
 contracts: $(INSTALLED) ## Write docs/asyncapi.json from the jobs and events in the code
-	$(BIN)/python -m tabmate_cli.contracts docs/asyncapi.json
+	$(BIN)/python -m scripts.asyncapi docs/asyncapi.json
 
 $(INSTALLED): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --inexact --extra local --python .uv/bin/python

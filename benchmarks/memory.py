@@ -18,11 +18,11 @@ from statistics import mean, quantiles
 from typing import Any
 
 from benchmarks.rig import rig
-from tabmate.connection import connect
-from tabmate.keys import Keys
-from tabmate.logs import configure_logging
-from tabmate.memories import MAX_BATCH
-from tabmate.settings import Settings, load_settings
+from tabmate.jobs.memories import MAX_BATCH
+from tabmate.runtime.connection import connect
+from tabmate.runtime.logs import configure_logging
+from tabmate.runtime.settings import Settings, load_settings
+from tabmate.stores.keys import Keys
 from tabmate_llm_worker.memory import Memories, open_memories
 
 SAMPLE = Path(__file__).parents[2] / "shared/samples/memory/locomo-five.json"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tabmate.connection import private_socket
+from tabmate.runtime.connection import private_socket
 from tabmate_cli.private_redis import private_redis
 from tests.support.processes import Processes
 

@@ -13,8 +13,8 @@ import uvloop
 
 from benchmarks.rig import rig
 from benchmarks.waves import RATE, cpu_seconds, p99, resident_mb, wave
-from tabmate.connection import connect
-from tabmate.settings import Settings
+from tabmate.runtime.connection import connect
+from tabmate.runtime.settings import Settings
 from tests.support.client import Answer, Client
 from tests.support.processes import Processes
 from tests.support.provider import answer, marker

@@ -12,7 +12,7 @@ import uvloop
 
 from benchmarks.rig import rig
 from benchmarks.waves import Wave, resident_mb, wave
-from tabmate_cli.ports import claimable_port
+from tabmate.runtime.ports import claimable_port
 from tests.support.client import Client
 from tests.support.processes import Processes, answers
 from tests.support.provider import answer, marker

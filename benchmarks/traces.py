@@ -10,7 +10,7 @@ import psutil
 
 from benchmarks.rig import rig
 from tests.support.client import Client
-from tests.traces.builders import Sketch, encode, flatten, loop, otlp, protobuf, query, request, span
+from tests.support.trace_builders import Sketch, encode, flatten, loop, otlp, protobuf, query, request, span
 
 SMALL, SMALL_RUNS, SMALL_MS = 1000, 30, 100
 SIZES, LARGE_RUNS, LARGE_SECONDS, LARGE_MB = (25_000, 50_000, 100_000), 3, 5, 1024

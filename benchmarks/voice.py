@@ -16,7 +16,7 @@ from tabmate_gateway.recordings import MAX_BYTES
 from tabmate_transcriber.audio import decode
 from tests.support.client import Client
 from tests.support.provider import answer, marker
-from tests.voice.sounds import clip, encode, upload
+from tests.support.sounds import clip, encode, upload
 
 SPOKEN = "which query should i look at first"
 CLIPS, STREAMS, ROUNDS = 10, 20, 5

@@ -8,13 +8,19 @@ from pathlib import Path
 
 import pytest
 
-from tabmate.connection import connect, private_socket
-from tabmate.keys import Keys
-from tabmate.settings import Settings
+from tabmate.runtime.connection import connect, private_socket
+from tabmate.runtime.settings import Settings
+from tabmate.stores.keys import Keys
 from tabmate_cli.private_redis import private_redis
 from tests.support.waiting import wait_until
 
-pytest_plugins = ["tests.support.browser", "tests.support.fixtures"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.fixtures",
+    "tests.support.postgres",
+    "tests.support.redis_servers",
+    "tests.support.trace_reports",
+]
 
 
 @pytest.fixture(autouse=True)

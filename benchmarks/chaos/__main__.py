@@ -20,11 +20,11 @@ from benchmarks.chaos.stage import Fault, Stage
 from benchmarks.chaos.traffic import Traffic
 from benchmarks.rig import rig
 from tabmate.bus.client import Bus
-from tabmate.connection import connect
-from tabmate.keys import Keys
-from tabmate.logs import configure_logging
-from tabmate.settings import Settings
-from tabmate.tasks import running
+from tabmate.runtime.connection import connect
+from tabmate.runtime.logs import configure_logging
+from tabmate.runtime.settings import Settings
+from tabmate.runtime.tasks import running
+from tabmate.stores.keys import Keys
 from tests.support.processes import Processes
 
 # The short form has a fault from each row of the table in docs/reliability.md.

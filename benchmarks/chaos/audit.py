@@ -6,8 +6,8 @@ from collections import defaultdict
 from benchmarks.chaos.cluster import Cluster
 from benchmarks.chaos.ledger import CALLS, Ledger, Request
 from tabmate.bus.census import census
-from tabmate.bus.jobs import QUEUES, SERVICES
-from tabmate.sessions import Sessions
+from tabmate.jobs.job import QUEUES, SERVICES
+from tabmate.stores.sessions import Sessions
 from tests.support.waiting import eventually
 
 _LAST_JOBS_SECONDS = 60

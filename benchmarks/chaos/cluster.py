@@ -12,9 +12,9 @@ from redis.exceptions import RedisError
 
 from benchmarks.chaos.ledger import CRASHED, Ledger
 from tabmate.bus.census import census
-from tabmate.bus.jobs import SERVICES
-from tabmate.keys import Keys
-from tabmate_cli.ports import claimable_port
+from tabmate.jobs.job import SERVICES
+from tabmate.runtime.ports import claimable_port
+from tabmate.stores.keys import Keys
 from tests.support.client import Client
 from tests.support.processes import Processes
 from tests.support.waiting import eventually

@@ -18,7 +18,7 @@ from tests.support.client import Answer, Client, Response
 from tests.support.processes import ROOT
 from tests.support.provider import answer, marker
 
-_RECORDING = {"file": base64.b64encode((ROOT / "tests/voice/clips/slowest-query.webm").read_bytes()).decode()}
+_RECORDING = {"file": base64.b64encode((ROOT / "tests/support/clips/slowest-query.webm").read_bytes()).decode()}
 _TRACE = (files("tabmate_gateway") / "console/examples/slow-query.json").read_text()
 _WARNING = "⚠️ "
 

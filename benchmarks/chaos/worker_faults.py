@@ -8,10 +8,10 @@ from benchmarks.chaos.cluster import PATIENCE_SECONDS
 from benchmarks.chaos.ledger import Episode
 from benchmarks.chaos.stage import Stage
 from tabmate.bus.census import census
-from tabmate.bus.jobs import SERVICES, Job, Queue
 from tabmate.bus.leases import DEAD_FROM
 from tabmate.bus.worker import DRAIN_SECONDS
 from tabmate.errors import TabmateError
+from tabmate.jobs.job import SERVICES, Job, Queue
 from tests.support.waiting import eventually
 
 

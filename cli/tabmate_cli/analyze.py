@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tabmate.errors import BadInput
-from tabmate.traces.limits import MAX_BYTES
+from tabmate.stores.traces.limits import MAX_BYTES
 
 
 def analyze(

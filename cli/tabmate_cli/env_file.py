@@ -9,7 +9,7 @@ from pathlib import Path
 from dotenv.parser import Binding, parse_stream
 from pydantic import AliasChoices
 
-from tabmate.settings import Settings
+from tabmate.runtime.settings import Settings
 
 _ENV_FILE = Path(".env")
 _NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)

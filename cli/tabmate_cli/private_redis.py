@@ -16,9 +16,9 @@ import structlog
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from tabmate.connection import private_socket, socket_url
-from tabmate.downloads import build_once
 from tabmate.errors import SetupError
+from tabmate.runtime.connection import private_socket, socket_url
+from tabmate.runtime.downloads import build_once
 
 log = structlog.get_logger()
 

@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tabmate_cli.model.serve import serve_model
-
 if TYPE_CHECKING:
     from redis.asyncio import Redis
 
     from tabmate.bus.worker import Worker
-    from tabmate.keys import Keys
-    from tabmate.settings import Settings
+    from tabmate.runtime.settings import Settings
+    from tabmate.stores.keys import Keys
 
     OpenWorker = Callable[[Settings, Redis, Keys], AbstractAsyncContextManager[Worker]]
 
@@ -32,7 +30,7 @@ def gateway(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
 ) -> None:
     """The HTTP API."""
-    from tabmate_cli.ports import claimable_port
+    from tabmate.runtime.ports import claimable_port
     from tabmate_gateway import service
 
     service.serve(_prepare("gateway"), host, claimable_port(host, port))
@@ -62,13 +60,23 @@ def interactions() -> None:
     _work("interactions", open_worker)
 
 
-serve.command("model")(serve_model)
+@serve.command()
+def model(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one. Workers find it by themselves.")] = 0,
+) -> None:
+    """Run the local model as an OpenAI-compatible server, shared by all workers."""
+    from tabmate_model.service import run_model
+
+    # There is nothing to save, and neither a download nor llama.cpp can be interrupted from Python.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    asyncio.run(run_model(_prepare("model"), host, port))
 
 
 def _prepare(service: str) -> "Settings":
-    from tabmate.logs import configure_logging
-    from tabmate.settings import load_settings
-    from tabmate.tracing import configure_tracing
+    from tabmate.runtime.logs import configure_logging
+    from tabmate.runtime.settings import load_settings
+    from tabmate.runtime.telemetry import configure_tracing
 
     settings = load_settings()
     configure_logging(service, settings.log_level)
@@ -85,9 +93,9 @@ def _prepare(service: str) -> "Settings":
 def _work(service: str, open_worker: "OpenWorker") -> None:
     import uvloop
 
-    from tabmate.connection import connect
-    from tabmate.keys import Keys
-    from tabmate.metrics import serve_metrics
+    from tabmate.runtime.connection import connect
+    from tabmate.runtime.metrics import serve_metrics
+    from tabmate.stores.keys import Keys
 
     async def until_signalled(settings: "Settings") -> None:
         if settings.metrics_port:

@@ -11,19 +11,19 @@ import structlog
 from redis.asyncio import Redis
 from redis.exceptions import BusyLoadingError, RedisError
 
-from tabmate.agent_folder import load_agent_folder
-from tabmate.bus.jobs import QUEUES
-from tabmate.connection import connect, explain
+from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.errors import SetupError
-from tabmate.keys import Keys
-from tabmate.settings import Settings
-from tabmate.tasks import cancel
-from tabmate_cli.model.weights import candidates
-from tabmate_cli.ports import EVERY_ADDRESS, claimable_port, http_url
+from tabmate.jobs.job import QUEUES
+from tabmate.runtime.connection import connect, explain
+from tabmate.runtime.ports import EVERY_ADDRESS, claimable_port, http_url
+from tabmate.runtime.settings import Settings
+from tabmate.runtime.tasks import cancel
+from tabmate.stores.keys import Keys
 from tabmate_cli.private_redis import PrivateRedis, private_redis, rewrite_regularly
 from tabmate_cli.supervisor import SETUP_EXIT_CODE, Child, Supervisor
 from tabmate_gateway.access.limits import Limits
 from tabmate_gateway.access.sign_in import check_exposure
+from tabmate_model.weights import candidates
 
 log = structlog.get_logger()
 

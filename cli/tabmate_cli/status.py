@@ -11,8 +11,8 @@ from tabmate_cli.terminal import plain
 
 if TYPE_CHECKING:
     from tabmate.bus.census import Census
-    from tabmate.local_model import LocalModel
-    from tabmate.settings import Settings
+    from tabmate.runtime.settings import Settings
+    from tabmate.stores.local_model import LocalModel
 
 
 def status(
@@ -24,7 +24,7 @@ def status(
 
     import orjson
 
-    from tabmate.settings import load_settings
+    from tabmate.runtime.settings import load_settings
 
     found, model = asyncio.run(_look(load_settings(), dead_letters))
     if as_json:
@@ -40,9 +40,9 @@ async def _look(settings: "Settings", dead_letters: int) -> "tuple[Census, Local
     from redis.exceptions import RedisError
 
     from tabmate.bus.census import census
-    from tabmate.connection import connect, explain
-    from tabmate.keys import Keys
-    from tabmate.local_model import find_local_model
+    from tabmate.runtime.connection import connect, explain
+    from tabmate.stores.keys import Keys
+    from tabmate.stores.local_model import find_local_model
 
     keys = Keys(settings.agent_name)
     async with connect(settings) as redis:
@@ -53,7 +53,7 @@ async def _look(settings: "Settings", dead_letters: int) -> "tuple[Census, Local
 
 
 def _sections(found: "Census", model: "LocalModel | None") -> Iterator[str]:
-    from tabmate.bus.jobs import SERVICES
+    from tabmate.jobs.job import SERVICES
 
     yield _table(
         ("Queue", "Workers", "Running", "Waiting", "Longest wait"),

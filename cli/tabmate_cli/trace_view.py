@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from tabmate.traces.report import Report, SpanRow, TraceReport
+from tabmate.stores.traces.report import Report, SpanRow, TraceReport
 
 _TRACES = 3
 _OTHER_TRACES = 20

@@ -13,8 +13,8 @@ def up(
     """Run everything on this machine, with a private Redis and a local model unless the settings name others."""
     import structlog
 
-    from tabmate.logs import configure_logging
-    from tabmate.settings import load_settings
+    from tabmate.runtime.logs import configure_logging
+    from tabmate.runtime.settings import load_settings
     from tabmate_cli.env_file import mistakes
     from tabmate_cli.stack import run_stack
 

@@ -18,9 +18,9 @@ from starlette.types import ASGIApp
 
 from examples.shop.app import create_app
 from tabmate.errors import SetupError, TabmateError
-from tabmate.logs import configure_logging
-from tabmate.settings import load_settings
-from tabmate_cli.ports import claimable_port
+from tabmate.runtime.logs import configure_logging
+from tabmate.runtime.ports import claimable_port
+from tabmate.runtime.settings import load_settings
 from tabmate_cli.stack import run_stack
 
 HERE = Path(__file__).parent

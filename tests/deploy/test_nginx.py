@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 
-from tabmate_cli.ports import claimable_port
+from tabmate.runtime.ports import claimable_port
 from tests.support.client import Answer, Client
 from tests.support.processes import ROOT, answers
 from tests.support.provider import answer, marker
+from tests.support.trace_builders import encode, flatten, loop, otlp, request
 from tests.support.waiting import eventually
-from tests.traces.builders import encode, flatten, loop, otlp, request
 
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
 pytestmark = pytest.mark.skipif(not NGINX, reason="nginx is not installed")

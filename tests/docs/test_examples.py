@@ -9,7 +9,7 @@ import pytest
 
 from tabmate.bus.client import Bus
 from tabmate.bus.worker import Worker
-from tabmate.settings import load_settings
+from tabmate.runtime.settings import load_settings
 from tabmate_llm_worker.tools.mcp_config import read_servers
 from tests.docs.pages import examples
 from tests.support.fixtures import working

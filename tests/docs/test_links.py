@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from tabmate.settings import Settings
+from tabmate.runtime.settings import Settings
 from tabmate_gateway.app import create_app
 from tests.docs.pages import PAGES, ROOT, tokens
 

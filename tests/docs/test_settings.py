@@ -1,6 +1,6 @@
 import re
 
-from tabmate.settings import Settings
+from tabmate.runtime.settings import Settings
 from tests.docs.pages import ROOT
 
 ROWS = re.findall(r"^\| `([A-Z_]+)` \|([^|]*)\|", (ROOT / "docs/settings.md").read_text("utf-8"), re.MULTILINE)

@@ -4,7 +4,7 @@ import re
 
 from prometheus_client import REGISTRY
 
-from tabmate.traces.thresholds import Thresholds
+from tabmate.agent_folder.thresholds import Thresholds
 from tests.docs.pages import ROOT
 
 

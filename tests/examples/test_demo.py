@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from tabmate_cli.ports import claimable_port
-from tests.pictures.rendering import links, rows
+from tabmate.runtime.ports import claimable_port
 from tests.support.client import Client
+from tests.support.rendering import links, rows
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.timeout(240)

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 from redis import Redis
 
-from tabmate.connection import private_socket
+from tabmate.runtime.connection import private_socket
 from tabmate_cli.private_redis import private_redis
 from tests.docs.pages import examples
 from tests.releases.write import HERE, SETTINGS

@@ -7,11 +7,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.rig import rig
-from tabmate.connection import connect
-from tabmate.settings import Settings
+from tabmate.runtime.connection import connect
+from tabmate.runtime.settings import Settings
 from tests.support.provider import marker
+from tests.support.trace_builders import encode, flatten, loop, otlp, request
 from tests.support.waiting import eventually
-from tests.traces.builders import encode, flatten, loop, otlp, request
 
 HERE = Path(__file__).parent
 SETTINGS = {"agent_name": "agent_beta", "memory_enabled": True, "embeddings": "none", "max_history": 2}

@@ -9,9 +9,9 @@ from importlib import import_module
 import pytest
 import uvicorn
 
-from tabmate.connection import connect
-from tabmate.keys import Keys
-from tabmate.settings import Settings
+from tabmate.runtime.connection import connect
+from tabmate.runtime.settings import Settings
+from tabmate.stores.keys import Keys
 from tabmate_gateway.app import create_app
 from tests.support.client import Client
 from tests.support.processes import Processes

@@ -8,8 +8,8 @@ import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
+from tabmate.runtime.ports import claimable_port
 from tabmate_cli.env_file import setting_names
-from tabmate_cli.ports import claimable_port
 from tests.support.client import Client
 from tests.support.waiting import wait_until
 

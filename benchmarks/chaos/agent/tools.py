@@ -6,7 +6,7 @@ import time
 
 from benchmarks.chaos.ledger import CALLS, CRASHED, FLOOD_EVENTS
 from tabmate import tool
-from tabmate.bus.events import Text
+from tabmate.jobs.events import Text
 from tabmate_llm_worker.tools.tool import Outcome
 
 

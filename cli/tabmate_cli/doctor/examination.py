@@ -11,7 +11,7 @@ import typer
 from pydantic import SecretStr
 
 from tabmate.errors import SetupError
-from tabmate.settings import Settings, load_settings
+from tabmate.runtime.settings import Settings, load_settings
 from tabmate_cli import env_file
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, warnings_logged
 from tabmate_cli.doctor.models import check_embeddings, check_model, check_speech

@@ -11,18 +11,18 @@ from importlib.util import find_spec
 
 import openai
 
-from tabmate.clients import openai_client
-from tabmate.downloads import NO_LOCAL_EXTRA
 from tabmate.errors import TabmateError
-from tabmate.settings import Provider, Settings
+from tabmate.runtime.clients import openai_client
+from tabmate.runtime.downloads import NO_LOCAL_EXTRA
+from tabmate.runtime.settings import Provider, Settings
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, place, warnings_logged
-from tabmate_cli.model.engine import llama_cpp
-from tabmate_cli.model.service import NO_MODEL, has_engine
-from tabmate_cli.model.weights import candidates
 from tabmate_llm_worker.memory.embedders import ApiEmbedder, LocalEmbedder
 from tabmate_llm_worker.model.chat import Chat, Speech
 from tabmate_llm_worker.model.endpoints import Hosted
 from tabmate_llm_worker.model.replies import Meter, Request
+from tabmate_model.engine import llama_cpp
+from tabmate_model.service import NO_MODEL, has_engine
+from tabmate_model.weights import candidates
 from tabmate_transcriber.api import WhisperApi
 from tabmate_transcriber.audio import SAMPLE_RATE, decode
 from tabmate_transcriber.engine import NoSpeechApi

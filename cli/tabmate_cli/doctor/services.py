@@ -3,9 +3,9 @@
 import shutil
 from collections.abc import AsyncIterator
 
-from tabmate.agent_folder import load_agent_folder
-from tabmate.settings import Settings
-from tabmate.tracing import configure_tracing
+from tabmate.agent_folder.folder import load_agent_folder
+from tabmate.runtime.settings import Settings
+from tabmate.runtime.telemetry import configure_tracing
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, place, warnings_logged
 from tabmate_gateway.access.openid import OpenIdProvider
 from tabmate_gateway.app import create_app

@@ -8,8 +8,8 @@ from typing import Any
 import asyncpg  # type: ignore[import-untyped]
 from redis.exceptions import RedisError
 
-from tabmate.connection import connect, explain, private_url
-from tabmate.settings import Settings
+from tabmate.runtime.connection import connect, explain, private_url
+from tabmate.runtime.settings import Settings
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, place
 from tabmate_cli.private_redis import OLDEST_VERSION, installed_server
 

@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 from fastapi import FastAPI
 
-from tabmate.settings import Settings
+from tabmate.runtime.settings import Settings
 from tabmate_gateway.access.origins import guard_origins
 from tabmate_gateway.failures import Failure, handle_failures
 from tabmate_gateway.routes import (

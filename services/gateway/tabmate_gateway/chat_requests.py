@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from tabmate.questions import MAX_QUESTION, Message, Question
+from tabmate.jobs.questions import MAX_QUESTION, Message, Question
 
 _OWN_TOOLS = "the copilot runs its own tools, and cannot call the caller's"
 # What would silently give the caller something other than they asked for, with the values that ask for nothing.

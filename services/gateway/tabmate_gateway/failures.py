@@ -12,8 +12,8 @@ from redis.exceptions import OutOfMemoryError, RedisError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from tabmate import metrics
 from tabmate.errors import BadInput, TabmateError, Unavailable, describe
+from tabmate.runtime import metrics
 from tabmate_gateway.surfaces import completions, otlp
 
 log = structlog.get_logger()

@@ -1,8 +1,8 @@
 """What a poll is told: the session's outbox, and an answer that was finished after its reader left the page."""
 
-from tabmate.bus.events import End, Text
+from tabmate.jobs.events import End, Text
 from tabmate.markdown import escape
-from tabmate.sessions import Session
+from tabmate.stores.sessions import Session
 from tabmate_gateway.state import State
 from tabmate_gateway.surfaces.sidebar import Sidebar
 

@@ -3,7 +3,7 @@
 import structlog
 import uvicorn
 
-from tabmate.settings import Settings
+from tabmate.runtime.settings import Settings
 from tabmate_gateway.access.sign_in import check_exposure
 from tabmate_gateway.app import create_app
 

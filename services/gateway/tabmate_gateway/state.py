@@ -6,13 +6,13 @@ from typing import Annotated, Self
 
 from fastapi import Depends, Request
 
-from tabmate.agent_folder import load_agent_folder
+from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.bus.client import Bus
-from tabmate.connection import connect
-from tabmate.keys import Keys
-from tabmate.sessions import Sessions
-from tabmate.settings import Settings
-from tabmate.traces.store import TraceStore
+from tabmate.runtime.connection import connect
+from tabmate.runtime.settings import Settings
+from tabmate.stores.keys import Keys
+from tabmate.stores.sessions import Sessions
+from tabmate.stores.traces.store import TraceStore
 from tabmate_gateway.access.limits import Limits
 from tabmate_gateway.access.sign_in import SignIn
 

@@ -10,8 +10,8 @@ from fastapi.responses import StreamingResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from tabmate.bus.events import Event
 from tabmate.bus.feed import Feed
+from tabmate.jobs.events import Event
 
 T = TypeVar("T")
 

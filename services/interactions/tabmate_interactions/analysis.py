@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from tabmate.traces.report import Report
-from tabmate.traces.store import Run
-from tabmate.traces.thresholds import Thresholds
+from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.stores.traces.report import Report
+from tabmate.stores.traces.store import Run
 from tabmate_interactions.detectors import detect
 from tabmate_interactions.detectors.evidence import Case, Evidence
 from tabmate_interactions.detectors.slowness import run_of

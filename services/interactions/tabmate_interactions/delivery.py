@@ -10,10 +10,10 @@ from functools import partial
 import structlog
 from redis.exceptions import RedisError
 
-from tabmate.sessions import Sessions
-from tabmate.traces.announcing import announce, catch_up
-from tabmate.traces.store import TraceStore
-from tabmate.traces.thresholds import Thresholds
+from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.notifications import announce, catch_up
+from tabmate.stores.sessions import Sessions
+from tabmate.stores.traces.store import TraceStore
 from tabmate_interactions.digesting import digest_gathered
 from tabmate_interactions.gathering import Claim, Gathered, Gathering
 from tabmate_interactions.offload import Offload

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from tabmate.traces.store import TRACES_PER_USER, PackedTrace, Run
-from tabmate.traces.thresholds import Thresholds
+from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.stores.traces.store import TRACES_PER_USER, PackedTrace, Run
 from tabmate_interactions.analysis import Examined, examine
 from tabmate_interactions.formats import NoSpans, NotATrace, read
 from tabmate_interactions.parcels import Parcel, unwrap

@@ -9,8 +9,8 @@ import orjson
 from redis.asyncio import Redis
 
 from tabmate.errors import OverLimit
-from tabmate.keys import Keys
-from tabmate.traces.limits import MAX_SPANS
+from tabmate.stores.keys import Keys
+from tabmate.stores.traces.limits import MAX_SPANS
 from tabmate_interactions.parcels import Parcel
 
 _KEPT_SECONDS = 300  # after a trace's last span

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import orjson
 from pydantic import BaseModel
 
-from tabmate.users import Users
+from tabmate.runtime.users import Users
 from tabmate_interactions.analysis import by_trace
 from tabmate_interactions.formats import read_export
 from tabmate_interactions.spans import Span, digest

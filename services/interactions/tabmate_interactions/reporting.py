@@ -5,7 +5,16 @@ from datetime import UTC, datetime, timedelta
 from heapq import nlargest
 from operator import attrgetter
 
-from tabmate.traces.report import Finding, Operation, PathStep, SlowQuery, SlowSpan, SpanRow, Statement, TraceReport
+from tabmate.stores.traces.report import (
+    Finding,
+    Operation,
+    PathStep,
+    SlowQuery,
+    SlowSpan,
+    SpanRow,
+    Statement,
+    TraceReport,
+)
 from tabmate_interactions.caveats import caveats
 from tabmate_interactions.detectors.evidence import Evidence, grouped, total
 from tabmate_interactions.privacy import plain

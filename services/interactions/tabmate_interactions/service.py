@@ -6,16 +6,16 @@ from functools import partial
 
 from redis.asyncio import Redis
 
-from tabmate.agent_folder import load_agent_folder
+from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.bus.run import Run
 from tabmate.bus.worker import Worker
-from tabmate.keys import Keys
-from tabmate.sessions import Sessions
-from tabmate.settings import Settings
-from tabmate.tasks import running
-from tabmate.traces import sidebar
-from tabmate.traces.jobs import GatherSpans, RecordInteraction
-from tabmate.traces.store import TraceStore
+from tabmate.jobs.traces import GatherSpans, RecordInteraction
+from tabmate.markdown import findings
+from tabmate.runtime.settings import Settings
+from tabmate.runtime.tasks import running
+from tabmate.stores.keys import Keys
+from tabmate.stores.sessions import Sessions
+from tabmate.stores.traces.store import TraceStore
 from tabmate_interactions.delivery import Delivery
 from tabmate_interactions.digesting import digest_interaction
 from tabmate_interactions.formats import is_small
@@ -39,7 +39,7 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
         if interaction.note:
             await sessions.note(job.session, interaction.note)
         stored = [await store.save(job.user, job.session, trace) for trace in interaction.traces]
-        return sidebar.summary(await store.untold(job.user, job.session, stored, job=job.id), job.base_url)
+        return findings.summary(await store.untold(job.user, job.session, stored, job=job.id), job.base_url)
 
     async def gather(job: GatherSpans, run: Run) -> int:
         data = await run.payload()

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 
-from tabmate.traces.report import SpanKind
+from tabmate.stores.traces.report import SpanKind
 from tabmate_interactions.privacy import mask_message, mask_name, mask_text, mask_url, plain
 from tabmate_interactions.statements import MAX_STATEMENT, has_placeholders, mask_statement
 

@@ -10,20 +10,22 @@ import structlog
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from tabmate import Context, manifest
-from tabmate.agent_folder import AgentFolder
+from tabmate import Context
+from tabmate.agent_folder import manifest
+from tabmate.agent_folder.folder import AgentFolder
 from tabmate.bus.client import Bus
-from tabmate.bus.events import End, Event, Usage
-from tabmate.bus.run import Commit, Run
+from tabmate.bus.run import Run
 from tabmate.errors import TabmateError
-from tabmate.keys import Keys
-from tabmate.memories import Pending
-from tabmate.prose import Prose
-from tabmate.questions import Question, Summarise
-from tabmate.sessions import Conversation, Sessions, Turn
-from tabmate.settings import Settings
-from tabmate.traces.store import TraceStore
-from tabmate.usage import record_usage
+from tabmate.jobs.events import End, Event, Usage
+from tabmate.jobs.memories import Pending
+from tabmate.jobs.questions import Question, Summarise
+from tabmate.markdown.prose import Prose
+from tabmate.runtime.settings import Settings
+from tabmate.stores.commit import Commit
+from tabmate.stores.keys import Keys
+from tabmate.stores.sessions import Conversation, Sessions, Turn
+from tabmate.stores.traces.store import TraceStore
+from tabmate.stores.usage import record_usage
 from tabmate_llm_worker import planner
 from tabmate_llm_worker.background import background
 from tabmate_llm_worker.history import Window

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from tabmate.memories import Memory
-from tabmate.traces.digest import digest
-from tabmate.traces.store import StoredTrace
+from tabmate.jobs.memories import Memory
+from tabmate.stores.traces.store import StoredTrace
 from tabmate_llm_worker.history import shorten
 from tabmate_llm_worker.prompt import as_data
+from tabmate_llm_worker.traces.digest import digest
 
 
 def background(memories: Sequence[Memory], trace: StoredTrace | None, notes: Sequence[str], room: int) -> list[str]:

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tabmate import questions
-from tabmate.sessions import Turn
+from tabmate.jobs import questions
+from tabmate.stores.sessions import Turn
 from tabmate_llm_worker.model.replies import Message, ToolCall, estimate_tokens
 from tabmate_llm_worker.prompt import as_data, calling, result_of
 from tabmate_llm_worker.waiting import without_notices

@@ -8,9 +8,9 @@ unfinished model call continues from the text that the user already has.
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 
-from tabmate.bus.events import Event, Text
 from tabmate.bus.run import Run
-from tabmate.sessions import Call
+from tabmate.jobs.events import Event, Text
+from tabmate.stores.sessions import Call
 from tabmate_llm_worker.model.chat import Speech
 from tabmate_llm_worker.model.replies import Reply, ToolCall
 from tabmate_llm_worker.tools.tool import Outcome

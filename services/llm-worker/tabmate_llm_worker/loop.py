@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from tabmate import Context
-from tabmate.bus.events import Text
+from tabmate.jobs.events import Text
 from tabmate_llm_worker.journal import Journal
 from tabmate_llm_worker.model.chat import Chat, Speech
 from tabmate_llm_worker.model.failures import ContextTooLong

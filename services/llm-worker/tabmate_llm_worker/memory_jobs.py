@@ -7,7 +7,7 @@ import orjson
 from tabmate.bus.run import Run
 from tabmate.bus.worker import Worker
 from tabmate.errors import NotFound
-from tabmate.memories import AddMemories, ForgetAllMemories, ForgetMemory, ListMemories, Memory, SearchMemories
+from tabmate.jobs.memories import AddMemories, ForgetAllMemories, ForgetMemory, ListMemories, Memory, SearchMemories
 
 if TYPE_CHECKING:
     from tabmate_llm_worker.memory import Memories

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tabmate.bus.events import Plan
+from tabmate.jobs.events import Plan
 from tabmate_llm_worker.loop import ToolLoop
 from tabmate_llm_worker.tools.functions import as_tool
 from tabmate_llm_worker.tools.tool import Outcome, Tool, failure

@@ -8,16 +8,16 @@ import structlog
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from tabmate.agent_folder import load_agent_folder
+from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.bus.client import Bus
 from tabmate.bus.worker import Worker
 from tabmate.errors import TabmateError
-from tabmate.keys import Keys
-from tabmate.questions import Question, Summarise
-from tabmate.sessions import Sessions
-from tabmate.settings import Settings
-from tabmate.tasks import running
-from tabmate.traces.store import TraceStore
+from tabmate.jobs.questions import Question, Summarise
+from tabmate.runtime.settings import Settings
+from tabmate.runtime.tasks import running
+from tabmate.stores.keys import Keys
+from tabmate.stores.sessions import Sessions
+from tabmate.stores.traces.store import TraceStore
 from tabmate_llm_worker.agent import Agent
 from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.memory_jobs import handle_memory_jobs

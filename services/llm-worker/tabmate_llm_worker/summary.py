@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from redis.asyncio import Redis
 
 from tabmate.bus.run import Run
-from tabmate.keys import Keys
-from tabmate.questions import Summarise
-from tabmate.sessions import Sessions
-from tabmate.usage import record_usage
+from tabmate.jobs.questions import Summarise
+from tabmate.stores.keys import Keys
+from tabmate.stores.sessions import Sessions
+from tabmate.stores.usage import record_usage
 from tabmate_llm_worker.history import Window, shorten
 from tabmate_llm_worker.model.chat import Chat, Speech
 from tabmate_llm_worker.model.replies import Meter, Request

@@ -5,7 +5,7 @@ Its reader sees it, but it is no part of the answer: a small model that finds it
 
 import re
 
-from tabmate.bus.events import Event, Text
+from tabmate.jobs.events import Event, Text
 from tabmate.markdown import escape
 
 _LEAD = "The answer will follow once the local model is here."

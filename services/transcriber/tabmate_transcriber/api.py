@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import openai
 import structlog
 
-from tabmate.clients import openai_client
 from tabmate.errors import TabmateError
-from tabmate.settings import Provider
+from tabmate.runtime.clients import openai_client
+from tabmate.runtime.settings import Provider
 from tabmate_transcriber.audio import Recording
 from tabmate_transcriber.engine import NoSpeechApi
 

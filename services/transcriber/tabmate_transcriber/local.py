@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tabmate.downloads import NO_LOCAL_EXTRA, build_once, download
 from tabmate.errors import Unavailable
+from tabmate.runtime.downloads import NO_LOCAL_EXTRA, build_once, download
 from tabmate_transcriber.audio import SAMPLE_RATE, Recording
 
 DEFAULT_MODEL = "openai/whisper-base"

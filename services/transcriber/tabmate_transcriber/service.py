@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager
 
 from redis.asyncio import Redis
 
-from tabmate.agent_folder import load_agent_folder
+from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.bus.run import Run
 from tabmate.bus.worker import Worker
-from tabmate.keys import Keys
-from tabmate.settings import Settings
-from tabmate.speech import Transcribe
+from tabmate.jobs.speech import Transcribe
+from tabmate.runtime.settings import Settings
+from tabmate.stores.keys import Keys
 from tabmate_transcriber.transcriber import Transcriber
 
 _CAPACITY = 12  # more than one user may have running by default, so that one user cannot fill a worker

@@ -7,7 +7,7 @@ from typing import Self
 import structlog
 
 from tabmate.errors import SetupError
-from tabmate.settings import AZURE_API_VERSION, OPENAI_URL, Provider, Settings, is_azure_resource
+from tabmate.runtime.settings import AZURE_API_VERSION, OPENAI_URL, Provider, Settings, is_azure_resource
 from tabmate_transcriber.audio import Recording, decode
 from tabmate_transcriber.engine import Engine, NoSpeechApi
 from tabmate_transcriber.local import LocalWhisper

@@ -16,17 +16,18 @@ from pydantic_core import to_jsonable_python
 from redis import exceptions as redis_errors
 from redis.asyncio import Redis
 
-from tabmate import metrics
-from tabmate.bus.events import End, Error, Result
 from tabmate.bus.intake import Entry
-from tabmate.bus.jobs import Job, Queue
 from tabmate.bus.leases import DEAD_FROM, LEASE_SECONDS
-from tabmate.bus.run import Commit, Run
+from tabmate.bus.run import Run
 from tabmate.bus.scripts import bus_script
 from tabmate.bus.writer import Writer
 from tabmate.errors import TabmateError, Unavailable
-from tabmate.keys import Keys
-from tabmate.tracing import span
+from tabmate.jobs.events import End, Error, Result
+from tabmate.jobs.job import Job, Queue
+from tabmate.runtime import metrics
+from tabmate.runtime.telemetry import span
+from tabmate.stores.commit import Commit
+from tabmate.stores.keys import Keys
 
 log = structlog.get_logger()
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import orjson
 from redis.asyncio import Redis
 
-from tabmate.bus.jobs import QUEUES, Queue
 from tabmate.bus.scripts import bus_script
-from tabmate.keys import Keys
+from tabmate.jobs.job import QUEUES, Queue
+from tabmate.stores.keys import Keys
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,13 @@ from pydantic import JsonValue
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from tabmate.bus.events import End, Error, Result
 from tabmate.bus.feed import Feed, LogPage
-from tabmate.bus.jobs import SERVICES, Job
 from tabmate.bus.scripts import bus_script
 from tabmate.bus.subscription import Subscription
 from tabmate.errors import NotFound, OverLimit, TabmateError, Unavailable
-from tabmate.keys import Keys
+from tabmate.jobs.events import End, Error, Result
+from tabmate.jobs.job import SERVICES, Job
+from tabmate.stores.keys import Keys
 
 log = structlog.get_logger()
 

@@ -9,9 +9,9 @@ from typing import Self
 
 from redis.exceptions import RedisError
 
-from tabmate import metrics
-from tabmate.bus.events import EVENT, End, Error, Event, Text
 from tabmate.errors import Unavailable
+from tabmate.jobs.events import EVENT, End, Error, Event, Text
+from tabmate.runtime import metrics
 
 REDIS_PATIENCE_SECONDS = 20
 _HELD = 256  # events in memory for a reader that is slow; the rest wait in the log

@@ -9,8 +9,8 @@ from faststream import AckPolicy, StreamMessage
 from faststream.redis import RedisBroker, StreamSub
 from redis.asyncio import Redis
 
-from tabmate.bus.jobs import SERVICES, Queue
-from tabmate.keys import Keys
+from tabmate.jobs.job import SERVICES, Queue
+from tabmate.stores.keys import Keys
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import orjson
 from redis.asyncio import Redis
 
 from tabmate.bus.intake import Entry, entry
-from tabmate.bus.jobs import Queue
 from tabmate.bus.run import Run
 from tabmate.bus.scripts import bus_script
-from tabmate.keys import Keys
+from tabmate.jobs.job import Queue
+from tabmate.stores.keys import Keys
 
 LEASE_SECONDS = 3
 RENEWAL_SECONDS = 0.4

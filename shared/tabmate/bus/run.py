@@ -3,22 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import orjson
 
-from tabmate.bus.events import EVENT, End, Event, Text
+from tabmate.jobs.events import EVENT, End, Event, Text
+from tabmate.stores.commit import Commit
 
 Interruption = Literal["stopped", "late", "lost", "handed over"]
-
-
-@dataclass(frozen=True)
-class Commit:
-    """Redis commands that run in the same step as the job's end, so exactly once, provided that a key still exists."""
-
-    if_exists: str
-    commands: list[list[str]]
 
 
 class Run:

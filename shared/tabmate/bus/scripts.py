@@ -6,8 +6,8 @@ import orjson
 from redis.asyncio import Redis
 from redis.commands.core import AsyncScript
 
-from tabmate.bus.jobs import SERVICES
-from tabmate.keys import Keys
+from tabmate.jobs.job import SERVICES
+from tabmate.stores.keys import Keys
 
 # A full Redis admits no job. What it has admitted goes on, since ending a job is what frees its memory.
 _FLAGS = {"submit": "", "census": "no-writes"}

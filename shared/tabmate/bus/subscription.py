@@ -11,7 +11,7 @@ from redis.asyncio.client import PubSub
 from redis.exceptions import RedisError
 
 from tabmate.bus.feed import Feed
-from tabmate.tasks import running
+from tabmate.runtime.tasks import running
 
 log = structlog.get_logger()
 

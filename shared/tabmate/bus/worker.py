@@ -18,14 +18,15 @@ from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from tabmate.bus.attempts import Attempts, Handler
-from tabmate.bus.events import End
 from tabmate.bus.intake import Entry, Intake
-from tabmate.bus.jobs import Job, Queue
 from tabmate.bus.leases import RENEWAL_SECONDS, Lease
-from tabmate.bus.run import Commit, Run
+from tabmate.bus.run import Run
 from tabmate.bus.writer import Writer
-from tabmate.keys import Keys
-from tabmate.tasks import running
+from tabmate.jobs.events import End
+from tabmate.jobs.job import Job, Queue
+from tabmate.runtime.tasks import running
+from tabmate.stores.commit import Commit
+from tabmate.stores.keys import Keys
 
 log = structlog.get_logger()
 

@@ -11,7 +11,7 @@ from redis.exceptions import RedisError
 from tabmate.bus.leases import LEASE_SECONDS, RENEWAL_SECONDS
 from tabmate.bus.run import Run
 from tabmate.bus.scripts import bus_script
-from tabmate.keys import Keys
+from tabmate.stores.keys import Keys
 
 log = structlog.get_logger()
 

@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 from redis.asyncio import Redis
 
 from tabmate.errors import OverLimit
-from tabmate.keys import Keys
-from tabmate.settings import Settings
-from tabmate.usage import next_reset, tokens_today
+from tabmate.runtime.settings import Settings
+from tabmate.stores.keys import Keys
+from tabmate.stores.usage import next_reset, tokens_today
 
 if TYPE_CHECKING:
     from tabmate_gateway.access.rate import RateLimit

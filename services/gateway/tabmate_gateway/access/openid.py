@@ -13,7 +13,7 @@ import jwt
 import structlog
 from pydantic import BaseModel, ValidationError
 
-from tabmate.tasks import cancel
+from tabmate.runtime.tasks import cancel
 
 log = structlog.get_logger()
 

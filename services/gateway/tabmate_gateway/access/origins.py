@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tabmate.errors import SetupError
-from tabmate.settings import Settings
+from tabmate.runtime.settings import Settings
 
 log = structlog.get_logger()
 

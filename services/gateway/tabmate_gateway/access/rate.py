@@ -6,7 +6,7 @@ from limits.aio.strategies import MovingWindowRateLimiter
 from redis.asyncio import Redis
 
 from tabmate.errors import SetupError
-from tabmate.keys import Keys
+from tabmate.stores.keys import Keys
 
 
 class RateLimit:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Self
 import structlog
 
 from tabmate.errors import NotSignedIn, SetupError
-from tabmate.settings import Settings
-from tabmate.users import LOCAL_USER, Users, key_user
+from tabmate.runtime.settings import Settings
+from tabmate.runtime.users import LOCAL_USER, Users, key_user
 
 if TYPE_CHECKING:
     from tabmate_gateway.access.tokens import Tokens

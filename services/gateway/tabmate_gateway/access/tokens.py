@@ -6,7 +6,7 @@ import jwt
 import structlog
 
 from tabmate.errors import NotSignedIn, Unavailable
-from tabmate.settings import Settings
+from tabmate.runtime.settings import Settings
 from tabmate_gateway.access.openid import OpenIdProvider
 
 log = structlog.get_logger()

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, Request, Response
 from fastapi.staticfiles import StaticFiles
 
-from tabmate.settings import Settings
+from tabmate.runtime.settings import Settings
 from tabmate_gateway.state import Gateway
 
 router = APIRouter(include_in_schema=False)

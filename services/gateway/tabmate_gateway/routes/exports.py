@@ -3,8 +3,8 @@
 from fastapi import Request, Response
 
 from tabmate.errors import TabmateError
-from tabmate.traces.jobs import GatherSpans
-from tabmate.traces.limits import MAX_BYTES
+from tabmate.jobs.traces import GatherSpans
+from tabmate.stores.traces.limits import MAX_BYTES
 from tabmate_gateway.routing import User, signed_in_router
 from tabmate_gateway.state import Gateway
 from tabmate_gateway.surfaces import otlp

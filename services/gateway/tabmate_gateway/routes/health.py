@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from tabmate.errors import Unavailable
-from tabmate.local_model import NOT_RUNNING, find_local_model
+from tabmate.stores.local_model import NOT_RUNNING, find_local_model
 from tabmate_gateway.routing import signed_in_router
 from tabmate_gateway.state import Gateway
 

@@ -5,9 +5,9 @@ from datetime import datetime
 from fastapi import Request
 from pydantic import BaseModel, Field
 
-from tabmate.traces.jobs import RecordInteraction
-from tabmate.traces.limits import MAX_BYTES
-from tabmate.traces.store import TRACES_PER_USER
+from tabmate.jobs.traces import RecordInteraction
+from tabmate.stores.traces.limits import MAX_BYTES
+from tabmate.stores.traces.store import TRACES_PER_USER
 from tabmate_gateway.news import news_for
 from tabmate_gateway.routing import User, signed_in_router
 from tabmate_gateway.state import Gateway

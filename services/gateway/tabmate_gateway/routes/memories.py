@@ -8,7 +8,7 @@ from fastapi import Query, Request
 from pydantic import AwareDatetime, BaseModel, Field, field_validator
 
 from tabmate.errors import BadInput
-from tabmate.memories import (
+from tabmate.jobs.memories import (
     MAX_BATCH,
     MAX_TEXT,
     AddMemories,

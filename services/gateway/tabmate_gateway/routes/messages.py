@@ -8,9 +8,9 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
-from tabmate.bus.events import Error, Event
 from tabmate.bus.feed import Feed
 from tabmate.errors import NotFound, TabmateError
+from tabmate.jobs.events import Error, Event
 from tabmate_gateway.chat_requests import ChatRequest
 from tabmate_gateway.routing import User, signed_in_router
 from tabmate_gateway.state import Gateway, State

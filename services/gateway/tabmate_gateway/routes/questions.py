@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from redis.exceptions import RedisError
 
 from tabmate.errors import TabmateError
-from tabmate.questions import MAX_QUESTION, Question
+from tabmate.jobs.questions import MAX_QUESTION, Question
 from tabmate_gateway.routing import User, signed_in_router
 from tabmate_gateway.state import Gateway
 from tabmate_gateway.streaming import EventStream, whole

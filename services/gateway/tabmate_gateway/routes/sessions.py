@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import Request
 from pydantic import BaseModel, Field
 
-from tabmate.traces.announcing import catch_up
+from tabmate.notifications import catch_up
 from tabmate_gateway.routing import User, signed_in_router
 from tabmate_gateway.state import Gateway
 

@@ -3,7 +3,7 @@
 from fastapi import Request
 from pydantic import BaseModel, Field
 
-from tabmate.speech import Transcribe
+from tabmate.jobs.speech import Transcribe
 from tabmate_gateway.recordings import MAX_BASE64, TOO_LARGE, read_recording
 from tabmate_gateway.routing import User, signed_in_router
 from tabmate_gateway.state import Gateway

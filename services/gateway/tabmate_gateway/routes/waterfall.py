@@ -13,8 +13,8 @@ _FILES = StaticFiles(directory=ASSETS, check_dir=False)
 
 @router.get("/{token}")
 async def waterfall(token: str, gateway: Gateway) -> Response:
-    packed = await gateway.redis.hget(gateway.keys.waterfall(token), "report")
-    return page(packed) if isinstance(packed, bytes) else expired_page()
+    packed = await gateway.traces.packed_report(token)
+    return page(packed) if packed else expired_page()
 
 
 @router.get("/assets/{name}")

@@ -5,8 +5,8 @@ from typing import Any
 
 import orjson
 
-from tabmate.bus.events import End, Error, Event, Usage
-from tabmate.prose import Prose
+from tabmate.jobs.events import End, Error, Event, Usage
+from tabmate.markdown.prose import Prose
 
 _ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error"}
 

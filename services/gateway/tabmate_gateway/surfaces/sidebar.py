@@ -5,9 +5,9 @@ from typing import Any
 
 import orjson
 
-from tabmate.bus.events import Chart, End, Error, Event, Flow, Text
+from tabmate.jobs.events import Chart, End, Error, Event, Flow, Text
 from tabmate.markdown import Guard, cut, escape
-from tabmate.prose import block_of
+from tabmate.markdown.prose import block_of
 
 _FRAME_CHARACTERS = 250  # at most about 1 KB, which a network delivers in one read
 

@@ -1,7 +1,7 @@
 """An answer as standard server-sent events: each typed, and numbered so that a client can resume."""
 
-from tabmate.bus.events import End, Event
 from tabmate.bus.feed import Feed
+from tabmate.jobs.events import End, Event
 
 
 def frames(feed: Feed, events: list[Event]) -> list[bytes]:

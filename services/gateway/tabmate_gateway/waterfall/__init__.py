@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fastapi.responses import HTMLResponse, StreamingResponse
 
-from tabmate.traces.sidebar import TITLES
+from tabmate.markdown.findings import TITLES
 
 ASSETS = Path(__file__).parent / "assets"
 

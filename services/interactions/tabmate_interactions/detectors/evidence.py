@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TypeVar
 
-from tabmate.traces.report import FindingKind
-from tabmate.traces.store import Run
-from tabmate.traces.thresholds import Thresholds
+from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.stores.traces.report import FindingKind
+from tabmate.stores.traces.store import Run
 from tabmate_interactions.spans import MILLISECOND
 from tabmate_interactions.trace import Trace
 from tabmate_interactions.tree import Node

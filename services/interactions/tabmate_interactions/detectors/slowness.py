@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from statistics import median
 
-from tabmate.traces.store import Run
+from tabmate.stores.traces.store import Run
 from tabmate_interactions.detectors.calls import is_call
 from tabmate_interactions.detectors.evidence import Case, Evidence, grouped, total, waited
 from tabmate_interactions.spans import MILLISECOND

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 from pydantic import ValidationError
 
 from tabmate.errors import BadInput, TooLarge, describe
-from tabmate.traces.limits import MAX_SPANS
-from tabmate.traces.report import Format
+from tabmate.stores.traces.limits import MAX_SPANS
+from tabmate.stores.traces.report import Format
 from tabmate_interactions.formats import har, jaeger, otlp, zipkin
 from tabmate_interactions.formats.documents import parse_json, peek, unpack
 from tabmate_interactions.formats.fields import Batch

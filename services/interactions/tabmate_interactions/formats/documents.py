@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import Any
 
 from tabmate.errors import BadInput, TooLarge
-from tabmate.traces.limits import MAX_BYTES, MAX_DEPTH, TOO_MANY_BYTES
+from tabmate.stores.traces.limits import MAX_BYTES, MAX_DEPTH, TOO_MANY_BYTES
 
 # An empty list takes three bytes to write and twenty times that in memory. No trace within the limits has this many.
 _MAX_CONTAINERS = 6_000_000

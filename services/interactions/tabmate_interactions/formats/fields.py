@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from tabmate.traces.report import SpanKind
+from tabmate.stores.traces.report import SpanKind
 from tabmate_interactions.privacy import plain
 from tabmate_interactions.spans import Span
 

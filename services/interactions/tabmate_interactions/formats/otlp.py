@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from tabmate.errors import BadInput
-from tabmate.traces.report import SpanKind
+from tabmate.stores.traces.report import SpanKind
 from tabmate_interactions.formats.fields import (
     CAMEL_CASE,
     Batch,

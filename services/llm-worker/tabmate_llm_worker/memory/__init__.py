@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import structlog
 from redis.asyncio import Redis
 
-from tabmate.keys import Keys
-from tabmate.settings import Settings
+from tabmate.runtime.settings import Settings
+from tabmate.stores.keys import Keys
 from tabmate_llm_worker.memory.background import Background
 from tabmate_llm_worker.memory.embedders import ApiEmbedder, Embedder, LocalEmbedder
 from tabmate_llm_worker.memory.meaning import Meaning
@@ -42,7 +42,7 @@ async def _embedder(settings: Settings, stack: AsyncExitStack) -> Embedder | Non
     if settings.embeddings == "local":
         return LocalEmbedder()
     if settings.embeddings == "api" and settings.provider:
-        from tabmate.clients import openai_client
+        from tabmate.runtime.clients import openai_client
 
         return ApiEmbedder(await stack.enter_async_context(openai_client(settings.provider)), settings.embeddings_model)
     if settings.embeddings == "api":

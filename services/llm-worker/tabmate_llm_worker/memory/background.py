@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any, Self, TypeVar
 
-from tabmate.tasks import cancel
+from tabmate.runtime.tasks import cancel
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from tabmate.downloads import download
+from tabmate.runtime.downloads import download
 from tabmate_llm_worker.memory.vectors import Floats
 
 if TYPE_CHECKING:

@@ -14,9 +14,9 @@ import structlog
 from redis.asyncio import Redis
 
 from tabmate.errors import NotFound, Unavailable
-from tabmate.keys import Keys
-from tabmate.memories import Memory, Pending
-from tabmate.questions import Question
+from tabmate.jobs.memories import Memory, Pending
+from tabmate.jobs.questions import Question
+from tabmate.stores.keys import Keys
 from tabmate_llm_worker.memory import exchanges, forgetting
 from tabmate_llm_worker.memory.background import Background
 from tabmate_llm_worker.memory.cache import IndexCache

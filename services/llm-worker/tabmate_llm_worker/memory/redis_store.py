@@ -11,7 +11,7 @@ from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from tabmate.errors import Unavailable
-from tabmate.keys import Keys
+from tabmate.stores.keys import Keys
 from tabmate_llm_worker.memory.store import Bounds, Record
 
 _FORMAT = "v1"

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Protocol
 
 from tabmate.errors import TooLarge
-from tabmate.memories import Memory, MemoryKind
+from tabmate.jobs.memories import Memory, MemoryKind
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 

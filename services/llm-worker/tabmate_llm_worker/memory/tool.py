@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from tabmate import Context
-from tabmate.bus.events import Text
 from tabmate.errors import BadInput
+from tabmate.jobs.events import Text
+from tabmate.jobs.memories import MAX_TEXT, Memory
 from tabmate.markdown import escape
-from tabmate.memories import MAX_TEXT, Memory
 from tabmate_llm_worker.memory import exchanges
 from tabmate_llm_worker.memory.memories import Memories
 from tabmate_llm_worker.tools.functions import as_tool

@@ -14,10 +14,10 @@ import openai
 import structlog
 from opentelemetry.trace import SpanKind
 
-from tabmate import metrics
 from tabmate.errors import TabmateError
-from tabmate.settings import Settings
-from tabmate.tracing import span
+from tabmate.runtime import metrics
+from tabmate.runtime.settings import Settings
+from tabmate.runtime.telemetry import span
 from tabmate_llm_worker.model.continuation import Repeats, continuing
 from tabmate_llm_worker.model.endpoints import Hosted, Local, Notify
 from tabmate_llm_worker.model.failures import CallFailed, Stalled, broke_off, refusal

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from openai import AsyncOpenAI
 from redis.asyncio import Redis
 
-from tabmate.clients import openai_client
 from tabmate.errors import TabmateError
-from tabmate.keys import Keys
-from tabmate.local_model import ANNOUNCEMENT_SECONDS, NOT_RUNNING, LocalModel, find_local_model
-from tabmate.settings import Provider
+from tabmate.runtime.clients import openai_client
+from tabmate.runtime.settings import Provider
+from tabmate.stores.keys import Keys
+from tabmate.stores.local_model import ANNOUNCEMENT_SECONDS, NOT_RUNNING, LocalModel, find_local_model
 from tabmate_llm_worker.model.quirks import HOSTED, LOCAL
 
 Notify = Callable[[str], None]

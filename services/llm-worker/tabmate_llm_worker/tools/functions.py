@@ -11,9 +11,9 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema, to_json
 
 from tabmate import Context, Flow
-from tabmate.bus import events
+from tabmate.agent_folder.tools import DEFAULT_TIMEOUT
 from tabmate.errors import describe
-from tabmate.tools import DEFAULT_TIMEOUT
+from tabmate.jobs import events
 from tabmate_llm_worker.tools.tool import Outcome, Tool, failure
 
 

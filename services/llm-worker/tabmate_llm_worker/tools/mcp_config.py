@@ -9,7 +9,7 @@ from typing import Any, Self
 from dotenv import dotenv_values
 from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_validator, model_validator
 
-from tabmate.agent_folder import read_json
+from tabmate.agent_folder.folder import read_json
 from tabmate.errors import SetupError, describe
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")

@@ -7,8 +7,8 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
+from tabmate.agent_folder.tools import timeout_of
 from tabmate.errors import SetupError
-from tabmate.tools import timeout_of
 from tabmate_llm_worker.tools.functions import as_tool
 from tabmate_llm_worker.tools.tool import Tool
 

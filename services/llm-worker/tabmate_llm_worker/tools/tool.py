@@ -9,11 +9,12 @@ from typing import Any
 
 import structlog
 
-from tabmate import Context, metrics
-from tabmate.bus.events import Event, Text
+from tabmate import Context
+from tabmate.agent_folder.tools import DEFAULT_TIMEOUT
 from tabmate.errors import TabmateError
-from tabmate.tools import DEFAULT_TIMEOUT
-from tabmate.tracing import span
+from tabmate.jobs.events import Event, Text
+from tabmate.runtime import metrics
+from tabmate.runtime.telemetry import span
 
 log = structlog.get_logger()
 

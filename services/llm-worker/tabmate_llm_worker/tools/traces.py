@@ -3,16 +3,16 @@
 from typing import Annotated, Literal
 
 from tabmate import Context
-from tabmate.bus.events import Chart, Event, Text
 from tabmate.errors import NotFound
-from tabmate.sessions import Sessions
-from tabmate.traces import views
-from tabmate.traces.markdown import MAY_BREAK, line, paragraphs
-from tabmate.traces.report import TraceReport
-from tabmate.traces.sidebar import waterfall_link
-from tabmate.traces.store import TRACES_PER_USER, StoredTrace, TraceStore
+from tabmate.jobs.events import Chart, Event, Text
+from tabmate.markdown.findings import waterfall_link
+from tabmate.markdown.formatting import MAY_BREAK, line, paragraphs
+from tabmate.stores.sessions import Sessions
+from tabmate.stores.traces.report import TraceReport
+from tabmate.stores.traces.store import TRACES_PER_USER, StoredTrace, TraceStore
 from tabmate_llm_worker.tools.functions import as_tool
 from tabmate_llm_worker.tools.tool import Outcome, Tool
+from tabmate_llm_worker.traces import views
 
 _LISTED = 10
 _VIEWS = {

@@ -1,0 +1,52 @@
+"""A trace for the prompt. A small model finds the slowest query in a sorted, labelled list, and not in a raw one."""
+
+from collections.abc import Iterable
+
+from tabmate.markdown.findings import TITLES
+from tabmate.markdown.formatting import counted, figure, line, query
+from tabmate.stores.traces.report import TraceSummary
+
+_ITEMS = 3
+
+
+def digest(trace: TraceSummary) -> str:
+    """A few hundred tokens, however large the trace is."""
+    findings = (
+        f"{TITLES[finding.kind]} in {query(finding.subject, 120)}: {line(finding.detail, 200)} Fix: {finding.advice}"
+        for finding in trace.findings[:_ITEMS]
+    )
+    queries = (
+        f"{query(one.statement, 120)}: {figure(one.total_ms)} ms"
+        + (f" in all, run {one.count} times, at most {figure(one.max_ms)} ms each" if one.count > 1 else "")
+        for one in trace.statements[:_ITEMS]
+    )
+    methods = (
+        f"{line(one.name, 80)} in {line(one.service, 40)}: {figure(one.self_ms)} ms"
+        + (f" in all, called {one.count} times" if one.count > 1 else "")
+        for one in trace.operations[:_ITEMS]
+    )
+    return "\n".join(
+        [
+            f"Trace {line(trace.trace_id, 32)}: {line(trace.name, 80)} took {figure(trace.request_ms)} ms, "
+            f"with {counted(trace.span_count, 'span')} and {counted(trace.error_count, 'error')}.",
+            *_ranked("Findings, most important first", findings),
+            *_ranked("Slowest queries, slowest first", queries),
+            *(
+                f"Slowest single query: {query(one.statement, 120)}: {figure(one.ms)} ms"
+                for one in trace.slowest_queries[:1]
+                if trace.statements[0].count > 1
+            ),
+            *_ranked("Slowest methods by their own time, slowest first", methods),
+            *(
+                f"Slowest single span: {line(one.name, 80)} in {line(one.service, 40)}: {figure(one.self_ms)} ms"
+                for one in trace.slowest_spans[:1]
+                if trace.operations[0].count > 1
+            ),
+            *(f"Caveat: {line(caveat, 200)}" for caveat in trace.caveats[:1]),
+        ]
+    )
+
+
+def _ranked(label: str, items: Iterable[str]) -> list[str]:
+    numbered = [f"{rank}. {item}" for rank, item in enumerate(items, 1)]
+    return [f"{label}:", *numbered] if numbered else [f"{label.partition(',')[0]}: none."]

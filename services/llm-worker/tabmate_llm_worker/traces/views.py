@@ -1,0 +1,133 @@
+"""Answers about traces, written by code: each is Markdown for the sidebar, and some have a chart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tabmate.markdown.findings import TITLES, explained, headline
+from tabmate.markdown.formatting import block, cell, counted, duration, figure, line, paragraphs, query, table, text
+from tabmate.stores.traces.report import TraceReport, TraceSummary
+from tabmate_llm_worker.traces.chart import bars
+
+_ROWS = 5
+
+
+@dataclass(frozen=True)
+class View:
+    markdown: str
+    chart: dict[str, Any] | None = None
+
+
+def listing(traces: Sequence[TraceSummary]) -> View:
+    def row(trace: TraceSummary) -> list[str]:
+        found = ", ".join(dict.fromkeys(TITLES[finding.kind] for finding in trace.findings))
+        name = f"**{cell(line(trace.name, 60)) or '(unnamed)'}**" + (f" · {found}" if found else "")
+        return [name, text(trace.trace_id[:6]), figure(trace.request_ms)]
+
+    return View(paragraphs("Newest first:", table(["Request", "Id", "ms"], map(row, traces))))
+
+
+def findings(trace: TraceSummary) -> View:
+    found = [explained(finding, trace) for finding in trace.findings[:_ROWS]]
+    return View(paragraphs(headline(trace), *found or ["Nothing in it stands out."], *_caveats(trace)))
+
+
+def slow_methods(trace: TraceSummary) -> View:
+    several = len({one.service for one in trace.operations}) > 1
+    methods = [
+        (line(one.name, 70) + (f" ({line(one.service, 30)})" if several else ""), one)
+        for one in trace.operations[:_ROWS]
+    ]
+    longest = trace.slowest_spans[0]
+    return View(
+        paragraphs(
+            f"{headline(trace)} Its methods, by their own time:",
+            table(
+                ["Method", "Calls", "ms"], ([cell(name), str(one.count), figure(one.self_ms)] for name, one in methods)
+            ),
+            f"The slowest single call was {text(longest.name, 70)}, with {figure(longest.self_ms)} ms."
+            if methods[0][1].count > 1
+            else "",
+            *_caveats(trace),
+        ),
+        bars("Own time by method", [(name, one.self_ms) for name, one in methods]),
+    )
+
+
+def slow_queries(trace: TraceSummary) -> View:
+    queries = trace.statements[:_ROWS]
+    if not queries:
+        return View(f"{headline(trace)} It recorded no queries.")
+    rows = ([cell(query(one.statement, 90)), str(one.count), figure(one.total_ms)] for one in queries)
+    longest = trace.slowest_queries[0]
+    which = "" if longest.statement == queries[0].statement else f": {text(query(longest.statement, 90))}"
+    return View(
+        paragraphs(
+            f"{headline(trace)} Its queries, by their time in all:",
+            table(["Query", "Runs", "ms"], rows),
+            f"The slowest single run took {figure(longest.ms)} ms{which or '.'}" if queries[0].count > 1 else "",
+        ),
+        bars("Time by query", [(query(one.statement, 50), one.total_ms) for one in queries]),
+    )
+
+
+def errors(trace: TraceSummary) -> View:
+    found = [explained(finding, trace) for finding in trace.findings if finding.kind == "error"]
+    failed = (
+        f"{counted(trace.error_count, 'span')} failed." if trace.error_count else "" if found else "Nothing failed."
+    )
+    return View(paragraphs(f"{headline(trace)} {failed}".rstrip(), *found[:_ROWS]))
+
+
+def span(trace: TraceReport, position: int) -> View:
+    row = trace.spans[position]
+    children = sum(other.parent == position for other in trace.spans)
+    facts = [
+        ("Starts at", row.start_ms),
+        ("Duration", row.duration_ms),
+        ("Its own time", row.self_ms),
+        ("Own time on the critical path", sum(until - since for since, until in row.critical)),
+    ]
+    caller = "" if row.parent is None else f", called by {text(trace.spans[row.parent].name, 80)}"
+    return View(
+        paragraphs(
+            f"**{text(row.name, 80) or '(unnamed)'}** ran in {text(row.service, 40)}{caller}, "
+            f"and has {counted(children, 'child', 'children')}.",
+            "" if row.error is None else f"**It failed:** {text(row.error) or 'no message was recorded.'}",
+            block(row.statement, "sql") if row.statement else "",
+            table(["Time", "ms"], ([name, figure(ms)] for name, ms in facts)),
+            "\n".join(f"- *{text(name)}:* {cell(value)}" for name, value in row.attributes.items()),
+        )
+    )
+
+
+def comparison(before: TraceSummary, after: TraceSummary) -> View:
+    """A dash stands for a method that is not among a run's main ones."""
+    times = [{(one.name, one.service): one.self_ms for one in trace.operations} for trace in (before, after)]
+    changed = sorted(times[0] | times[1], key=lambda key: -abs(times[1].get(key, 0) - times[0].get(key, 0)))[:_ROWS]
+    rows = [
+        ["**Request**", figure(before.request_ms), figure(after.request_ms)],
+        *([cell(line(key[0], 50)), *(figure(run[key]) if key in run else "–" for run in times)] for key in changed),
+    ]
+    change = after.request_ms - before.request_ms
+    other = "the run before" if before.name == after.name else text(before.name, 80)
+    return View(
+        paragraphs(
+            f"{headline(after)} That is {duration(abs(change))} {'slower' if change > 0 else 'faster'} than {other}, "
+            f"with {counted(after.span_count, 'span')} against {before.span_count:,}.",
+            table(["ms", "Before", "After"], rows),
+            _only_in("New", after, before),
+            _only_in("Gone", before, after),
+        ),
+        bars("Time of the request", [("Before", before.request_ms), ("After", after.request_ms)]),
+    )
+
+
+def _only_in(label: str, trace: TraceSummary, other: TraceSummary) -> str:
+    shared = {(finding.kind, finding.subject) for finding in other.findings}
+    found = [finding for finding in trace.findings if (finding.kind, finding.subject) not in shared][:3]
+    return paragraphs(*(f"**{label}:** {TITLES[one.kind]}, in {cell(query(one.subject, 90))}" for one in found))
+
+
+def _caveats(trace: TraceSummary) -> list[str]:
+    return [f"*Caveat:* {text(caveat)}" for caveat in trace.caveats[:1]]

@@ -1,0 +1,1 @@
+"""The messages on the bus: a module of jobs for each feature, and the events that any job emits."""

@@ -1,0 +1,69 @@
+"""What is remembered of a user, and what the gateway may ask the llm-worker about it."""
+
+import time
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel
+
+from tabmate.jobs.job import Job, Queue
+
+MemoryKind = Literal["fact", "exchange"]
+
+MAX_TEXT = 4_000
+MAX_BATCH = 1_000
+
+
+class Memory(BaseModel, frozen=True):
+    """A fact that was stored on purpose, or a question with its answer."""
+
+    id: str
+    text: str
+    kind: MemoryKind
+    created_at: datetime
+
+
+@dataclass
+class Pending:
+    """An exchange whose answer is under way: what recalling for it leaves for remembering it."""
+
+    began: float = field(default_factory=time.monotonic)
+    vector: bytes = b""
+    """The question's, which is also the exchange's. So an answer costs one embedding."""
+
+
+class MemoryJob(Job, frozen=True):
+    queue: ClassVar[Queue] = "questions"
+    seconds: ClassVar[int] = 120
+
+
+class AddMemories(MemoryJob, frozen=True):
+    """The payload is a JSON list of texts, and the result a memory for each."""
+
+    kind: Literal["add_memories"] = "add_memories"
+
+
+class SearchMemories(MemoryJob, frozen=True):
+    """The result is memories, best first."""
+
+    kind: Literal["search_memories"] = "search_memories"
+    query: str
+    limit: int
+
+
+class ListMemories(MemoryJob, frozen=True):
+    """The result is memories, newest first."""
+
+    kind: Literal["list_memories"] = "list_memories"
+    limit: int
+    before: datetime | None
+
+
+class ForgetMemory(MemoryJob, frozen=True):
+    kind: Literal["forget_memory"] = "forget_memory"
+    memory: str
+
+
+class ForgetAllMemories(MemoryJob, frozen=True):
+    kind: Literal["forget_all_memories"] = "forget_all_memories"

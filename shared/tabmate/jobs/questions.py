@@ -1,0 +1,42 @@
+"""The llm-worker's jobs."""
+
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from tabmate.jobs.job import Job, Queue
+
+MAX_QUESTION = 100_000
+
+
+class Message(BaseModel, frozen=True):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Question(Job, frozen=True):
+    """Answered with a stream of events."""
+
+    queue: ClassVar[Queue] = "questions"
+    seconds: ClassVar[int] = 600
+
+    kind: Literal["question"] = "question"
+    text: str
+    session: str | None = None
+    """Its history is the context, and the turn is added to it."""
+    messages: list[Message] = Field(default_factory=list)
+    """Without a session: what the caller sent before the question."""
+    sampling: dict[str, JsonValue] = Field(default_factory=dict)
+    """The caller's own `temperature`, `max_tokens` and the like."""
+
+
+class Summarise(Job, frozen=True):
+    """Fold the turns that have left a session's prompt into its rolling summary."""
+
+    queue: ClassVar[Queue] = "questions"
+    seconds: ClassVar[int] = 300
+
+    kind: Literal["summarise"] = "summarise"
+    session: str
+    turns: int
+    """How many turns, from the first, the summary is to cover."""

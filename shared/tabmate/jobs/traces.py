@@ -1,0 +1,30 @@
+"""The interactions service's jobs."""
+
+from typing import ClassVar, Literal
+
+from tabmate.jobs.job import Job, Queue
+from tabmate.runtime.users import Users
+
+# Not sampled. A Tabmate that exports its own spans to itself would otherwise trace each export, and export that.
+_UNTRACED = f"00-{1:032x}-{1:016x}-00"
+
+
+class RecordInteraction(Job, frozen=True):
+    """The payload is what the page sent, and the result is what the sidebar should say of it."""
+
+    queue: ClassVar[Queue] = "interactions"
+
+    kind: Literal["record_interaction"] = "record_interaction"
+    session: str
+    base_url: str
+
+
+class GatherSpans(Job, frozen=True):
+    """The payload is one OTLP export by `user`, and the result is how many of its spans were past a limit."""
+
+    queue: ClassVar[Queue] = "interactions"
+
+    kind: Literal["gather_spans"] = "gather_spans"
+    traceparent: str | None = _UNTRACED
+    protobuf: bool
+    users: Users

@@ -1,0 +1,1 @@
+"""What every process stands on: settings, its connections, logs, metrics, telemetry, tasks and downloads."""

@@ -1,6 +1,0 @@
-"""Sessions: their turns, their summary, and what they have yet to be told."""
-
-from tabmate.sessions.store import Conversation, Session, Sessions
-from tabmate.sessions.turns import Call, Turn
-
-__all__ = ["Call", "Conversation", "Session", "Sessions", "Turn"]

@@ -1,0 +1,27 @@
+"""A question with its answer, as it is stored."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from tabmate.jobs.events import EndReason
+
+
+class Call(BaseModel, frozen=True):
+    """A tool call and its result are one value, so that no trimming can part them."""
+
+    name: str
+    arguments: str
+    result: str
+
+
+class Turn(BaseModel, frozen=True):
+    version: Literal[1] = 1
+    id: str = ""
+    question: str
+    answer: str
+    """The Markdown that the user saw."""
+    calls: list[Call] = []
+    reason: EndReason = "done"
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))

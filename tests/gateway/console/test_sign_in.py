@@ -1,0 +1,100 @@
+import base64
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import pytest
+from playwright.async_api import expect
+
+from tests.gateway.console.actions import ask, button, last_answer
+from tests.support.openid_provider import CLIENT, Provider
+
+pytestmark = pytest.mark.browser
+
+
+class CodeFlow(BaseHTTPRequestHandler):
+    """The half of an OpenID provider that a browser meets. Its first token is about to expire."""
+
+    def do_GET(self):
+        identity, address = self.server.identity, urlsplit(self.path)
+        if address.path.endswith("/authorize"):
+            identity.asked = asked = dict(parse_qsl(address.query))
+            back = f"{asked['redirect_uri']}?{urlencode({**identity.verdict, 'state': asked['state']})}"
+            self.reply(302, {}, Location=back)
+        else:
+            endpoints = {
+                "authorization_endpoint": f"{identity.url}/authorize",
+                "token_endpoint": f"{identity.url}/token",
+            }
+            self.reply(200, json.loads(identity.answer(self.path)[1]) | endpoints)
+
+    def do_POST(self):
+        identity = self.server.identity
+        form = dict(parse_qsl(self.rfile.read(int(self.headers["content-length"])).decode()))
+        proof = base64.urlsafe_b64encode(hashlib.sha256(form.get("code_verifier", "").encode()).digest()).rstrip(b"=")
+        renewing = form.get("refresh_token") == "again"
+        if not (renewing or proof.decode() == identity.asked["code_challenge"]):
+            return self.reply(400, {"error": "invalid_grant"})
+        identity.grants.append(form["grant_type"])
+        tokens = {"access_token": identity.token(), "id_token": identity.token(), "refresh_token": "again"}
+        return self.reply(200, {**tokens, "token_type": "Bearer", "expires_in": 300 if renewing else 5})
+
+    def reply(self, status, body, **headers):
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", "Access-Control-Allow-Origin": "*", **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def identity():
+    with ThreadingHTTPServer(("127.0.0.1", 0), CodeFlow) as server:
+        server.identity = identity = Provider(f"http://127.0.0.1:{server.server_port}/realms/team")
+        identity.grants = []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield identity
+        server.shutdown()
+
+
+async def test_an_api_key_signs_in_and_the_next_user_sees_nothing_of_the_last(console, page):
+    async def use(key):
+        await page.get_by_label("API key").fill(key)
+        await page.keyboard.press("Enter")
+
+    await console(api_keys="ana:key-of-ana,ben:key-of-ben", daily_token_budget=5000)
+    await expect(button(page, "Sign in")).to_be_hidden()
+    await use("wrong")
+    await expect(page.get_by_role("alert")).to_have_text("That API key is not known.")
+    await use("key-of-ana")
+    await ask(page, "my secret")
+    await expect(last_answer(page)).to_have_text("Hello from the provider.")
+    await expect(page.locator("#usage")).to_contain_text("of 5,000 tokens today")
+
+    await button(page, "Sign out").click()
+    await use("key-of-ben")
+    await expect(page.locator("#log > *")).to_have_count(1)
+
+
+async def test_openid_signs_in_with_pkce_and_renews_its_token(console, page, identity):
+    client = await console(openid_url=identity.url, openid_client_id=CLIENT)
+    identity.verdict = {"error": "access_denied", "error_description": "Not <b>you</b>."}
+    await button(page, "Sign in").click()
+    await expect(page.get_by_role("alert")).to_have_text("Signing in failed: Not <b>you</b>.")
+
+    identity.verdict = {"code": "once"}
+    await button(page, "Sign in").click()
+    await ask(page, "hello")
+    await expect(last_answer(page)).to_have_text("Hello from the provider.")
+    assert identity.grants == ["authorization_code", "refresh_token"]
+    assert page.url == identity.asked["redirect_uri"] == f"{client.url}/"
+
+    await page.reload()
+    await expect(page.locator(".question")).to_have_text("hello")
+    await button(page, "Sign out").click()
+    await expect(button(page, "Sign in")).to_be_visible()

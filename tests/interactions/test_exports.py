@@ -1,0 +1,161 @@
+"""`POST /v1/traces`, from an exporter to a session's poll."""
+
+import asyncio
+import gzip
+
+import pytest
+from google.rpc.status_pb2 import Status
+from opentelemetry.exporter.otlp.proto.http import Compression
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+from tabmate.stores.traces.store import TraceStore
+from tabmate_interactions.parcels import MAX_TRACES_PER_EXPORT
+from tests.support.client import Client
+from tests.support.trace_builders import encode, fetch, flatten, loop, otlp, protobuf, request
+from tests.support.waiting import eventually
+
+PROTOBUF = {"Content-Type": "application/x-protobuf"}
+KEYS = {name: f"{name}-0123456789abcdef" for name in ("app", "ann", "bob")}
+
+
+@pytest.fixture
+async def client(copilot):
+    return await copilot("interactions")
+
+
+@pytest.fixture
+def settled(redis, keys):
+    async def nothing_is_due():
+        return not await redis.exists(keys.exports("due"))
+
+    return lambda: eventually(nothing_is_due)
+
+
+def orders(count=12, **more):
+    stock = request(count * 10 + 8, *loop(count), name="GET /stock", service="stock", start=2)
+    spans = flatten(request(count * 10 + 12, fetch("http://stock/stock", 1, count * 10 + 10, stock), **more))
+    for one in spans[3:]:
+        one.service = "stock"
+    return spans
+
+
+async def export(client, spans, number=1):
+    response = await client.post("/v1/traces", otlp(spans, f"{number:032x}"))
+    assert (response.status, response.json) == (200, {})
+
+
+async def poll(client, session):
+    return (await client.post(f"/sessions/{session}/interactions")).json["summary"]
+
+
+async def test_the_real_exporter_is_heard(client):
+    def application():
+        provider = TracerProvider(shutdown_on_exit=False)
+        exporter = OTLPSpanExporter(f"{client.url}/v1/traces", compression=Compression.Gzip)
+        provider.add_span_processor(BatchSpanProcessor(exporter))
+        with pytest.raises(KeyError), provider.get_tracer("shop").start_as_current_span("GET /returns"):
+            raise KeyError("label")
+        provider.shutdown()
+
+    session = await client.session()
+    await asyncio.to_thread(application)
+
+    news = await eventually(lambda: poll(client, session))
+    assert "GET /returns" in news
+    assert "KeyError" in news
+
+
+async def test_spans_from_two_services_in_any_order_and_sent_twice_are_one_trace(client, settled, redis, keys):
+    session, spans = await client.session(), orders()
+    zipped = gzip.compress(protobuf(spans[2:9], f"{1:032x}"))
+
+    await export(client, spans[7:][::-1])
+    reply = await client.post("/v1/traces", zipped, PROTOBUF | {"Content-Encoding": "gzip"})
+    await export(client, spans[:2])
+    await export(client, spans[:2])
+    await settled()
+
+    assert (reply.status, reply.headers["content-type"], reply.content) == (200, "application/x-protobuf", b"")
+    news = await poll(client, session)
+    assert (news.count("GET /orders took 132 ms"), news.count("12 times")) == (1, 1)
+    assert await poll(client, session) == ""
+    assert (await TraceStore(redis, keys).latest("local", session)).summary.span_count == len(spans)
+
+
+async def test_late_spans_are_announced_only_if_they_change_a_finding(client, settled):
+    session, spans = await client.session(), orders()
+    spans += [fetch("http://audit/log", 0, 0.5, id="f" * 16, parent=spans[0].id)]
+    news = []
+    for batch in (spans[:-3], spans[-3:-1], spans[-1:]):
+        await export(client, batch)
+        await settled()
+        news.append(await poll(client, session))
+
+    assert ("10 times" in news[0], "12 times" in news[1], news[2]) == (True, True, "")
+
+
+async def test_findings_go_to_the_most_recently_active_session_unless_a_span_names_one(client, settled):
+    active, named, idle = [await client.session() for _ in range(3)]
+    await client.post(f"/sessions/{active}/interactions", {"clicked": "orders"})
+
+    await export(client, orders(7, tags={"session.id": "the application's own", "enduser.id": "42"}), 1)
+    await export(client, orders(8, tags={"session.id": named}), 2)
+    await settled()
+
+    news = [await poll(client, session) for session in (active, named, idle, await client.session())]
+    assert [("7 times" in one, "8 times" in one) for one in news] == [(1, 0), (0, 1), (0, 0), (1, 0)]
+
+
+async def test_the_first_session_hears_of_the_page_load_before_it(client, settled):
+    await export(client, orders())
+    await settled()
+    session = await client.session()
+
+    assert "12 times" in await poll(client, session)
+    assert len((await client.get(f"/sessions/{session}/traces")).json["traces"]) == 1
+
+
+async def test_with_sign_in_a_trace_reaches_only_whom_it_names(copilot, settled):
+    url = (await copilot("interactions", api_keys=",".join(map(":".join, KEYS.items())))).url
+    app, ann, bob = (Client(url, key) for key in KEYS.values())
+    sessions = {user: await user.session() for user in (app, ann, bob)}
+
+    assert (await Client(url).post("/v1/traces", otlp(orders()))).status == 401
+    await export(app, orders(6, tags={"enduser.id": "ann"}), 1)
+    await export(app, orders(7, tags={"session.id": sessions[bob]}), 2)
+    await export(app, orders(8), 3)
+    await export(app, orders(9, tags={"enduser.id": "nobody"}), 4)
+    await export(bob, flatten(request(1, name="mine", start=-5, tags={"enduser.id": "bob"})), 1)
+    await settled()
+
+    news = [await poll(user, session) for user, session in sessions.items()]
+    assert [[count for count in range(6, 10) if f"{count} times" in one] for one in news] == [[], [6], [7]]
+
+
+async def test_a_refusal_is_a_status_in_the_encoding_of_the_request(client):
+    cut = await client.post("/v1/traces", protobuf(orders())[:-9], PROTOBUF)
+    assert (cut.status, cut.headers["content-type"]) == (400, "application/x-protobuf")
+    assert "cut off" in Status.FromString(cut.content).message
+
+    for body, headers, status, cause in [
+        ({"data": [1]}, {}, 400, "resourceSpans"),
+        (encode(otlp(orders()))[:-9], {"Content-Type": "application/json; charset=utf-8"}, 400, "cut off"),
+        ({}, {"Content-Type": "text/plain"}, 415, "content type"),
+        ({}, {"Content-Encoding": "zstd"}, 415, "gzip"),
+    ]:
+        response = await client.post("/v1/traces", body, headers)
+        assert (response.status, cause in response.json["message"]) == (status, True)
+
+
+async def test_an_empty_export_succeeds(client):
+    for body, headers in [({}, {}), ({"resourceSpans": []}, {}), (b"", PROTOBUF)]:
+        assert (await client.post("/v1/traces", body, headers)).status == 200
+
+
+async def test_spans_past_a_limit_are_a_partial_success(client):
+    child = orders()[1:2]
+    body = b"".join(protobuf(child, f"{number + 1:032x}") for number in range(MAX_TRACES_PER_EXPORT + 3))
+
+    assert (await client.post("/v1/traces", body, PROTOBUF)).content.startswith(b"\n")
