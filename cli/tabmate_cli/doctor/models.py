@@ -17,9 +17,9 @@ from tabmate.runtime.downloads import NO_LOCAL_EXTRA
 from tabmate.runtime.settings import Provider, Settings
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, place, warnings_logged
 from tabmate_llm_worker.memory.embedders import ApiEmbedder, LocalEmbedder
-from tabmate_llm_worker.model.chat import Chat, Speech
+from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.model.endpoints import Hosted
-from tabmate_llm_worker.model.replies import Meter, Request
+from tabmate_llm_worker.model.replies import Meter, Request, TextSink
 from tabmate_model.engine import llama_cpp
 from tabmate_model.service import NO_MODEL, has_engine
 from tabmate_model.weights import candidates
@@ -54,7 +54,7 @@ async def _hosted_model(settings: Settings, provider: Provider, model: str) -> F
     async with source.client:
         try:
             async with asyncio.timeout(_SECONDS):
-                await Chat(source, settings).reply(_GREETING, Meter(), Speech())
+                await Chat(source, settings).reply(_GREETING, Meter(), TextSink())
             return ok(f"{where} answers.")
         except TimeoutError:
             return fault(f"{where} did not answer in {_SECONDS} s. If it was still loading, run this again.")

@@ -10,8 +10,8 @@ from tabmate.stores.keys import Keys
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.usage import record_usage
 from tabmate_llm_worker.history import Window, shorten
-from tabmate_llm_worker.model.chat import Chat, Speech
-from tabmate_llm_worker.model.replies import Meter, Request
+from tabmate_llm_worker.model.chat import Chat
+from tabmate_llm_worker.model.replies import Meter, Request, TextSink
 from tabmate_llm_worker.prompt import as_data
 
 _INSTRUCTIONS = (
@@ -42,7 +42,7 @@ class Summariser:
             {"role": "user", "content": f"Notes:\n{as_data(past.summary or 'None yet.')}\n\nNew part:\n{as_data(new)}"},
         ]
         meter = Meter()
-        reply = await self.chat.reply(Request(messages, sampling={"max_tokens": most}), meter, Speech())
+        reply = await self.chat.reply(Request(messages, sampling={"max_tokens": most}), meter, TextSink())
         await record_usage(self.redis, self.keys, job.user, meter.prompt_tokens + meter.completion_tokens)
         if summary := reply.text.strip():
             await self.sessions.set_summary(job.session, summary[: 5 * most], covered)

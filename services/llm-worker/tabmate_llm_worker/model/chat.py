@@ -4,8 +4,6 @@ import asyncio
 import random
 import time
 import uuid
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import aiohttp
@@ -22,7 +20,7 @@ from tabmate_llm_worker.model.continuation import Repeats, continuing
 from tabmate_llm_worker.model.endpoints import Hosted, Local, Notify
 from tabmate_llm_worker.model.failures import CallFailed, Stalled, broke_off, refusal
 from tabmate_llm_worker.model.quirks import Quirks
-from tabmate_llm_worker.model.replies import Meter, Reply, Request, ToolCall, estimate_tokens
+from tabmate_llm_worker.model.replies import Meter, Reply, Request, TextSink, ToolCall, estimate_tokens
 from tabmate_llm_worker.model.stream import StreamReader
 
 log = structlog.get_logger()
@@ -34,15 +32,7 @@ _CONNECT_SECONDS = 10
 _BACKLOG_BYTES = 8192  # after a read as large as this, more may be waiting
 _FILL_IN_TOKENS = 200
 
-
-@dataclass
-class Speech:
-    """Where a reply's text goes, and what of it has gone already."""
-
-    say: Callable[[str], None] = lambda _: None
-    notify: Notify = lambda _: None
-    said: list[str] = field(default_factory=list)
-    pace: Callable[[], Awaitable[None]] | None = None
+Speech = TextSink
 
 
 class Chat:
@@ -51,26 +41,26 @@ class Chat:
         self._source, self._settings = source, settings
         self._quirks: dict[str, Quirks] = {}
 
-    async def reply(self, request: Request, meter: Meter, speech: Speech) -> Reply:
+    async def reply(self, request: Request, meter: Meter, sink: TextSink) -> Reply:
         """Raises ContextTooLong, or a TabmateError once nothing is left to try."""
         if request.forced_tool and self.profile.is_small:
-            return await self._fill_in(request, meter, speech.notify)
+            return await self._fill_in(request, meter, sink.notify)
         choice = tries = 0
         for calls in range(1, _MOST_CALLS + 1):
-            endpoint = await self._source.endpoint(speech.notify)
-            model, spoken = endpoint.models[choice], len(speech.said)
+            endpoint = await self._source.endpoint(sink.notify)
+            model, spoken = endpoint.models[choice], len(sink.said)
             quirks = self._quirks.get(model) or self._quirks.setdefault(model, Quirks(model))
-            body = quirks.adapt(self._body(model, request, "".join(speech.said)))
+            body = quirks.adapt(self._body(model, request, "".join(sink.said)))
             stall_seconds = self._settings.model_timeout or quirks.stall_seconds(self.profile)
             try:
-                return await _call(endpoint.client, body, stall_seconds, meter, speech)
+                return await _call(endpoint.client, body, stall_seconds, meter, sink)
             except CallFailed as error:
                 failure = error
             if failure.status in (400, 404, 422, 500) and (parameter := quirks.learn(body, failure.complaint)):
                 log.info("The model does not take a parameter, so it is left out.", model=model, parameter=parameter)
                 continue
             log.warning("A model call failed.", model=model, call=calls, status=failure.status, reason=failure.sentence)
-            tries = (tries if len(speech.said) == spoken else 0) + (2 if isinstance(failure, Stalled) else 1)
+            tries = (tries if len(sink.said) == spoken else 0) + (2 if isinstance(failure, Stalled) else 1)
             if failure.retry and tries < _TRIES and failure.retry_after <= _LONGEST_PAUSE_SECONDS:
                 backoff = _FIRST_PAUSE_SECONDS * 2 ** (tries - 1) * random.uniform(0.8, 1.2)
                 await asyncio.sleep(max(backoff, failure.retry_after))
@@ -88,7 +78,7 @@ class Chat:
         shape = {"type": "json_schema", "json_schema": {"name": tool["name"], "schema": tool["parameters"]}}
         sampling = {"response_format": shape, "temperature": 0, "max_tokens": _FILL_IN_TOKENS}
         asked = Request([*request.messages, {"role": "user", "content": task}], sampling=sampling)
-        arguments = (await self.reply(asked, meter, Speech(notify=notify))).text
+        arguments = (await self.reply(asked, meter, TextSink(notify=notify))).text
         return Reply("", [ToolCall(uuid.uuid4().hex[:9], tool["name"], arguments)], cut_short=False)
 
     def _body(self, model: str, request: Request, said: str) -> dict[str, Any]:
@@ -113,29 +103,29 @@ class Chat:
 
 
 async def _call(
-    client: openai.AsyncOpenAI, body: dict[str, Any], stall_seconds: float, meter: Meter, speech: Speech
+    client: openai.AsyncOpenAI, body: dict[str, Any], stall_seconds: float, meter: Meter, sink: TextSink
 ) -> Reply:
-    repeats, spoken = Repeats("".join(speech.said)), len(speech.said)
+    repeats, spoken = Repeats("".join(sink.said)), len(sink.said)
 
     def pass_on(text: str) -> None:
         if text:
-            speech.said.append(text)
-            speech.say(text)
+            sink.said.append(text)
+            sink.say(text)
 
     reader = StreamReader((lambda text: pass_on(repeats.feed(text))) if spoken else pass_on)
     try:
         with span(f"chat {body['model']}", {"gen_ai.request.model": body["model"]}, SpanKind.CLIENT):
-            await _stream(client, body, stall_seconds, reader, speech)
+            await _stream(client, body, stall_seconds, reader, sink)
             calls = reader.finish()
     finally:
         if reader.chunks:
-            _count(body, reader.usage, "".join(speech.said[spoken:]), meter)
+            _count(body, reader.usage, "".join(sink.said[spoken:]), meter)
     pass_on(repeats.flush())
-    return Reply("".join(speech.said), calls, cut_short=reader.finish_reason == "length")
+    return Reply("".join(sink.said), calls, cut_short=reader.finish_reason == "length")
 
 
 async def _stream(
-    client: openai.AsyncOpenAI, body: dict[str, Any], stall_seconds: float, reader: StreamReader, speech: Speech
+    client: openai.AsyncOpenAI, body: dict[str, Any], stall_seconds: float, reader: StreamReader, sink: TextSink
 ) -> None:
     timeout = httpx2.Timeout(stall_seconds, connect=min(stall_seconds, _CONNECT_SECONDS))
     try:
@@ -153,8 +143,8 @@ async def _stream(
                 elif time.monotonic() - progressed > stall_seconds:  # comments keep the socket busy through a stall
                     raise Stalled
                 # One read of several tokens costs little more than a read of one.
-                if speech.said and speech.pace and not reader.finish_reason and len(data) < _BACKLOG_BYTES:
-                    await speech.pace()
+                if sink.said and sink.pace and not reader.finish_reason and len(data) < _BACKLOG_BYTES:
+                    await sink.pace()
     except openai.APIStatusError as error:
         raise refusal(error.status_code, error.body, error.response.headers) from None
     except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, TimeoutError) as error:

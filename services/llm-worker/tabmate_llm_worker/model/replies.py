@@ -1,13 +1,22 @@
 """What goes to a model and what comes back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
 
 Message = dict[str, Any]
-"""In OpenAI's form."""
+"""In the form of chat completions. An assistant's message may also hold the `reasoning` of its reply."""
+
+Reasoning = dict[str, Any]
+"""What a model thought before a reply, as plain JSON that only this package reads. Empty for most models.
+
+Providers want it back for the rest of the turn. It is never for the user, nor for the history.
+"""
+
+Notify = Callable[[str], None]
+"""Receives the progress of a download, if a call has to wait for one."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,17 @@ class Reply:
     text: str
     calls: Sequence[ToolCall] = ()
     cut_short: bool = False
+    reasoning: Reasoning = field(default_factory=dict)
+
+
+@dataclass
+class TextSink:
+    """Where a reply's text goes, and what of it has gone already."""
+
+    say: Callable[[str], None] = lambda _: None
+    notify: Notify = lambda _: None
+    said: list[str] = field(default_factory=list)
+    pace: Callable[[], Awaitable[None]] | None = None
 
 
 @dataclass
@@ -48,6 +68,25 @@ class Meter:
 
     prompt_tokens: int = 0
     completion_tokens: int = 0
+
+
+def assistant_message(text: str, calls: Sequence[ToolCall] = (), reasoning: Reasoning | None = None) -> Message:
+    """A reply, as the next request carries it."""
+    message: Message = {"role": "assistant", "content": text or None}
+    if calls:
+        message["tool_calls"] = [_call_as_sent(call) for call in calls]
+    if reasoning:
+        message["reasoning"] = reasoning
+    return message
+
+
+def _call_as_sent(call: ToolCall) -> dict[str, Any]:
+    # Broken arguments are not sent back: some servers refuse a prompt that holds them.
+    function = {"name": call.name, "arguments": orjson.dumps(call.parsed() or {}).decode()}
+    sent = {"id": call.id, "type": "function", "function": function}
+    if call.extra_content:
+        sent["extra_content"] = call.extra_content
+    return sent
 
 
 def estimate_tokens(value: object) -> int:
