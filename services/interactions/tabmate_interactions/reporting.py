@@ -17,7 +17,8 @@ from tabmate.stores.traces.report import (
 )
 from tabmate_interactions.caveats import caveats
 from tabmate_interactions.detectors.evidence import Evidence, grouped, total
-from tabmate_interactions.privacy import plain
+from tabmate_interactions.fingerprint import problem_id
+from tabmate_interactions.privacy import plain, shape_of_url
 from tabmate_interactions.trace import Trace, milliseconds, shape
 from tabmate_interactions.tree import Node
 
@@ -51,6 +52,7 @@ def report(trace: Trace, found: list[Evidence]) -> TraceReport:
         trace_id=trace.id,
         name=trace.name,
         service=trace.first.span.service,
+        route=shape_of_url(trace.name),
         started_at=_EPOCH + timedelta(microseconds=trace.recorded_start // 1000),
         span_count=trace.records,
         error_count=sum(node.span.error is not None for node in nodes),
@@ -77,7 +79,7 @@ def report(trace: Trace, found: list[Evidence]) -> TraceReport:
         ],
         operations=_operations(nodes),
         statements=_statements(queries),
-        findings=[_finding(evidence, rows) for evidence in shown],
+        findings=[_finding(evidence, trace, rows) for evidence in shown],
         caveats=notes,
         critical_path=[
             PathStep(
@@ -161,7 +163,7 @@ def _self_time(nodes: Iterable[Node]) -> int:
     return sum(node.recorded_self for node in nodes)
 
 
-def _finding(evidence: Evidence, rows: dict[Node, int]) -> Finding:
+def _finding(evidence: Evidence, trace: Trace, rows: dict[Node, int]) -> Finding:
     first = evidence.nodes[0].span
     return Finding(
         kind=evidence.kind,
@@ -174,4 +176,5 @@ def _finding(evidence: Evidence, rows: dict[Node, int]) -> Finding:
         detail=evidence.detail,
         advice=evidence.advice,
         spans=sorted(rows[node] for node in evidence.nodes if node in rows),
+        problem=problem_id(evidence.kind, first.service, shape_of_url(trace.name), shape(first), None),
     )

@@ -19,6 +19,11 @@ TITLES: Mapping[FindingKind, str] = {
     "large_payload": "Large payload",
     "uncompressed": "Not compressed",
     "redirect_chain": "Redirect chain",
+    "pool_wait": "Waiting for a connection",
+    "connection_churn": "Too many new connections",
+    "retries": "Retries",
+    "timeout": "Timeout",
+    "queue_wait": "Waiting in a queue",
 }
 _FINDINGS_TOLD = 3
 
@@ -47,7 +52,8 @@ def headline(trace: TraceSummary) -> str:
 def explained(finding: Finding, trace: TraceSummary) -> str:
     """What was found, what it is about, and what to do."""
     subject = block(finding.subject, "sql" if finding.subject_is_query else "text")
-    return paragraphs(_lead(finding, trace), "" if finding.subject == trace.name else subject, finding.advice)
+    place = f"At {text(str(finding.code))}" if finding.code else ""
+    return paragraphs(_lead(finding, trace), "" if finding.subject == trace.name else subject, place, finding.advice)
 
 
 def waterfall_link(trace: StoredTrace, base_url: str, span: int | None = None) -> str:

@@ -23,7 +23,25 @@ FindingKind = Literal[
     "large_payload",
     "uncompressed",
     "redirect_chain",
+    "pool_wait",
+    "connection_churn",
+    "retries",
+    "timeout",
+    "queue_wait",
 ]
+
+
+class Code(BaseModel, frozen=True):
+    """A place in the application's own source. At least one of the file and the function is known."""
+
+    file: str | None = None
+    line: int | None = None
+    function: str | None = None
+
+    def __str__(self) -> str:
+        """Such as `shop/views.py:42 in order_list`."""
+        location = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        return " in ".join(filter(None, (location, self.function)))
 
 
 class SpanRow(BaseModel):
@@ -42,6 +60,8 @@ class SpanRow(BaseModel):
     error: str | None  # None unless it failed, and "" when it failed without a message
     statement: str | None
     attributes: dict[str, str]
+    code: Code | None = None
+    stack: str | None = None  # of its exception: masked, and on several lines
 
 
 class SlowSpan(BaseModel):
@@ -95,12 +115,14 @@ class Finding(BaseModel):
     subject: str  # the statement, request or span name that it is about
     subject_is_query: bool
     service: str
-    count: int
-    total_ms: float  # the durations of its spans, summed; for a bottleneck their self time
-    saving_ms: float  # what mending it could take off the critical path
+    count: int  # of calls, however many spans record each
+    total_ms: float  # the durations of its calls, summed; for a bottleneck the self time
+    saving_ms: float  # what fixing it could take off the critical path
     detail: str  # a sentence with the figures, without the subject; may name spans or quote an error
     advice: str  # a fixed sentence, with nothing from the trace in it
     spans: list[int]
+    code: Code | None = None
+    problem: str = ""  # the same for this cause in this place in any trace; empty in reports of the first release
 
 
 class TraceSummary(BaseModel):
@@ -110,6 +132,7 @@ class TraceSummary(BaseModel):
     trace_id: str
     name: str
     service: str
+    route: str = ""  # the name without its ids, as in `GET /orders/{id}`; empty in reports of the first release
     started_at: datetime
     span_count: int
     error_count: int
