@@ -25,6 +25,11 @@ DEAD_LETTERS = Counter("tabmate_jobs_dead_lettered", "Jobs that this worker gave
 TOKENS = Counter("tabmate_tokens", "Tokens spent, as the provider counts them.", ["model", "direction"])
 MODEL_RETRIES = Counter("tabmate_model_retries", "Failed model calls that were tried again or elsewhere.", ["model"])
 TOOL_CALLS = Counter("tabmate_tool_calls", "Tool calls, by whether they were ok or failed.", ["tool", "outcome"])
+RECALLS = Counter(
+    "tabmate_recalls",
+    "Recalls of memories for an answer: complete, by words alone under a backlog or a failing embedder, or missed.",
+    ["outcome"],
+)
 
 
 def serve_metrics(port: int) -> None:
