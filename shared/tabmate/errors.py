@@ -28,6 +28,10 @@ class NotSignedIn(TabmateError):
     status = 401
 
 
+class Forbidden(TabmateError):
+    status = 403
+
+
 class NotFound(TabmateError):
     status = 404
 

@@ -1,15 +1,35 @@
-"""What happens before a route runs: the caller is identified, and only then is the body read, up to a limit."""
+"""Before a route runs, the caller is identified and checked, and only then is the body read, up to a limit."""
 
 from collections.abc import AsyncGenerator, Callable, Coroutine
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic_core import from_json
 
+from tabmate.runtime.settings import Scope
+from tabmate_gateway.access.caller import Caller
 from tabmate_gateway.state import State
 
 _MAX_BODY = 2 * 2**20  # holds the longest question even when every character of it is escaped
+_SMALL_BODY = 64 * 2**10
+
+
+@dataclass(frozen=True)
+class _CallerWith:
+    scope: Scope
+
+    async def __call__(self, request: Request) -> Caller:
+        caller: Caller = request.state.caller
+        return caller
+
+
+# Each route of a `signed_in_router` takes one of these, which says what its caller must be allowed to do.
+ChatCaller = Annotated[Caller, Depends(_CallerWith("chat"))]
+ProblemsCaller = Annotated[Caller, Depends(_CallerWith("problems"))]
+ExportCaller = Annotated[Caller, Depends(_CallerWith("export"))]
+MetricsCaller = Annotated[Caller, Depends(_CallerWith("metrics"))]
 
 
 def signed_in_router(tag: str, *, max_body: int = _MAX_BODY, too_large: str = "") -> APIRouter:
@@ -23,16 +43,37 @@ def signed_in_router(tag: str, *, max_body: int = _MAX_BODY, too_large: str = ""
 
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
             handle = super().get_route_handler()
+            scope = _scope_of(self)
 
             async def guarded(request: Request) -> Response:
                 state: State = request.app.state.gateway
-                scheme, _, token = request.headers.get("authorization", "").partition(" ")
-                request.state.user = await state.sign_in.user(token.strip() if scheme.lower() == "bearer" else None)
+                caller = await state.sign_in.caller(_bearer_token(request))
+                caller.require(scope)
+                request.state.caller = caller
+                if self.path.startswith("/sessions/{id}") and _may_be_large(request):
+                    await state.sessions.use(request.path_params["id"], caller.id, "read")
                 return await handle(_Limited(request, max_body, too_large))
 
             return guarded
 
     return APIRouter(tags=[tag], route_class=Route, strict_content_type=False)
+
+
+def _scope_of(route: APIRoute) -> Scope:
+    """FastAPI reads the body before it calls a dependency, so the scope is taken from the signature instead."""
+    for dependency in route.dependant.dependencies:
+        if isinstance(dependency.call, _CallerWith):
+            return dependency.call.scope
+    raise TypeError(f"The route {route.path} must take a caller, such as `caller: ChatCaller`.")
+
+
+def _bearer_token(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+def _may_be_large(request: Request) -> bool:
+    return "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > _SMALL_BODY
 
 
 class _Limited(Request):
@@ -46,7 +87,8 @@ class _Limited(Request):
         self._refuse_past_limit(int(self.headers.get("content-length", 0)))
         size = 0
         async for chunk in super().stream():
-            self._refuse_past_limit(size := size + len(chunk))
+            size += len(chunk)
+            self._refuse_past_limit(size)
             yield chunk
 
     async def json(self) -> Any:
@@ -59,11 +101,3 @@ class _Limited(Request):
     def _refuse_past_limit(self, size: int) -> None:
         if size > self._limit:
             raise HTTPException(413, self._too_large)
-
-
-async def _user(request: Request) -> str:
-    user: str = request.state.user
-    return user
-
-
-User = Annotated[str, Depends(_user)]

@@ -72,7 +72,7 @@ class Agent:
         """A question that failed outright stays out of the history, where it could make the next one fail too."""
         turn = _turn(job, run, end)
         failed_outright = end.reason == "failed" and not (turn.answer or turn.calls)
-        return None if failed_outright or not job.session else self.sessions.adding(job.session, turn)
+        return None if failed_outright or not job.session else self.sessions.turn_commit(job.session, turn)
 
     async def _converse(self, job: Question, run: Run, past: Conversation, context: Context) -> None:
         small = self.chat.profile.is_small

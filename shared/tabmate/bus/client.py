@@ -119,6 +119,8 @@ class Bus:
                 return
             if verdict == b"full":
                 raise Unavailable("The copilot has too much to do just now. Try again shortly.", retry_after=5)
+            if verdict == b"share":
+                raise Unavailable("Your earlier uploads are still waiting. Try again shortly.", retry_after=5)
             if verdict == b"cap":
                 raise OverLimit(f"You already have {terms['cap']} requests running. Wait for one.", retry_after=2)
             # When everything starts together, or Redis has just come back, the workers may be a moment behind.

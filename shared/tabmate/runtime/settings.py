@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -25,6 +25,10 @@ OPENAI_URL = "https://api.openai.com/v1"
 OPENROUTER_URL = "https://openrouter.ai/api/v1"
 AZURE_API_VERSION = "2024-10-21"
 DEFAULT_MODEL = "gpt-4o-mini"
+
+Scope = Literal["chat", "problems", "export", "metrics"]
+"""A group of routes that an API key can be narrowed to."""
+SCOPES: frozenset[Scope] = frozenset(get_args(Scope))
 
 
 def _split(value: Any) -> Any:
@@ -127,6 +131,8 @@ class Settings(BaseSettings):
     openid_scope: str = "openid profile"
     openid_audience: str | None = None
     api_keys: Annotated[dict[str, SecretStr], NoDecode] = {}
+    api_key_scopes: Annotated[dict[str, frozenset[Scope]], NoDecode] = {}
+    maintainers: CommaList = []
     allow_anonymous: bool = False
     allowed_hosts: CommaList = []
     cors_origins: CommaList = []
@@ -171,8 +177,24 @@ class Settings(BaseSettings):
             raise ValueError("must look like name:key,other:key, with no name or key twice")
         return keys
 
+    @field_validator("api_key_scopes", mode="before")
+    @classmethod
+    def _scopes_by_key(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        scopes: dict[str, set[str]] = {}
+        for entry in _split(value):
+            name, _, written = entry.replace("=", ":").partition(":")
+            named = set(written.lower().replace("+", " ").split())
+            if not named or not named <= SCOPES:
+                raise ValueError(f"must look like name:export,other:problems+chat, using {', '.join(sorted(SCOPES))}")
+            scopes.setdefault(name.strip(), set()).update(named)
+        return scopes
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        if not self.api_key_scopes.keys() <= self.api_keys.keys():  # a mistyped name would leave its key wide open
+            raise ValueError("API_KEY_SCOPES names a key that is not in API_KEYS")
         if self.openid_url and not self.openid_client_id:
             raise ValueError("OPENID_URL needs OPENID_CLIENT_ID beside it")
         if self.azure_deployment_name and self.openai_api_key and not self.openai_api_base:

@@ -47,6 +47,15 @@ class Keys:
         """Sorted set of a user's unfinished jobs by deadline; expires."""
         return f"{self.prefix}:user:{user}:running:{queue}"
 
+    def uploads(self, user: str, queue: str) -> str:
+        """Set of a user's latest jobs that have a payload; pruned at each new one, and expires."""
+        return f"{self.prefix}:user:{user}:uploads:{queue}"
+
+    @property
+    def agent_folders(self) -> str:
+        """Sorted set of the agent folders that run under this prefix, by the end of their lease; expires."""
+        return f"{self.prefix}:agent-folders"
+
     @property
     def dead_letters(self) -> str:
         """Stream of jobs that were given up; trimmed."""
@@ -73,6 +82,10 @@ class Keys:
     def notes(self, session: str) -> str:
         """List of what the page sent that was no trace; trimmed."""
         return f"{self.session(session)}:notes"
+
+    def sessions(self, user: str) -> str:
+        """Sorted set of a user's sessions by their last use; capped."""
+        return f"{self.prefix}:user:{user}:sessions"
 
     def latest_session(self, user: str) -> str:
         """The id of the user's most recently active session."""

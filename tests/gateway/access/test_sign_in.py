@@ -9,26 +9,30 @@ from tabmate.runtime.settings import Settings, load_settings
 from tabmate_gateway.access.sign_in import SignIn, check_exposure
 
 
+async def user_id(sign_in, bearer):
+    return (await sign_in.caller(bearer)).id
+
+
 @pytest.mark.parametrize("bearer", [None, "", "anything"])
 async def test_without_sign_in_everyone_is_one_user_and_a_token_is_ignored(bearer):
     sign_in = SignIn(Settings())
-    assert await sign_in.user(bearer) == sign_in.users.named("ana") == "local"
+    assert await user_id(sign_in, bearer) == sign_in.users.named("ana") == "local"
 
 
 async def test_an_api_key_is_its_name_so_a_new_key_keeps_the_user():
     before, after = SignIn(Settings(api_keys="ci:old,local:other")), SignIn(Settings(api_keys="ci:new"))
-    assert await before.user("old") == await after.user("new") == "key-ci"
-    assert await before.user("other") == "key-local"
+    assert await user_id(before, "old") == await user_id(after, "new") == "key-ci"
+    assert await user_id(before, "other") == "key-local"
 
 
 async def test_a_keys_name_cannot_reach_into_a_redis_key():
-    assert await SignIn(Settings(api_keys={"a:b *": "secret"})).user("secret") == "key-a%3Ab%20%2A"
+    assert await user_id(SignIn(Settings(api_keys={"a:b *": "secret"})), "secret") == "key-a%3Ab%20%2A"
 
 
 @pytest.mark.parametrize("bearer", [None, "", "ci", "ci:secret", "secre", "secret2", "SECRET", "sécret"])
 async def test_only_the_whole_key_signs_in(bearer):
     with pytest.raises(NotSignedIn):
-        await SignIn(Settings(api_keys="ci:secret")).user(bearer)
+        await user_id(SignIn(Settings(api_keys="ci:secret")), bearer)
 
 
 @pytest.mark.parametrize("written", ["c2VjcmV0", "c2VjcmV0IQ==", "c2VjcmV0ISE=", "ci:", "ci:a,ci:b", "ci:a,bot:a"])
@@ -39,7 +43,7 @@ def test_a_key_without_a_name_of_its_own_stops_the_start(written, monkeypatch):
 
 
 async def test_a_key_may_be_base64():
-    assert await SignIn(Settings(api_keys="ci:c2Vj/mV0+Q==, bot = c2VjcmV0ISE=")).user("c2Vj/mV0+Q==") == "key-ci"
+    assert await user_id(SignIn(Settings(api_keys="ci:c2Vj/mV0+Q==, bot = c2VjcmV0ISE=")), "c2Vj/mV0+Q==") == "key-ci"
 
 
 def test_with_only_api_keys_a_span_names_a_key_or_nobody():

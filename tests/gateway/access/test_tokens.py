@@ -21,6 +21,10 @@ TENANT = "11111111-2222-3333-4444-555555555555"
 ENTRA_V1, ENTRA_V2 = f"https://sts.windows.net/{TENANT}/", f"https://login.microsoftonline.com/{TENANT}/v2.0"
 
 
+async def user_id(sign_in, bearer):
+    return (await sign_in.caller(bearer)).id
+
+
 @pytest.fixture
 def provider():
     with serve_provider() as provider:
@@ -34,13 +38,13 @@ def sign_in_with(provider, **more):
 @pytest.fixture
 async def sign_in(provider):
     async with sign_in_with(provider) as sign_in:
-        await sign_in.user(provider.token())
+        await user_id(sign_in, provider.token())
         yield sign_in
 
 
 async def accepts(sign_in, token):
     try:
-        return bool(await sign_in.user(token))
+        return bool(await user_id(sign_in, token))
     except NotSignedIn:
         return False
 
@@ -50,21 +54,23 @@ def b64(data):
 
 
 async def test_a_user_is_a_subject_and_never_an_email_address(sign_in, provider):
-    ana = await sign_in.user(provider.token("ana", email="ana@example.com"))
-    assert await sign_in.user(provider.token("ana", email="renamed@example.com")) == ana
-    assert await sign_in.user(provider.token("bo", email="ana@example.com")) != ana
+    ana = await user_id(sign_in, provider.token("ana", email="ana@example.com"))
+    assert await user_id(sign_in, provider.token("ana", email="renamed@example.com")) == ana
+    assert await user_id(sign_in, provider.token("bo", email="ana@example.com")) != ana
 
 
 async def test_the_same_subject_at_another_provider_is_another_user(sign_in, provider):
     with serve_provider() as other:
         async with sign_in_with(other) as other_sign_in:
-            assert await other_sign_in.user(other.token("ana")) != await sign_in.user(provider.token("ana"))
+            assert await user_id(other_sign_in, other.token("ana")) != await user_id(sign_in, provider.token("ana"))
 
 
 async def test_no_subject_can_pose_as_another_kind_of_user_or_reach_another_key(provider):
     async with sign_in_with(provider, api_keys="ci:secret") as sign_in:
-        users = [await sign_in.user(provider.token(sub)) for sub in ("local", "ci", "key-ci", "a:memories:*", "\ud800")]
-        users += ["local", await sign_in.user("secret")]
+        users = [
+            await user_id(sign_in, provider.token(sub)) for sub in ("local", "ci", "key-ci", "a:memories:*", "\ud800")
+        ]
+        users += ["local", await user_id(sign_in, "secret")]
     assert len(set(users)) == len(users)
     assert all(user.replace("-", "").isalnum() for user in users)
 
@@ -101,7 +107,7 @@ async def test_a_token_needs_its_issuer_a_subject_and_a_current_lifetime(sign_in
 
 async def test_an_expired_token_is_told_so(sign_in, provider):
     with pytest.raises(NotSignedIn, match="expired"):
-        await sign_in.user(provider.token(exp=time.time() - 10))
+        await user_id(sign_in, provider.token(exp=time.time() - 10))
 
 
 async def test_a_provider_whose_clock_is_a_little_ahead_is_believed(sign_in, provider):
@@ -163,7 +169,7 @@ def test_any_malformed_token_is_refused_as_not_signed_in(provider):
 async def test_keycloak_in_docker_is_one_provider_under_two_addresses(provider):
     provider.advertised_url = browser_url = f"{provider.url}-as-the-browser-sees-it".replace("http:", "https:")
     async with sign_in_with(provider, manifest_openid_url=browser_url) as sign_in:
-        assert await sign_in.user(provider.token(iss=browser_url)) == await sign_in.user(provider.token())
+        assert await user_id(sign_in, provider.token(iss=browser_url)) == await user_id(sign_in, provider.token())
 
 
 @pytest.mark.parametrize("authority", [ENTRA_V1, ENTRA_V2])
@@ -172,7 +178,7 @@ async def test_entra_id_tokens_of_both_versions_are_one_user_of_one_tenant(provi
     v1 = {"iss": ENTRA_V1, "ver": "1.0", "aud": "api://copilot", "azp": None, "appid": CLIENT}
     v2 = {"iss": ENTRA_V2, "ver": "2.0", "aud": "the-api's-id", "azp": CLIENT}
     async with sign_in_with(provider) as sign_in:
-        assert await sign_in.user(provider.token(**v1)) == await sign_in.user(provider.token(**v2))
+        assert await user_id(sign_in, provider.token(**v1)) == await user_id(sign_in, provider.token(**v2))
         for claims in (v1, v2):
             assert not await accepts(sign_in, provider.token(**claims | {"iss": claims["iss"].replace("1111", "9999")}))
 
@@ -180,7 +186,7 @@ async def test_entra_id_tokens_of_both_versions_are_one_user_of_one_tenant(provi
 async def test_keys_are_fetched_once_for_many_tokens(provider):
     async with sign_in_with(provider) as sign_in:
         await eventually(lambda: provider.discoveries)
-        await asyncio.gather(*(sign_in.user(provider.token(str(n))) for n in range(20)))
+        await asyncio.gather(*(user_id(sign_in, provider.token(str(n))) for n in range(20)))
     assert provider.discoveries == 1
 
 
@@ -188,7 +194,7 @@ async def test_keys_are_fetched_once_for_many_tokens(provider):
 async def test_a_new_key_is_honoured_at_once_and_the_one_it_replaced_no_longer(provider, key_id):
     async with sign_in_with(provider) as sign_in:
         await eventually(lambda: provider.discoveries)
-        await sign_in.user(provider.token())
+        await user_id(sign_in, provider.token())
         provider.keys = [jwk("second", kid=key_id)]
         token = provider.token(key="second", header={"kid": key_id})
         assert all(await asyncio.gather(*(accepts(sign_in, token) for _ in range(5))))
@@ -225,8 +231,8 @@ async def test_while_the_provider_has_never_answered_tokens_must_wait_and_api_ke
     provider.outage = (503, "starting")
     async with sign_in_with(provider, api_keys="ci:secret") as sign_in:
         with pytest.raises(Unavailable, match="sign-in provider"):
-            await sign_in.user(provider.token())
-        assert await sign_in.user("secret") == "key-ci"
+            await user_id(sign_in, provider.token())
+        assert await user_id(sign_in, "secret") == "key-ci"
         assert not await accepts(sign_in, "not a token")
 
 
@@ -241,6 +247,6 @@ async def test_a_provider_that_starts_after_the_gateway_is_found(provider):
 
 async def test_a_span_names_its_user_by_subject_or_by_user_id(provider):
     async with sign_in_with(provider, api_keys="ci:secret") as sign_in:
-        ana = await sign_in.user(provider.token("ana"))
+        ana = await user_id(sign_in, provider.token("ana"))
     assert [sign_in.users.named(name) for name in ("ana", ana, "key-ci", "")] == [ana, ana, "key-ci", None]
     assert sign_in.users.key_holders == {"key-ci"}

@@ -11,6 +11,7 @@ from redis.asyncio import Redis
 from tabmate.errors import OverLimit
 from tabmate.runtime.settings import Settings
 from tabmate.stores.keys import Keys
+from tabmate.stores.sessions.store import MAX_SESSIONS
 from tabmate.stores.usage import next_reset, tokens_today
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 RATE_LIMIT = "60/minute"
 DAILY_TOKEN_BUDGET = 2_000_000
 MAX_RUNNING_JOBS = 8
+SESSIONS_PER_USER = 200
 
 
 class Usage(BaseModel):
@@ -37,12 +39,16 @@ class Usage(BaseModel):
 class Limits:
     def __init__(self, settings: Settings, redis: Redis, keys: Keys) -> None:
         def chosen(value: int | None, default: int) -> int:
-            return value if value is not None else default if settings.sign_in else 0
+            if value is not None:
+                return value
+            return default if settings.sign_in else 0
 
         self._redis, self._keys = redis, keys
         self._budget = chosen(settings.daily_token_budget, DAILY_TOKEN_BUDGET)
         self.running_cap = chosen(settings.max_running_jobs, MAX_RUNNING_JOBS)
         """For the bus, which counts a user's jobs in the step that submits one. 0 is no cap."""
+        # With no cap on jobs, one user may stand for a whole team.
+        self.max_sessions = max(SESSIONS_PER_USER, 2 * self.running_cap) if self.running_cap else MAX_SESSIONS
         self._rate: RateLimit | None = None
         written = settings.rate_limit or (RATE_LIMIT if settings.sign_in else "off")
         if written.lower() not in ("0", "off"):

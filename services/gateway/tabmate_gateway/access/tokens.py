@@ -1,12 +1,11 @@
 """Whether an access token is genuine, current, and meant for this copilot."""
 
-from typing import Any
-
 import jwt
 import structlog
 
 from tabmate.errors import NotSignedIn, Unavailable
 from tabmate.runtime.settings import Settings
+from tabmate_gateway.access.claims import Claims
 from tabmate_gateway.access.openid import OpenIdProvider
 
 log = structlog.get_logger()
@@ -25,11 +24,11 @@ class Tokens:
         self._audience = settings.openid_audience
         self._client = settings.openid_client_id
 
-    async def subject(self, token: str) -> str:
+    async def verified_claims(self, token: str) -> Claims:
         if token.count(".") != 2:  # signing in again would not help: some providers' access tokens are opaque
             raise NotSignedIn("The bearer token is neither a JWT nor a known API key.")
         try:
-            claims = await self._claims(token)
+            claims = await self._signed_claims(token)
         except jwt.ExpiredSignatureError:
             raise NotSignedIn("Your sign-in has expired. Sign in again.") from None
         except (jwt.PyJWTError, UnicodeError):
@@ -45,9 +44,9 @@ class Tokens:
             raise NotSignedIn("The bearer token was issued for another application.")
         if not claims["sub"]:
             raise NotSignedIn(_INVALID)
-        return str(claims["sub"])
+        return claims
 
-    async def _claims(self, token: str) -> dict[str, Any]:
+    async def _signed_claims(self, token: str) -> Claims:
         header = jwt.get_unverified_header(token)
         if header.get("alg") not in ALGORITHMS:
             raise NotSignedIn(_INVALID)
@@ -60,7 +59,7 @@ class Tokens:
             return claims
         raise NotSignedIn(_INVALID)
 
-    def _verify(self, token: str, key_id: str | None) -> dict[str, Any] | None:
+    def _verify(self, token: str, key_id: str | None) -> Claims | None:
         """The claims, or None if no known key made the signature."""
         for key in self.provider.keys:
             if key_id is None or key.key_id in (None, key_id):
@@ -76,8 +75,10 @@ class Tokens:
                     continue
         return None
 
-    def _is_for_us(self, claims: dict[str, Any]) -> bool:
-        audiences = aud if isinstance(aud := claims.get("aud"), list) else [aud]
+    def _is_for_us(self, claims: Claims) -> bool:
+        audiences = claims.get("aud")
+        if not isinstance(audiences, list):
+            audiences = [audiences]
         if self._audience:
             return self._audience in audiences
         # Keycloak and Entra ID v2 name a public client in `azp`, and Entra ID v1 in `appid`.

@@ -5,7 +5,7 @@ from fastapi import Request, Response
 from tabmate.errors import TabmateError
 from tabmate.jobs.traces import GatherSpans
 from tabmate.stores.traces.limits import MAX_BYTES
-from tabmate_gateway.routing import User, signed_in_router
+from tabmate_gateway.routing import ExportCaller, signed_in_router
 from tabmate_gateway.state import Gateway
 from tabmate_gateway.surfaces import otlp
 
@@ -15,16 +15,14 @@ _EXPORT = {"requestBody": {"required": True, "content": {kind: {} for kind in ot
 
 
 @router.post(otlp.PATH, openapi_extra=_EXPORT)
-async def export_traces(request: Request, gateway: Gateway, user: User) -> Response:
+async def export_traces(request: Request, gateway: Gateway, caller: ExportCaller) -> Response:
     """OTLP/HTTP, gzipped or not. With sign-in it needs an API key. Replies and errors are OTLP's own."""
     users, media_type = gateway.sign_in.users, otlp.media_type(request)
-    if gateway.settings.sign_in and user not in users.key_holders:
-        raise TabmateError("An exporter needs an API key, since it may deliver to any user.", status=403)
     if media_type not in otlp.MEDIA_TYPES:
         raise TabmateError(f"The content type must be {' or '.join(otlp.MEDIA_TYPES)}.", status=415)
     if request.headers.get("content-encoding", "").lower() not in ("", "identity", "gzip"):
         raise TabmateError("The only compression that can be read is gzip.", status=415)
-    job = GatherSpans(user=user, protobuf=media_type == otlp.PROTOBUF, users=users)
+    job = GatherSpans(user=caller.id, protobuf=media_type == otlp.PROTOBUF, users=users)
     # The reply waits for the spans to be read, so that a bad export is refused. They are analysed later.
     rejected = await gateway.bus.call(job, await request.body())
     return otlp.accepted(request, int(str(rejected)))

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from tabmate.errors import Unavailable
 from tabmate.stores.local_model import NOT_RUNNING, find_local_model
-from tabmate_gateway.routing import signed_in_router
+from tabmate_gateway.routing import ChatCaller, signed_in_router
 from tabmate_gateway.state import Gateway
 
 probes = APIRouter(tags=["Health"])
@@ -40,7 +40,7 @@ async def ready(gateway: Gateway) -> dict[str, str]:
 
 
 @router.get("/model")
-async def model(gateway: Gateway) -> ModelStatus:
+async def model(gateway: Gateway, caller: ChatCaller) -> ModelStatus:
     """Which model answers, and for the local one, whether it is ready."""
     if provider := gateway.settings.provider:
         return ModelStatus(provider=provider.kind, name=provider.models[0], state="ready")

@@ -9,7 +9,7 @@ from tabmate.jobs.traces import RecordInteraction
 from tabmate.stores.traces.limits import MAX_BYTES
 from tabmate.stores.traces.store import TRACES_PER_USER
 from tabmate_gateway.news import news_for
-from tabmate_gateway.routing import User, signed_in_router
+from tabmate_gateway.routing import ChatCaller, signed_in_router
 from tabmate_gateway.state import Gateway
 from tabmate_gateway.streaming import unless_hung_up
 
@@ -38,20 +38,20 @@ class Traces(BaseModel):
 
 
 @router.post("/sessions/{id}/interactions", openapi_extra=_ANY_JSON)
-async def interact(id: str, request: Request, gateway: Gateway, user: User) -> Told:
+async def interact(id: str, request: Request, gateway: Gateway, caller: ChatCaller) -> Told:
     """OTLP, Jaeger, Zipkin or HAR gives its top findings. Other JSON is kept as context. No body is a poll for news."""
     body = await request.body()  # never parsed here: that can take seconds
     if len(body) < 16 and body.strip() in _NOTHING:
-        return Told(summary=await news_for(gateway, await gateway.sessions.use(id, user, "poll")))
-    session = await gateway.sessions.use(id, user)
-    job = RecordInteraction(user=user, session=id, base_url=session.base_url)
+        return Told(summary=await news_for(gateway, await gateway.sessions.use(id, caller.id, "poll")))
+    session = await gateway.sessions.use(id, caller.id)
+    job = RecordInteraction(user=caller.id, session=id, base_url=session.base_url)
     return Told(summary=str(await unless_hung_up(request, gateway.bus.call(job, body, cap=gateway.limits.running_cap))))
 
 
 @router.get("/sessions/{id}/traces")
-async def list_traces(id: str, gateway: Gateway, user: User) -> Traces:
+async def list_traces(id: str, gateway: Gateway, caller: ChatCaller) -> Traces:
     """The session's traces, newest first."""
-    session = await gateway.sessions.use(id, user, "read")
+    session = await gateway.sessions.use(id, caller.id, "read")
     listed = [
         ListedTrace(
             trace_id=trace.summary.trace_id,
@@ -61,6 +61,6 @@ async def list_traces(id: str, gateway: Gateway, user: User) -> Traces:
             findings=len(trace.summary.findings),
             waterfall=f"{session.base_url}waterfalls/{trace.token}",
         )
-        for trace in await gateway.traces.recent(user, id, TRACES_PER_USER)
+        for trace in await gateway.traces.recent(caller.id, id, TRACES_PER_USER)
     ]
     return Traces(traces=listed)

@@ -19,7 +19,7 @@ from tabmate.jobs.memories import (
     MemoryJob,
     SearchMemories,
 )
-from tabmate_gateway.routing import User, signed_in_router
+from tabmate_gateway.routing import ChatCaller, signed_in_router
 from tabmate_gateway.state import Gateway
 
 router = signed_in_router("Memory", max_body=24 * 2**20)  # a full batch, with every character escaped
@@ -54,39 +54,39 @@ class Found(BaseModel):
 
 
 @router.post("/memories", status_code=201, response_model_exclude_none=True)
-async def add_memories(body: Facts, gateway: Gateway, user: User) -> Found:
+async def add_memories(body: Facts, gateway: Gateway, caller: ChatCaller) -> Found:
     """Store facts, in order and all or none. They can be searched at once."""
     texts = [fact.text for fact in body.memories]
-    return await _memories(gateway, AddMemories(user=user), orjson.dumps(texts))
+    return await _memories(gateway, AddMemories(user=caller.id), orjson.dumps(texts))
 
 
 @router.get("/memories", response_model_exclude_none=True)
-async def find_memories(looking: Annotated[Looking, Query()], gateway: Gateway, user: User) -> Found:
+async def find_memories(looking: Annotated[Looking, Query()], gateway: Gateway, caller: ChatCaller) -> Found:
     """With `q` the best matches first, however poor. Without it the newest first, a page at a time."""
     limit = min(looking.limit, MAX_BATCH)
     if looking.q.strip():
         if looking.cursor:
             raise BadInput("A search has no pages. Leave out the cursor, and raise the limit.")
-        return await _memories(gateway, SearchMemories(user=user, query=looking.q, limit=limit))
-    found = await _memories(gateway, ListMemories(user=user, limit=limit + 1, before=looking.cursor))
+        return await _memories(gateway, SearchMemories(user=caller.id, query=looking.q, limit=limit))
+    found = await _memories(gateway, ListMemories(user=caller.id, limit=limit + 1, before=looking.cursor))
     page = found.memories[:limit]
     return Found(memories=page, next=page[-1].created_at if len(found.memories) > limit else None)
 
 
 # As a path, the id may be empty. Otherwise `/memories/` would be redirected to the route that deletes all.
 @router.delete("/memories/{id:path}")
-async def forget_memory(id: str, gateway: Gateway, user: User) -> dict[str, str]:
+async def forget_memory(id: str, gateway: Gateway, caller: ChatCaller) -> dict[str, str]:
     """Forget one. A fact takes with it the exchanges that said or repeated it."""
-    await gateway.bus.call(ForgetMemory(user=user, memory=id), cap=gateway.limits.running_cap)
+    await gateway.bus.call(ForgetMemory(user=caller.id, memory=id), cap=gateway.limits.running_cap)
     return {}
 
 
 @router.delete("/memories")
-async def forget_all_memories(request: Request, gateway: Gateway, user: User) -> dict[str, str]:
+async def forget_all_memories(request: Request, gateway: Gateway, caller: ChatCaller) -> dict[str, str]:
     """Forget everything about this user."""
     if request.query_params:
         raise BadInput("This deletes every memory, so it takes no parameters. To delete one, use /memories/{id}.")
-    await gateway.bus.call(ForgetAllMemories(user=user), cap=gateway.limits.running_cap)
+    await gateway.bus.call(ForgetAllMemories(user=caller.id), cap=gateway.limits.running_cap)
     return {}
 
 

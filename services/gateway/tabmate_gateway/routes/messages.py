@@ -11,8 +11,9 @@ from pydantic import BaseModel
 from tabmate.bus.feed import Feed
 from tabmate.errors import NotFound, TabmateError
 from tabmate.jobs.events import Error, Event
+from tabmate_gateway.access.caller import Caller
 from tabmate_gateway.chat_requests import ChatRequest
-from tabmate_gateway.routing import User, signed_in_router
+from tabmate_gateway.routing import ChatCaller, signed_in_router
 from tabmate_gateway.state import Gateway, State
 from tabmate_gateway.streaming import PING_SECONDS, EventStream, unless_hung_up, whole
 from tabmate_gateway.surfaces.completions import Completion
@@ -34,29 +35,31 @@ def _responses(failure: type[BaseModel]) -> dict[int | str, dict[str, Any]]:
 
 
 @router.post("/functions/v1/{name}", responses=_responses(FunctionFailure))
-async def call_function(name: str, body: ChatRequest, request: Request, gateway: Gateway, user: User) -> Response:
+async def call_function(
+    name: str, body: ChatRequest, request: Request, gateway: Gateway, caller: ChatCaller
+) -> Response:
     """`{role, content}`, or with `stream` OpenAI's chunks. `name` is `AGENT_NAME`."""
     if name != gateway.settings.agent_name:
         raise NotFound(f"There is no such agent. This one is {gateway.settings.agent_name}.")
-    answer = await _answer(body, request, gateway, user)
+    answer = await _answer(body, request, gateway, caller)
     return answer if isinstance(answer, Response) else JSONResponse(answer["choices"][0]["message"])
 
 
 @router.post("/v1/chat/completions", responses=_responses(OpenAIFailure))
-async def complete_chat(body: ChatRequest, request: Request, gateway: Gateway, user: User) -> Response:
-    answer = await _answer(body, request, gateway, user)
+async def complete_chat(body: ChatRequest, request: Request, gateway: Gateway, caller: ChatCaller) -> Response:
+    answer = await _answer(body, request, gateway, caller)
     return answer if isinstance(answer, Response) else JSONResponse(answer)
 
 
 @router.get("/v1/models", responses={"default": {"model": OpenAIFailure}})
-async def list_models(gateway: Gateway) -> dict[str, Any]:
+async def list_models(gateway: Gateway, caller: ChatCaller) -> dict[str, Any]:
     model = {"id": gateway.settings.agent_name, "object": "model", "created": 0, "owned_by": "tabmate"}
     return {"object": "list", "data": [model]}
 
 
-async def _answer(body: ChatRequest, request: Request, gateway: State, user: str) -> Response | dict[str, Any]:
-    await gateway.limits.admit(user)
-    feed = await gateway.bus.open(body.question(user), cap=gateway.limits.running_cap)
+async def _answer(body: ChatRequest, request: Request, gateway: State, caller: Caller) -> Response | dict[str, Any]:
+    await gateway.limits.admit(caller.id)
+    feed = await gateway.bus.open(body.question(caller.id), cap=gateway.limits.running_cap)
     log.info("Question accepted.", job=feed.id)
     usage = bool(body.stream_options and body.stream_options.include_usage)
     completion = Completion(feed.id, gateway.settings.agent_name, include_usage=usage)

@@ -7,7 +7,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge
 from redis.exceptions import RedisError
 
 from tabmate.bus.census import Census, census
-from tabmate_gateway.routing import signed_in_router
+from tabmate_gateway.routing import MetricsCaller, signed_in_router
 from tabmate_gateway.state import Gateway
 
 router = signed_in_router("Health")
@@ -21,7 +21,7 @@ _QUEUE_GAUGES = {
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-async def metrics(gateway: Gateway) -> Response:
+async def metrics(gateway: Gateway, caller: MetricsCaller) -> Response:
     now = CollectorRegistry()
     redis_up = Gauge("tabmate_redis_up", "Whether Redis answered this scrape.", registry=now)
     with suppress(RedisError):

@@ -12,7 +12,7 @@ from redis.exceptions import RedisError
 
 from tabmate.errors import TabmateError
 from tabmate.jobs.questions import MAX_QUESTION, Question
-from tabmate_gateway.routing import User, signed_in_router
+from tabmate_gateway.routing import ChatCaller, signed_in_router
 from tabmate_gateway.state import Gateway
 from tabmate_gateway.streaming import EventStream, whole
 from tabmate_gateway.surfaces import typed
@@ -32,9 +32,9 @@ class Asking(BaseModel):
 
 
 @router.post("/sessions/{id}/questions", responses={200: {"content": _STREAM}})
-async def ask(id: str, body: Asking, request: Request, gateway: Gateway, user: User) -> Response:
+async def ask(id: str, body: Asking, request: Request, gateway: Gateway, caller: ChatCaller) -> Response:
     """The answer as the extension's event stream, or with `Accept: application/json` whole, as `{steps}`."""
-    session = await gateway.sessions.use(id, user)
+    session = await gateway.sessions.use(id, caller.id)
     accepted = request.headers.get("accept", "").lower()
     streamed = "application/json" not in accepted or "text/event-stream" in accepted
     if not body.question.strip():
@@ -42,12 +42,12 @@ async def ask(id: str, body: Asking, request: Request, gateway: Gateway, user: U
             return Response(text_frame(_NOTHING_ASKED), media_type="text/event-stream")
         return JSONResponse({"steps": [{"action": "message", "value": _NOTHING_ASKED}]})
 
-    await gateway.limits.admit(user)
+    await gateway.limits.admit(caller.id)
     if session.heard:
         await gateway.sessions.set_heard(id, "")
     sidebar = Sidebar(heard=body.question if session.just_said(body.question) else "")
     deliver_later = streamed and not body.resumable and gateway.folder.manifest.options.finish_abandoned_answers
-    job = Question(user=user, session=id, text=body.question)
+    job = Question(user=caller.id, session=id, text=body.question)
     feed = await gateway.bus.open(
         job, lane=id, cap=gateway.limits.running_cap, detached=body.resumable or deliver_later
     )
@@ -66,18 +66,22 @@ async def ask(id: str, body: Asking, request: Request, gateway: Gateway, user: U
 
 
 @router.post("/sessions/{id}/stop")
-async def stop(id: str, gateway: Gateway, user: User) -> dict[str, str]:
+async def stop(id: str, gateway: Gateway, caller: ChatCaller) -> dict[str, str]:
     """Stop the session's running answer, if there is one. What it has said stays in the history."""
-    await gateway.sessions.use(id, user, "read")
+    await gateway.sessions.use(id, caller.id, "read")
     await gateway.bus.stop(id)
     return {}
 
 
 @router.get("/sessions/{id}/answers/{answer}", response_class=Response, responses={200: {"content": _STREAM}})
 async def read_answer(
-    id: str, answer: str, gateway: Gateway, user: User, last_event_id: Annotated[int, Header(ge=0, le=10**9)] = 0
+    id: str,
+    answer: str,
+    gateway: Gateway,
+    caller: ChatCaller,
+    last_event_id: Annotated[int, Header(ge=0, le=10**9)] = 0,
 ) -> Response:
     """An answer's typed events as standard SSE, from the one after `Last-Event-ID`. Leaving stops nothing."""
-    await gateway.sessions.use(id, user, "read")
+    await gateway.sessions.use(id, caller.id, "read")
     feed = await gateway.bus.follow(answer, lane=id, after=last_event_id)
     return EventStream(feed, partial(typed.frames, feed))

@@ -7,7 +7,7 @@ from fastapi import Request
 from pydantic import BaseModel, Field
 
 from tabmate.notifications import catch_up
-from tabmate_gateway.routing import User, signed_in_router
+from tabmate_gateway.routing import ChatCaller, signed_in_router
 from tabmate_gateway.state import Gateway
 
 router = signed_in_router("Sessions")
@@ -35,15 +35,18 @@ class SessionWithMessages(Session):
 
 
 @router.post("/sessions", status_code=201)
-async def create_session(request: Request, gateway: Gateway, user: User, body: NewSession | None = None) -> Session:
-    session = await gateway.sessions.create(user, body.locales if body else [], str(request.base_url))
+async def create_session(
+    request: Request, gateway: Gateway, caller: ChatCaller, body: NewSession | None = None
+) -> Session:
+    locales = body.locales if body else []
+    session = await gateway.sessions.create(caller.id, locales, str(request.base_url), keep=gateway.limits.max_sessions)
     await catch_up(session, gateway.traces, gateway.sessions)
-    return Session(id=session.id, locales=session.locales, user=user)
+    return Session(id=session.id, locales=session.locales, user=caller.id)
 
 
 @router.get("/sessions/{id}")
-async def read_session(id: str, gateway: Gateway, user: User) -> SessionWithMessages:
-    session = await gateway.sessions.use(id, user, "read")
+async def read_session(id: str, gateway: Gateway, caller: ChatCaller) -> SessionWithMessages:
+    session = await gateway.sessions.use(id, caller.id, "read")
     # In this order, an answer that ends meanwhile is among the messages, and not also running.
     running, turns = await gateway.bus.running(id), await gateway.sessions.turns(id)
     messages = [
@@ -56,14 +59,16 @@ async def read_session(id: str, gateway: Gateway, user: User) -> SessionWithMess
         if message.content
     ]
     running = None if turns and turns[-1].id == running else running
-    return SessionWithMessages(id=id, locales=session.locales, user=user, messages=messages, running_answer=running)
+    return SessionWithMessages(
+        id=id, locales=session.locales, user=caller.id, messages=messages, running_answer=running
+    )
 
 
 @router.delete("/sessions/{id}")
-async def delete_session(id: str, gateway: Gateway, user: User) -> dict[str, str]:
+async def delete_session(id: str, gateway: Gateway, caller: ChatCaller) -> dict[str, str]:
     """Delete its history and its traces. What was remembered stays until `DELETE /memories`."""
-    await gateway.sessions.use(id, user, "read")
+    await gateway.sessions.use(id, caller.id, "read")
     await gateway.bus.stop(id)
-    await gateway.traces.delete_session(user, id)
-    await gateway.sessions.delete(id)
+    await gateway.traces.delete_session(caller.id, id)
+    await gateway.sessions.delete(caller.id, id)
     return {}

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from tabmate.jobs.speech import Transcribe
 from tabmate_gateway.recordings import MAX_BASE64, TOO_LARGE, read_recording
-from tabmate_gateway.routing import User, signed_in_router
+from tabmate_gateway.routing import ChatCaller, signed_in_router
 from tabmate_gateway.state import Gateway
 from tabmate_gateway.streaming import unless_hung_up
 
@@ -22,12 +22,12 @@ class Transcript(BaseModel):
 
 @router.post("/sessions/{id}/transcripts", name="transcribe_alias")
 @router.post("/sessions/{id}/transcriptions")
-async def transcribe(id: str, body: Upload, request: Request, gateway: Gateway, user: User) -> Transcript:
+async def transcribe(id: str, body: Upload, request: Request, gateway: Gateway, caller: ChatCaller) -> Transcript:
     """What is said in a recording. The extension calls `…/transcriptions`; its documentation names the other."""
-    session = await gateway.sessions.use(id, user)
+    session = await gateway.sessions.use(id, caller.id)
     audio = await read_recording(body.file)
-    await gateway.limits.admit(user)
-    job = Transcribe(user=user, locales=session.locales)
+    await gateway.limits.admit(caller.id)
+    job = Transcribe(user=caller.id, locales=session.locales)
     text = str(await unless_hung_up(request, gateway.bus.call(job, audio, cap=gateway.limits.running_cap)))
     await gateway.sessions.set_heard(id, text)
     return Transcript(text=text)

@@ -27,14 +27,8 @@ local function write(run)
   end
 
   if run.ending then
-    local job, commit, refusal = read_job(id), run.ending.commit, nil
-    if commit and redis.call('EXISTS', commit.if_exists) == 1 then
-      for _, command in ipairs(commit.commands) do
-        -- An error here must not fail the batch, which holds the events of every other job too.
-        local reply = redis.pcall(unpack(command))
-        refusal = refusal or (type(reply) == 'table' and reply.err)
-      end
-    end
+    local job = read_job(id)
+    local refusal = run.ending.commit and apply_commit(run.ending.commit)
     if run.ending.dead then bury(job.queue, id, job.user, run.ending.dead) end
     finish(id, job)
     return refusal

@@ -3,6 +3,10 @@ local id, queue, now = request.id, request.queue, now_ms()
 local stream, backlog, running = key('jobs', queue), key('backlog', queue), key('running', request.user, queue)
 local size = #ARGV[2] + #ARGV[3]
 
+local function expire_no_sooner(name, seconds)
+  if redis.call('TTL', name) < seconds then redis.call('EXPIRE', name, seconds) end
+end
+
 local last_lease = redis.call('ZRANGE', key('leases', queue), -1, -1, 'WITHSCORES')[2]
 if not last_lease then return {'no_worker'} end
 if tonumber(last_lease) < now then return {'no_worker', now - tonumber(last_lease)} end
@@ -11,6 +15,21 @@ local group = redis.pcall('XPENDING', stream, GROUP[queue])
 local waiting = redis.call('XLEN', stream) - (group[1] or 0)
 local bytes = tonumber(redis.call('HGET', backlog, 'bytes') or 0)
 if waiting >= request.max_waiting or bytes + size > request.max_bytes then return {'full'} end
+
+-- A user's share is as much as is still free, so that one user alone can fill about half, and others always get in.
+local uploads, has_payload = key('uploads', request.user, queue), #ARGV[3] > 0
+if has_payload then
+  local own_jobs, own_bytes = 0, 0
+  for _, other in ipairs(redis.call('SMEMBERS', uploads)) do
+    local length = redis.call('STRLEN', key('payload', other))
+    if length == 0 then
+      redis.call('SREM', uploads, other)
+    else
+      own_jobs, own_bytes = own_jobs + 1, own_bytes + length
+    end
+  end
+  if own_jobs >= request.max_waiting - waiting or own_bytes + size > request.max_bytes - bytes then return {'share'} end
+end
 
 local previous = request.lane ~= '' and redis.call('GET', key('lane', request.lane))
 if request.cap > 0 then
@@ -25,11 +44,15 @@ redis.call('HINCRBY', backlog, 'bytes', size)
 redis.call('HSET', key('job', id), 'queue', queue, 'entry', entry, 'user', request.user, 'lane', request.lane,
   'deadline', deadline, 'linger', request.linger, 'channels', request.channel)
 redis.call('EXPIRE', key('job', id), life)
-if #ARGV[3] > 0 then redis.call('SET', key('payload', id), ARGV[3], 'EX', request.seconds) end
+if has_payload then
+  redis.call('SET', key('payload', id), ARGV[3], 'EX', request.seconds)
+  redis.call('SADD', uploads, id)
+  expire_no_sooner(uploads, request.seconds)
+end
 if request.cap > 0 then
   redis.call('ZREMRANGEBYSCORE', running, 0, now)
   redis.call('ZADD', running, deadline, id)
-  if redis.call('TTL', running) < request.seconds then redis.call('EXPIRE', running, request.seconds) end
+  expire_no_sooner(running, request.seconds)
 end
 if request.lane ~= '' then
   redis.call('SET', key('lane', request.lane), id, 'EX', life)

@@ -5,6 +5,7 @@ import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any, Literal
 
@@ -12,21 +13,19 @@ import orjson
 from redis.asyncio import Redis
 
 from tabmate.errors import NotFound
-from tabmate.stores.commit import Commit
+from tabmate.stores.commit import Commit, Committer
 from tabmate.stores.keys import Keys
 from tabmate.stores.sessions.turns import Turn
 
 LIFE_SECONDS = 30 * 24 * 3600
-MAX_TURNS, MAX_NEWS, MAX_NOTES = 500, 20, 5
+MAX_SESSIONS = 5000
+MAX_TURNS = 500
+MAX_NEWS = 20
+MAX_NOTES = 5
 _ID = re.compile(r"[0-9a-f-]{36}")
 _GONE = "This session does not exist, or has expired. Close the copilot and open it again."
 
-# Runs a few commands provided that the session still exists, so that a late write cannot bring a deleted one back.
-_IF_EXISTS = """
-if redis.call('EXISTS', KEYS[1]) == 0 then return 0 end
-for _, command in ipairs(cjson.decode(ARGV[1])) do redis.call(unpack(command)) end
-return 1
-"""
+Use = Literal["act", "poll", "read"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,14 @@ class Session:
 
 
 @dataclass(frozen=True)
+class ListedSession:
+    id: str
+    created_at: datetime
+    last_used_at: datetime
+    turns: int
+
+
+@dataclass(frozen=True)
 class Conversation:
     """What the agent needs of a session."""
 
@@ -66,30 +73,54 @@ class Conversation:
 class Sessions:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis, self._keys = redis, keys
-        self._use = redis.register_script((files(__package__) / "use.lua").read_text("utf-8"))
-        self._if_exists = redis.register_script(_IF_EXISTS)
+        self._use_script = redis.register_script((files(__package__) / "use.lua").read_text("utf-8"))
+        self._committer = Committer(redis)
 
-    async def create(self, user: str, locales: list[str], base_url: str) -> Session:
+    async def create(self, user: str, locales: list[str], base_url: str, *, keep: int = MAX_SESSIONS) -> Session:
+        """Start a session. Past `keep` of them, the user loses those that have gone unused for the longest."""
         session = Session(str(uuid.uuid4()), user, locales, base_url)
-        key = self._keys.session(session.id)
-        now, _ = await self._redis.time()
-        fields: Any = {"version": 1, "user": user, "locales": orjson.dumps(locales), "base_url": base_url, "seen": now}
+        key, index = self._keys.session(session.id), self._keys.sessions(user)
+        seconds, microseconds = await self._redis.time()
+        now = seconds + microseconds / 1e6
+        fields: Any = {
+            "version": 1,
+            "user": user,
+            "locales": orjson.dumps(locales),
+            "base_url": base_url,
+            "created": now,
+            "seen": seconds,
+        }
         async with self._redis.pipeline() as pipe:
             pipe.hset(key, mapping=fields)
             pipe.expire(key, LIFE_SECONDS)
             pipe.set(self._keys.latest_session(user), session.id, ex=LIFE_SECONDS)
-            await pipe.execute()
+            pipe.zadd(index, {session.id: now})
+            pipe.expire(index, LIFE_SECONDS)
+            pipe.zrange(index, 0, -keep - 1)
+            *_, surplus = await pipe.execute()
+        await self.delete(user, *(id.decode() for id in surplus))
         return session
 
-    async def use(self, id: str, user: str, use: Literal["act", "poll", "read"] = "act") -> Session:
+    async def use(self, id: str, user: str, use: Use = "act") -> Session:
         """The session, if it is this user's. To `act` makes it their most recently active one."""
-        keys = [*self._parts(id), self._keys.latest_session(user)]
-        found = _ID.fullmatch(id) and await self._use(keys, [id, user, use, LIFE_SECONDS, self._keys.session("")])
-        if not found:
+        session = await self._run_use_script(id, user, use) if _ID.fullmatch(id) else None
+        if not session:
             raise NotFound(_GONE)
-        locales, base_url, heard, abandoned = ((field or b"").decode() for field in found[:4])
-        news = [item.decode() for item in found[4]]
-        return Session(id, user, orjson.loads(locales), base_url, heard, abandoned, news)
+        return session
+
+    async def of_user(self, user: str) -> list[ListedSession]:
+        """Newest first. One that an earlier release created is listed from its next use on."""
+        indexed: Any = await self._redis.zrange(self._keys.sessions(user), 0, -1, withscores=True)
+        async with self._redis.pipeline(transaction=False) as pipe:
+            for id, _ in indexed:
+                pipe.hmget(self._keys.session(id.decode()), ["user", "created", "turns"])
+            stored = await pipe.execute()
+        listed = [
+            ListedSession(id.decode(), _moment(created or used), _moment(used), int(turns or 0))
+            for (id, used), (owner, created, turns) in zip(indexed, stored, strict=True)
+            if owner
+        ]
+        return sorted(listed, key=lambda session: session.created_at, reverse=True)
 
     async def find(self, id: str) -> Session | None:
         """Whoever's it is. This does not count as a use."""
@@ -102,8 +133,12 @@ class Sessions:
         id = await self._redis.get(self._keys.latest_session(user))
         return await self.find(id.decode()) if isinstance(id, bytes) else None
 
-    async def delete(self, id: str) -> None:
-        await self._redis.delete(*self._parts(id))
+    async def delete(self, user: str, *ids: str) -> None:
+        async with self._redis.pipeline() as pipe:
+            for id in ids:
+                pipe.delete(*self._parts(id))
+                pipe.zrem(self._keys.sessions(user), id)
+            await pipe.execute()
 
     async def turns(self, id: str, last: int = MAX_TURNS) -> list[Turn]:
         return [Turn.model_validate_json(turn) for turn in await self._redis.lrange(self._keys.history(id), -last, -1)]
@@ -126,23 +161,24 @@ class Sessions:
             notes=[note.decode() for note in notes],
         )
 
-    def adding(self, id: str, turn: Turn) -> Commit:
-        """For the bus to commit with the answer's end."""
+    def turn_commit(self, id: str, turn: Turn) -> Commit:
+        """Adds the turn to the history. The bus applies it as the answer ends."""
         session = self._keys.session(id)
-        pushing = _pushing(self._keys.history(id), turn.model_dump_json(), MAX_TURNS)
-        return Commit(session, [*pushing, ["HINCRBY", session, "turns", "1"]])
+        push = _capped_push(self._keys.history(id), turn.model_dump_json(), MAX_TURNS)
+        return Commit(session, [*push, ["HINCRBY", session, "turns", "1"]])
 
-    def telling(self, id: str, markdown: str) -> Commit:
-        """Put this in the outbox, for the session's next poll."""
-        return Commit(self._keys.session(id), _pushing(self._keys.outbox(id), markdown, MAX_NEWS))
+    def news_commit(self, id: str, markdown: str) -> Commit:
+        """Puts this in the outbox, for the session's next poll."""
+        return Commit(self._keys.session(id), _capped_push(self._keys.outbox(id), markdown, MAX_NEWS))
 
     async def tell(self, id: str, markdown: str, pipe: Redis | None = None) -> None:
-        await self._run(self.telling(id, markdown), pipe)
+        await self._committer.apply(self.news_commit(id, markdown), pipe)
 
     async def note(self, id: str, text: str) -> None:
         """Keep something that the page sent, as context for later questions. A repeat only moves to the end."""
         notes = self._keys.notes(id)
-        await self._run(Commit(self._keys.session(id), [["LREM", notes, "0", text], *_pushing(notes, text, MAX_NOTES)]))
+        commands = [["LREM", notes, "0", text], *_capped_push(notes, text, MAX_NOTES)]
+        await self._committer.apply(Commit(self._keys.session(id), commands))
 
     async def set_summary(self, id: str, summary: str, turns: int) -> None:
         await self._set(id, "summary", summary, "summarised", str(turns))
@@ -154,17 +190,35 @@ class Sessions:
         await self._set(id, "abandoned", answer)
 
     async def _set(self, id: str, *fields: str) -> None:
-        await self._run(Commit(self._keys.session(id), [["HSET", self._keys.session(id), *fields]]))
+        await self._committer.apply(Commit(self._keys.session(id), [["HSET", self._keys.session(id), *fields]]))
 
-    async def _run(self, commit: Commit, pipe: Redis | None = None) -> None:
-        await self._if_exists([commit.if_exists], [orjson.dumps(commit.commands)], pipe)
+    async def _run_use_script(self, id: str, user: str, use: Use) -> Session | None:
+        keys = [self._keys.latest_session(user), self._keys.sessions(user), *self._parts(id)]
+        reply = await self._use_script(keys, [id, user, use, LIFE_SECONDS, self._keys.session("")])
+        if not reply:
+            return None
+        locales, base_url, heard, abandoned, news = reply
+        return Session(
+            id=id,
+            user=user,
+            locales=orjson.loads(locales),
+            base_url=base_url.decode(),
+            heard=(heard or b"").decode(),
+            abandoned=(abandoned or b"").decode(),
+            news=[item.decode() for item in news],
+        )
 
     def _parts(self, id: str) -> list[str]:
-        return [self._keys.session(id), self._keys.history(id), self._keys.outbox(id), self._keys.notes(id)]
+        """Every key of one session. `use.lua` reads the first two, and renews them all."""
+        return [self._keys.session(id), self._keys.outbox(id), self._keys.history(id), self._keys.notes(id)]
 
 
-def _pushing(key: str, item: str, most: int) -> list[list[str]]:
+def _capped_push(key: str, item: str, most: int) -> list[list[str]]:
     return [["RPUSH", key, item], ["LTRIM", key, str(-most), "-1"], ["EXPIRE", key, str(LIFE_SECONDS)]]
+
+
+def _moment(unix_seconds: bytes | float) -> datetime:
+    return datetime.fromtimestamp(float(unix_seconds), UTC)
 
 
 def _digest(text: str) -> str:

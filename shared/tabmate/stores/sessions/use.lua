@@ -1,5 +1,5 @@
 -- Checks that a session is this user's, and notes that it is in use. A poll also empties its outbox.
-local session, history, outbox, notes, latest = unpack(KEYS)
+local latest, index, session, outbox = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local id, user, use, life, session_prefix = unpack(ARGV)
 local QUIET_SECONDS = 15
 
@@ -7,16 +7,19 @@ local owner, locales, base_url, seen, heard, abandoned = unpack(
   redis.call('HMGET', session, 'user', 'locales', 'base_url', 'seen', 'heard', 'abandoned'))
 if owner ~= user then return nil end
 
-local now = tonumber(redis.call('TIME')[1])
+local seconds, microseconds = unpack(redis.call('TIME'))
+local now = tonumber(seconds)
 local is_active = use == 'act'
 -- A tab polls every few seconds for hours, so most polls write nothing.
 if is_active or now - tonumber(seen) >= QUIET_SECONDS / 3 then
   redis.call('HSET', session, 'seen', now)
-  for _, part in ipairs({session, history, outbox, notes}) do redis.call('EXPIRE', part, life) end
+  redis.call('ZADD', index, string.format('%d.%06d', seconds, microseconds), id)
+  for i = 2, #KEYS do redis.call('EXPIRE', KEYS[i], life) end
   if use == 'poll' then
-    -- The latest session has stopped polling, so its tab is closed, and this one is what the user can see.
+    -- If the latest session has stopped polling, its tab is closed, and this one is what the user can see.
     local other = redis.call('GET', latest)
-    is_active = not other or now - tonumber(redis.call('HGET', session_prefix .. other, 'seen') or 0) > QUIET_SECONDS
+    local other_seen = other and redis.call('HGET', session_prefix .. other, 'seen')
+    is_active = not other_seen or now - tonumber(other_seen) > QUIET_SECONDS
   end
 end
 if is_active then redis.call('SET', latest, id, 'EX', life) end
