@@ -7,7 +7,7 @@ import time
 from benchmarks.chaos.ledger import CALLS, CRASHED, FLOOD_EVENTS
 from tabmate import tool
 from tabmate.jobs.events import Text
-from tabmate_llm_worker.tools.tool import Outcome
+from tabmate_llm_worker.tools.outcomes import Shown
 
 
 @tool
@@ -26,7 +26,7 @@ async def crash(id: str) -> str:
 
 
 @tool
-async def flood(id: str) -> Outcome:
+async def flood(id: str) -> Shown:
     """Show more than a socket's buffers hold."""
     await asyncio.sleep(1)
-    return Outcome("Shown.", shown=[Text(text="x" * 1000, block=True)] * FLOOD_EVENTS)
+    return Shown("Shown.", [Text(text="x" * 1000, block=True)] * FLOOD_EVENTS)

@@ -1,7 +1,7 @@
-"""The agent: prepare the context, recall, plan if needed, answer with tools, remember."""
+"""The agent: prepare the context and recall, plan if needed, answer with tools, remember."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,32 +11,28 @@ from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from tabmate import Context
-from tabmate.agent_folder import manifest
 from tabmate.agent_folder.folder import AgentFolder
 from tabmate.bus.client import Bus
 from tabmate.bus.run import Run
 from tabmate.errors import TabmateError
-from tabmate.jobs.events import End, Event, Usage
-from tabmate.jobs.memories import Pending
+from tabmate.jobs.events import End, Event, Text, Usage
 from tabmate.jobs.questions import Question, Summarise
 from tabmate.markdown.prose import Prose
 from tabmate.runtime.settings import Settings
 from tabmate.stores.commit import Commit
 from tabmate.stores.keys import Keys
 from tabmate.stores.sessions import Conversation, Sessions, Turn
-from tabmate.stores.traces.store import TraceStore
 from tabmate.stores.usage import record_usage
 from tabmate_llm_worker import planner
-from tabmate_llm_worker.background import background
 from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.journal import Journal, finished_calls
 from tabmate_llm_worker.loop import ToolLoop
 from tabmate_llm_worker.model.chat import Chat
-from tabmate_llm_worker.model.replies import Meter, ToolCall
-from tabmate_llm_worker.prompt import Prompt, instructions
+from tabmate_llm_worker.model.replies import ToolCall
+from tabmate_llm_worker.policy import DirectCall, Policy
+from tabmate_llm_worker.preparation import Prepared, Preparer
 from tabmate_llm_worker.toolbox import Toolbox
-from tabmate_llm_worker.tools.cues import is_cued, memory_order, time_asked
-from tabmate_llm_worker.waiting import is_notice
+from tabmate_llm_worker.tools.outcomes import Failure
 
 if TYPE_CHECKING:
     from tabmate_llm_worker.memory import Memories
@@ -44,96 +40,89 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Agent:
     settings: Settings
     folder: AgentFolder
     chat: Chat
+    policy: Policy
     window: Window
+    preparer: Preparer
     toolbox: Toolbox
     memories: "Memories | None"
     sessions: Sessions
-    traces: TraceStore
     bus: Bus
     redis: Redis
     keys: Keys
 
     async def answer(self, job: Question, run: Run) -> None:
-        past = await self.sessions.conversation(job.session, self.window.turns) if job.session else Conversation()
+        past = await self._conversation(job)
         context = Context(user=job.user, session=job.session, locales=tuple(past.locales), answer=job.id)
         await self.toolbox.servers.started()
-        if bound := self._bound_prompt(job.text):
-            await self._run_bound(bound, context, Journal(run))
+        direct_call = self._direct_call(job.text)
+        if direct_call:
+            await self._call_directly(direct_call, context, Journal(run))
         else:
-            await self._converse(job, run, past, context)
+            prepared = await self.preparer.prepare(job, past)
+            await self._answer_with_tools(job, run, prepared, context)
+            await self._remember(job, run, prepared)
         await self._summarise_later(job, run, past)
 
     def keep(self, job: Question, run: Run, end: End) -> Commit | None:
         """A question that failed outright stays out of the history, where it could make the next one fail too."""
         turn = _turn(job, run, end)
         failed_outright = end.reason == "failed" and not (turn.answer or turn.calls)
-        return None if failed_outright or not job.session else self.sessions.turn_commit(job.session, turn)
+        if failed_outright or not job.session:
+            return None
+        return self.sessions.turn_commit(job.session, turn)
 
-    async def _converse(self, job: Question, run: Run, past: Conversation, context: Context) -> None:
-        small = self.chat.profile.is_small
-        only_the_time = small and time_asked(job.text)
-        trace = await self.traces.latest(job.user, job.session) if job.session and not only_the_time else None
-        history = self.window.of_session(past.turns, past.count) if job.session else self.window.of_caller(job.messages)
-        in_view = [turn.id for turn in past.turns[len(past.turns) - len(history) :]]
-        pending = Pending()
-        # A small model would give the time of day that it remembers giving before.
-        memories = None if small and is_cued("clock", job.text) else self.memories
-        recalled = await memories.recall(job.user, job.text, in_view, pending) if memories else []
-        callers = [message.content for message in job.messages if message.role == "system"]
-        prompt = Prompt(
-            instructions(self.folder.prompt, past.locales, callers),
-            job.text,
-            past.summary,
-            history,
-            background(recalled, trace, past.notes, self.chat.profile.tool_output_characters // 2),
-        )
+    async def _conversation(self, job: Question) -> Conversation:
+        if not job.session:
+            return Conversation()
+        return await self.sessions.conversation(job.session, self.window.turns)
 
+    def _direct_call(self, question: str) -> DirectCall | None:
+        asked = question.strip().casefold()
+        for prompt in self.folder.manifest.prompts:
+            if prompt.tool and prompt.text.strip().casefold() == asked:
+                return DirectCall(prompt.tool, prompt.arguments)
+        return self.policy.direct_call(question, has_memory=self.memories is not None)
+
+    async def _call_directly(self, direct_call: DirectCall, context: Context, journal: Journal) -> None:
+        tool = self.toolbox.find(direct_call.tool)
+        if not tool:
+            raise TabmateError(f"This prompt needs the tool {direct_call.tool}, which is not available.")
+        arguments = dict(direct_call.arguments)
+        call = ToolCall(name=tool.name, arguments=orjson.dumps(arguments).decode())
+        make = partial(replace(tool, verbatim=True).call, arguments, context, self.chat.profile.tool_output_characters)
+        outcome = await journal.call(call, make)
+        if isinstance(outcome, Failure):
+            raise TabmateError(outcome.reason)
+
+    async def _answer_with_tools(self, job: Question, run: Run, prepared: Prepared, context: Context) -> None:
         rounds = self.settings.agent_max_iterations
-        loop = ToolLoop(self.chat, Journal(run), prompt, context, Meter(), rounds, job.sampling)
-        tools = self.toolbox.offered(has_traces=bool(trace), cued_by=job.text if small else None)
+        loop = ToolLoop(self.chat, self.policy, Journal(run), prepared.prompt, context, rounds, job.sampling)
+        tools = self.toolbox.offered(job.text, has_traces=prepared.has_traces)
+        forced_tool = self.policy.forced_tool(job.text)
         try:
-            if only_the_time:
-                await loop.run([replace(tool, verbatim=True) for tool in tools], forced="clock")
+            if forced_tool:
+                await loop.run([replace(tool, verbatim=True) for tool in tools], forced_tool)
             else:
                 await planner.work(loop, tools, self.settings.planning)
         finally:  # a stopped answer has cost something too
-            run.end = End(reason="length" if loop.cut_short else "done", usage=Usage(**asdict(loop.meter)))
+            usage = Usage(prompt_tokens=loop.meter.prompt_tokens, completion_tokens=loop.meter.completion_tokens)
+            run.end = End(reason="length" if loop.cut_short else "done", usage=usage)
             with suppress(RedisError):
-                await record_usage(self.redis, self.keys, job.user, sum(asdict(loop.meter).values()))
+                await record_usage(self.redis, self.keys, job.user, usage.prompt_tokens + usage.completion_tokens)
 
-        if not (said := _said(run)):
+        if not _answer_events(run):
             advice = "It used up MAX_TOKENS before it began." if loop.cut_short else "Try again."
             raise TabmateError(f"The model's answer was empty. {advice}")
+
+    async def _remember(self, job: Question, run: Run, prepared: Prepared) -> None:
         if self.memories:
-            await self.memories.remember_exchange(job.user, job.id, job.text, Prose().add(said), pending)
-
-    def _bound_prompt(self, question: str) -> manifest.Prompt | None:
-        prompts, asked = self.folder.manifest.prompts, question.strip().casefold()
-        if bound := next((one for one in prompts if one.tool and one.text.strip().casefold() == asked), None):
-            return bound
-        if self.memories and self.chat.profile.is_small and (arguments := memory_order(question)):
-            return manifest.Prompt(name="Memory", text=question, tool="memory", arguments=arguments)
-        if self.chat.profile.is_small and time_asked(question) == "here":  # asked for a zone, it would invent one
-            return manifest.Prompt(name="Clock", text=question, tool="clock")
-        return None
-
-    async def _run_bound(self, prompt: manifest.Prompt, context: Context, journal: Journal) -> None:
-        """With no model call: the tool's result is the answer."""
-        tool = next((tool for tool in self.toolbox.offered(has_traces=True) if tool.name == prompt.tool), None)
-        if not tool:
-            raise TabmateError(f"This prompt needs the tool {prompt.tool}, which is not available.")
-
-        call = partial(
-            replace(tool, verbatim=True).call, prompt.arguments, context, self.chat.profile.tool_output_characters
-        )
-        outcome = await journal.call(ToolCall(name=tool.name, arguments=orjson.dumps(prompt.arguments).decode()), call)
-        if outcome.failed:
-            raise TabmateError(outcome.text.removeprefix("Error: "))
+            answer = Prose().add(_answer_events(run))
+            await self.memories.remember_exchange(job.user, job.id, job.text, answer, prepared.pending)
 
     async def _summarise_later(self, job: Question, run: Run, past: Conversation) -> None:
         if not (job.session and self.window.turns and past.turns):
@@ -146,10 +135,10 @@ class Agent:
                 log.info("The summary is put off until the next turn.")
 
 
-def _said(run: Run) -> list[Event]:
-    return [event for event in run.events if not is_notice(event)]
+def _answer_events(run: Run) -> list[Event]:
+    return [event for event in run.events if not (isinstance(event, Text) and event.notice)]
 
 
 def _turn(job: Question, run: Run, end: End) -> Turn:
-    answer = Prose().add(_said(run))
+    answer = Prose().add(_answer_events(run))
     return Turn(id=job.id, question=job.text, answer=answer, calls=finished_calls(run), reason=end.reason)

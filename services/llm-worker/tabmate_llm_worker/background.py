@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 from tabmate.jobs.memories import Memory
 from tabmate.stores.traces.store import StoredTrace
-from tabmate_llm_worker.history import shorten
 from tabmate_llm_worker.prompt import as_data
+from tabmate_llm_worker.shortening import shorten
 from tabmate_llm_worker.traces.digest import digest
 
 

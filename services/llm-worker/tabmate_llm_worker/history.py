@@ -1,13 +1,15 @@
 """Which of the past goes into the prompt, and in what form."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tabmate.jobs import questions
 from tabmate.stores.sessions import Turn
-from tabmate_llm_worker.model.replies import Message, ToolCall, estimate_tokens
-from tabmate_llm_worker.prompt import as_data, calling, result_of
+from tabmate_llm_worker.model.replies import Message, ToolCall, assistant_message, estimate_tokens
+from tabmate_llm_worker.prompt import tool_message
+from tabmate_llm_worker.shortening import shorten
 from tabmate_llm_worker.waiting import without_notices
 
 
@@ -25,26 +27,28 @@ class Window:
 
         Turns leave half a window at a time. In between, each prompt begins like the last, which a provider has cached.
         """
-        block, first = max(1, -(-self.turns // 2)), count - len(latest)
+        block = max(1, math.ceil(self.turns / 2))
+        first = count - len(latest)
+        earliest = max(0, count - self.turns, first)
+        start = min(count, math.ceil(earliest / block) * block)
         sizes = [estimate_tokens(turn_messages(turn)) for turn in latest]
-        start = min(count, -(-max(0, count - self.turns, first) // block) * block)
         while start < count - 1 and sum(sizes[start - first :]) > self.tokens:
             start += block if start + block < count else 1
         return start
 
     def of_session(self, latest: Sequence[Turn], count: int) -> list[list[Message]]:
         """One list for each turn."""
-        kept = latest[self.start(latest, count) - count + len(latest) :]
+        first = count - len(latest)
+        kept = latest[self.start(latest, count) - first :]
         return [self._shortened(turn_messages(turn)) for turn in kept]
 
     def of_caller(self, messages: Sequence[questions.Message]) -> list[list[Message]]:
         """A caller's own history has no summary behind it, so the window stays full."""
-        spoken: list[Message] = [
-            {"role": message.role, "content": text}
-            for message in messages
-            if message.role != "system"
-            and (text := without_notices(message.content) if message.role == "assistant" else message.content)
-        ]
+        spoken: list[Message] = []
+        for message in messages:
+            text = without_notices(message.content) if message.role == "assistant" else message.content
+            if text and message.role != "system":
+                spoken.append({"role": message.role, "content": text})
         kept = spoken[max(0, len(spoken) - self.messages) :]
         while len(kept) > 2 and estimate_tokens(kept) > self.tokens:
             del kept[0]
@@ -64,10 +68,6 @@ def turn_messages(turn: Turn) -> list[Message]:
         # Providers reuse ids, and refuse a prompt that has one twice.
         ids = [hashlib.sha256(f"{turn.id}{n}".encode()).hexdigest()[:9] for n in range(len(turn.calls))]
         pairs = list(zip(ids, turn.calls, strict=True))
-        messages.append(calling("", [ToolCall(id, call.name, call.arguments) for id, call in pairs]))
-        messages += [result_of(id, as_data(call.result)) for id, call in pairs]
+        messages.append(assistant_message("", [ToolCall(id, call.name, call.arguments) for id, call in pairs]))
+        messages += [tool_message(id, call.result) for id, call in pairs]
     return [*messages, {"role": "assistant", "content": turn.answer or "(No answer.)"}]
-
-
-def shorten(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most // 2]} […] {text[len(text) - most // 2 :]}"

@@ -9,11 +9,13 @@ from typing import Any
 from tabmate import Context
 from tabmate.jobs.events import Text
 from tabmate_llm_worker.journal import Journal
-from tabmate_llm_worker.model.chat import Chat, Speech
+from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.model.failures import ContextTooLong
-from tabmate_llm_worker.model.replies import Meter, Reply, Request, ToolCall
-from tabmate_llm_worker.prompt import Prompt, as_data, calling, result_of
-from tabmate_llm_worker.tools.tool import Outcome, Tool, failure
+from tabmate_llm_worker.model.replies import Meter, Reply, Request, TextSink, ToolCall, assistant_message
+from tabmate_llm_worker.policy import Policy
+from tabmate_llm_worker.prompt import Prompt, tool_message
+from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Planned, Shown
+from tabmate_llm_worker.tools.tool import Tool
 
 _MOST_CALLS_AT_ONCE = 16
 _ANSWER_NOW = "No more tools can be used. Answer with what you have, and say what is missing."
@@ -31,43 +33,55 @@ class Ending:
 @dataclass
 class ToolLoop:
     chat: Chat
+    policy: Policy
     journal: Journal
     prompt: Prompt
     context: Context
-    meter: Meter
     max_rounds: int
     sampling: Mapping[str, Any] = field(default_factory=dict)
+    meter: Meter = field(default_factory=Meter)
     cut_short: bool = False
     """Whether the last reply ran into its limit of tokens."""
 
     async def run(self, tools: Sequence[Tool], forced: str | None = None) -> Ending:
+        if not tools:
+            await self._ask([])
+            return Ending()
+
         failed = False
-        for _ in range(self.max_rounds if tools else 0):
-            reply, forced = await self._ask(tools, forced), None
+        for _ in range(self.max_rounds):
+            reply = await self._ask(tools, forced)
+            forced = None
             if not reply.calls:
                 return Ending(failed)
             outcomes = await self._call_all(reply, {tool.name: tool for tool in tools})
-            if plan := next((outcome.plan for outcome in outcomes if outcome.plan), None):
-                return Ending(failed, plan)
-            if all(outcome.final for outcome in outcomes):
-                return Ending()
-            failed = any(outcome.failed for outcome in outcomes)
-            if self.chat.profile.is_small:
-                if not all(outcome.shown for outcome in outcomes):  # it would only garble what code has shown
-                    await self._ask([], None)
+            for outcome in outcomes:
+                if isinstance(outcome, Planned):
+                    return Ending(failed, outcome.steps)
+            failed = any(isinstance(outcome, Failure) for outcome in outcomes)
+            if not self.policy.chains_tools:
+                await self._report(outcomes)
                 return Ending(failed)
-        if tools:
-            self.prompt.instruct(_ANSWER_NOW)
-        if not (await self._ask([], None)).text and tools:
-            self.journal.show(Text(text=_GAVE_UP, block=True))
-        return Ending(failed=bool(tools))
+        await self._give_up()
+        return Ending(failed=True)
 
-    async def _ask(self, tools: Sequence[Tool], forced: str | None) -> Reply:
-        async def ask(speech: Speech) -> Reply:
+    async def _report(self, outcomes: Sequence[Outcome]) -> None:
+        """Have the model say what came of its calls, unless code has shown it all, which it would only garble."""
+        if not all(isinstance(outcome, Shown) for outcome in outcomes):
+            await self._ask([])
+
+    async def _give_up(self) -> None:
+        self.prompt.instruct(_ANSWER_NOW)
+        reply = await self._ask([])
+        if not reply.text:
+            self.journal.show(Text(text=_GAVE_UP, block=True))
+
+    async def _ask(self, tools: Sequence[Tool], forced: str | None = None) -> Reply:
+        async def ask(sink: TextSink) -> Reply:
             while True:
                 request = Request(self.prompt.messages(), [tool.declaration for tool in tools], forced, self.sampling)
                 try:
-                    return await self.chat.reply(request, self.meter, speech)
+                    return await self.chat.reply(request, self.meter, sink)
                 except ContextTooLong:
                     if not self.prompt.trim():
                         raise
@@ -75,19 +89,22 @@ class ToolLoop:
         reply = await self.journal.reply(ask)
         self.cut_short = reply.cut_short
         if reply.text and not (reply.calls and tools):
-            self.prompt.turn.append({"role": "assistant", "content": reply.text})
+            self.prompt.turn.append(assistant_message(reply.text, reasoning=reply.reasoning))
         return reply
 
     async def _call_all(self, reply: Reply, tools: Mapping[str, Tool]) -> list[Outcome]:
         calls = reply.calls[:_MOST_CALLS_AT_ONCE]
-        outcomes = await asyncio.gather(*(self.journal.call(call, partial(self._call, call, tools)) for call in calls))
-        self.prompt.turn.append(calling(reply.text, calls))
-        self.prompt.turn += [result_of(call.id, as_data(one.text)) for call, one in zip(calls, outcomes, strict=True)]
+        running = [self.journal.call(call, partial(self._call, call, tools)) for call in calls]
+        outcomes = await asyncio.gather(*running)
+        self.prompt.turn.append(assistant_message(reply.text, calls, reply.reasoning))
+        for call, outcome in zip(calls, outcomes, strict=True):
+            self.prompt.turn.append(tool_message(call.id, outcome.text))
         return outcomes
 
     async def _call(self, call: ToolCall, tools: Mapping[str, Tool]) -> Outcome:
         if call.name not in tools:
-            return failure(f"There is no tool {call.name[:64]}. The tools are: {', '.join(tools)}.")
-        if (arguments := call.parsed()) is None:
-            return failure(f"The arguments are not a valid JSON object: {call.arguments[:200]}")
+            return Failure(f"There is no tool {call.name[:64]}. The tools are: {', '.join(tools)}.")
+        arguments = call.parsed()
+        if arguments is None:
+            return Failure(f"The arguments are not a valid JSON object: {call.arguments[:200]}")
         return await tools[call.name].call(arguments, self.context, self.chat.profile.tool_output_characters)

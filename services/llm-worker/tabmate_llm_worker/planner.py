@@ -7,8 +7,10 @@ from pydantic import Field
 
 from tabmate.jobs.events import Plan
 from tabmate_llm_worker.loop import ToolLoop
+from tabmate_llm_worker.policy import Planning
 from tabmate_llm_worker.tools.functions import as_tool
-from tabmate_llm_worker.tools.tool import Outcome, Tool, failure
+from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Planned
+from tabmate_llm_worker.tools.tool import Tool
 
 MAX_STEPS, MAX_REVISIONS = 8, 2
 _STEP_CHARACTERS = 200
@@ -21,31 +23,33 @@ _CONCLUDE = "Now give the final answer to my request, briefly. Say so if somethi
 async def plan(steps: Annotated[list[str], Field(max_length=MAX_STEPS, description="Short, and in order.")]) -> Outcome:
     """Make a plan, only for a task that takes several steps with tools. Call it again to replace the steps left."""
     steps = [" ".join(step.split())[:_STEP_CHARACTERS] for step in steps if step.strip()]
-    return Outcome("The user has been shown the plan.", plan=steps) if steps else failure("A plan needs steps.")
+    return Planned(steps) if steps else Failure("A plan needs steps.")
 
 
 PLAN = as_tool(plan)
 
 
-async def work(loop: ToolLoop, tools: Sequence[Tool], planning: Literal["auto", "always", "off"]) -> None:
+async def work(loop: ToolLoop, tools: Sequence[Tool], planning: Planning) -> None:
     """Planning is a tool, so a simple question pays no model call for the decision not to plan."""
-    if planning == "off" or (planning == "auto" and loop.chat.profile.is_small):
+    if not loop.policy.plans(planning):
         await loop.run(tools)
-    elif steps := (await loop.run([*tools, PLAN], forced=PLAN.name if planning == "always" else None)).plan:
-        await _follow(loop, tools, list(steps))
+        return
+    ending = await loop.run([*tools, PLAN], forced=PLAN.name if planning == "always" else None)
+    if ending.plan:
+        await _follow(loop, tools, list(ending.plan))
 
 
 async def _follow(loop: ToolLoop, tools: Sequence[Tool], steps: list[str]) -> None:
-    at = revisions = 0
+    current = revisions = 0
 
     def report(change: Literal["made", "started", "failed", "revised", "finished"]) -> None:
-        loop.journal.show(Plan(steps=steps, change=change, step=at))
+        loop.journal.show(Plan(steps=steps, change=change, step=current))
 
     report("made")
-    while at < len(steps):
+    while current < len(steps):
         report("started")
-        may_revise = revisions < MAX_REVISIONS and not loop.chat.profile.is_small
-        loop.prompt.instruct(_DO.format(number=at + 1, step=steps[at]))
+        may_revise = revisions < MAX_REVISIONS and loop.policy.revises_plans
+        loop.prompt.instruct(_DO.format(number=current + 1, step=steps[current]))
         ending = await loop.run([*tools, PLAN] if may_revise else tools)
         if ending.failed:
             report("failed")
@@ -53,13 +57,15 @@ async def _follow(loop: ToolLoop, tools: Sequence[Tool], steps: list[str]) -> No
                 break
             if not ending.plan:
                 loop.prompt.instruct(_REVISE)
-                if not (ending := await loop.run([PLAN])).plan:
-                    return  # the model has said what could not be done
+                ending = await loop.run([PLAN])
+            if not ending.plan:
+                return  # the model has said what could not be done
         if ending.plan:
-            steps[at:], revisions = ending.plan, revisions + 1
+            steps[current:] = ending.plan
+            revisions += 1
             report("revised")
         else:
-            at += 1
+            current += 1
     report("finished")
     loop.prompt.instruct(_CONCLUDE)
     await loop.run([])

@@ -21,9 +21,11 @@ from tabmate.stores.traces.store import TraceStore
 from tabmate_llm_worker.agent import Agent
 from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.memory_jobs import handle_memory_jobs
-from tabmate_llm_worker.model.chat import Chat, Speech
+from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.model.endpoints import Hosted, Local
-from tabmate_llm_worker.model.replies import Meter, Request
+from tabmate_llm_worker.model.replies import Meter, Request, TextSink
+from tabmate_llm_worker.policy import policy_for
+from tabmate_llm_worker.preparation import Preparer
 from tabmate_llm_worker.prompt import Prompt, instructions
 from tabmate_llm_worker.summary import Summariser
 from tabmate_llm_worker.toolbox import Toolbox
@@ -49,18 +51,32 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
         worker = Worker(redis, keys, "questions", settings.worker_capacity or chat.profile.capacity)
 
         servers = await stack.enter_async_context(open_mcp_servers(folder.path))
-        memories = memory = None
+        memories = None
+        built_in_tools = []
         if settings.memory_enabled:
             from tabmate_llm_worker.memory import open_memories  # numpy is 30 MB that only memory needs
             from tabmate_llm_worker.memory.tool import memory_tool
 
             memories = await stack.enter_async_context(open_memories(settings, redis, keys))
-            memory = memory_tool(memories)
+            built_in_tools.append(memory_tool(memories))
         handle_memory_jobs(worker, memories)
 
-        traces, bus = TraceStore(redis, keys), Bus(redis, keys)
-        toolbox = Toolbox(team_tools(folder.path), trace_tool(traces, sessions), memory, servers)
-        agent = Agent(settings, folder, chat, window, toolbox, memories, sessions, traces, bus, redis, keys)
+        traces = TraceStore(redis, keys)
+        policy = policy_for(chat.profile)
+        agent = Agent(
+            settings=settings,
+            folder=folder,
+            chat=chat,
+            policy=policy,
+            window=window,
+            preparer=Preparer(folder.prompt, chat.profile, policy, window, traces, memories),
+            toolbox=Toolbox(policy, team_tools(folder.path), servers, trace_tool(traces, sessions), built_in_tools),
+            memories=memories,
+            sessions=sessions,
+            bus=Bus(redis, keys),
+            redis=redis,
+            keys=keys,
+        )
         worker.handle(Question, agent.answer, keep=agent.keep)
         worker.handle(Summarise, Summariser(chat, sessions, window, redis, keys).summarise)
         if not provider:
@@ -71,12 +87,12 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
 async def _warm_up(agent: Agent) -> None:
     """Have the local model read the start of every prompt now, which on a small machine takes it many seconds."""
     await agent.toolbox.servers.started()
-    tools = agent.toolbox.offered(has_traces=False, cued_by="Hello")
+    tools = agent.toolbox.offered("Hello", has_traces=False)
     messages = Prompt(instructions(agent.folder.prompt), "Hello").messages()
     request = Request(messages, [tool.declaration for tool in tools], sampling={"max_tokens": 1})
     while True:
         try:
-            await agent.chat.reply(request, Meter(), Speech())
+            await agent.chat.reply(request, Meter(), TextSink())
             return
         except (TabmateError, RedisError):
             await asyncio.sleep(10)

@@ -9,10 +9,11 @@ from tabmate.jobs.questions import Summarise
 from tabmate.stores.keys import Keys
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.usage import record_usage
-from tabmate_llm_worker.history import Window, shorten
+from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.model.replies import Meter, Request, TextSink
 from tabmate_llm_worker.prompt import as_data
+from tabmate_llm_worker.shortening import shorten
 
 _INSTRUCTIONS = (
     "You keep the notes of a conversation. Rewrite the notes to also cover the new part. Keep names, numbers, "

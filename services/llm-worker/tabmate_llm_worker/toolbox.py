@@ -1,11 +1,11 @@
-"""Which tools the model is offered. A small model drowns in many, so one is offered only where it can be of use."""
+"""Which tools the model is offered."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tabmate_llm_worker.planner import PLAN
+from tabmate_llm_worker.policy import Policy
 from tabmate_llm_worker.tools.clock import clock
-from tabmate_llm_worker.tools.cues import is_cued
 from tabmate_llm_worker.tools.functions import as_tool
 from tabmate_llm_worker.tools.mcp_servers import McpServers
 from tabmate_llm_worker.tools.tool import Tool
@@ -15,14 +15,25 @@ _CLOCK = as_tool(clock)
 
 @dataclass(frozen=True)
 class Toolbox:
+    policy: Policy
     team: Sequence[Tool]
-    traces: Tool
-    memory: Tool | None
     servers: McpServers
+    traces: Tool
+    """Of use only once there is a trace."""
+    built_in: Sequence[Tool] = ()
+    """Tabmate's other tools, such as memory."""
 
-    def offered(self, *, has_traces: bool, cued_by: str | None = None) -> list[Tool]:
-        """With `cued_by`, only the built-in tools that this question hints at. A team's tool replaces its namesake."""
-        own = [_CLOCK, *filter(None, [self.memory]), *([self.traces] if has_traces else [])]
-        tools = [*(tool for tool in own if cued_by is None or is_cued(tool.name, cued_by)), *self.team]
-        tools += self.servers.tools(beside={tool.name for tool in [*own, *self.team, self.traces, PLAN]})
-        return list({tool.name: tool for tool in tools}.values())
+    def offered(self, question: str, *, has_traces: bool) -> list[Tool]:
+        own = [_CLOCK, *self.built_in]
+        if has_traces:
+            own.append(self.traces)
+        wanted = [tool for tool in own if self.policy.offers(tool.name, question)]
+        return list(self._with_added_tools(wanted).values())
+
+    def find(self, name: str) -> Tool | None:
+        return self._with_added_tools([_CLOCK, *self.built_in, self.traces]).get(name)
+
+    def _with_added_tools(self, own: Sequence[Tool]) -> dict[str, Tool]:
+        """A team's tool replaces its namesake. An MCP server's gets another name."""
+        taken = {tool.name for tool in [_CLOCK, *self.built_in, self.traces, *self.team, PLAN]}
+        return {tool.name: tool for tool in [*own, *self.team, *self.servers.tools(beside=taken)]}

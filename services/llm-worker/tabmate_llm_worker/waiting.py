@@ -3,23 +3,16 @@
 Its reader sees it, but it is no part of the answer: a small model that finds it in the history says it again.
 """
 
-import re
-
-from tabmate.jobs.events import Event, Text
+from tabmate.jobs.events import Text
 from tabmate.markdown import escape
 
-_LEAD = "The answer will follow once the local model is here."
-_NOTICE = re.compile(rf"^\*{re.escape(_LEAD)}.*\*$\n*", re.MULTILINE)
+_OPENING = "*The answer will follow once the local model is here."
 
 
-def notice(progress: str) -> Text:
-    return Text(text=f"*{escape(f'{_LEAD} {progress}')}*", block=True)
-
-
-def is_notice(event: Event) -> bool:
-    return isinstance(event, Text) and event.block and bool(_NOTICE.match(event.text))
+def download_notice(progress: str) -> Text:
+    return Text(text=f"{_OPENING} {escape(progress)}*", block=True, notice=True)
 
 
 def without_notices(answer: str) -> str:
-    """For an answer that a caller sends back in its own history."""
-    return _NOTICE.sub("", answer)
+    """For an answer that a caller sends back in its own history, where only the text is left to go by."""
+    return "\n\n".join(block for block in answer.split("\n\n") if not block.startswith(_OPENING))

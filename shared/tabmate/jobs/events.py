@@ -1,5 +1,6 @@
 """What a job says as it runs. Each client surface renders these same events in its own format."""
 
+import operator
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, JsonValue, TypeAdapter
@@ -13,6 +14,12 @@ class Text(BaseModel, frozen=True):
     type: Literal["text"] = "text"
     text: str
     block: bool = Field(False, description="A whole block that code made, such as a table. It stands apart.")
+    # A field and not a type of its own, since the first release's gateway fails on a type that it does not know.
+    notice: bool = Field(
+        False,
+        description="A block about the wait, such as a download's progress. It is no part of the stored answer.",
+        exclude_if=operator.not_,
+    )
 
 
 class Chart(BaseModel, frozen=True):

@@ -1,5 +1,7 @@
 """A question and its answer as the text of one memory."""
 
+from tabmate_llm_worker.shortening import shorten
+
 _QUESTION, _ANSWER = "User: ", "\nAssistant: "
 KEPT_OF_EACH = 1_000
 
@@ -21,12 +23,3 @@ def opening(text: str) -> str:
     """Enough to tell what it is about. Embedding costs by the word."""
     question, _, answer = text.removeprefix(_QUESTION).partition(_ANSWER)
     return f"{shorten(question, 400)}\n{answer[:160]}"
-
-
-def shorten(text: str, limit: int) -> str:
-    """Cut from the middle: what people say about a long paste stands before it or after it."""
-    text = text.strip()
-    if len(text) <= limit:
-        return text
-    tail = limit // 4
-    return f"{text[: limit - tail - 3]} … {text[-tail:]}"

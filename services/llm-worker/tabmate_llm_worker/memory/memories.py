@@ -24,6 +24,7 @@ from tabmate_llm_worker.memory.meaning import Meaning, Sense, reason
 from tabmate_llm_worker.memory.ranking import rank
 from tabmate_llm_worker.memory.store import Record, Store, from_datetime
 from tabmate_llm_worker.memory.words import terms
+from tabmate_llm_worker.shortening import shorten
 
 log = structlog.get_logger()
 
@@ -134,7 +135,7 @@ class Memories:
         self._refresh(user)
 
     async def _recall(self, user: str, question: str, skip: Collection[str], pending: Pending) -> list[Memory]:
-        question = exchanges.shorten(question, exchanges.KEPT_OF_EACH)
+        question = shorten(question, exchanges.KEPT_OF_EACH)
         if not (index := await self._cache.current(user)):
             return []
         if await self._meaning.just_loaded():
@@ -181,7 +182,7 @@ class Memories:
 
     async def _sense(self, text: str) -> Sense | None:
         return await self._meaning.of_question(
-            _storable(exchanges.shorten(text, exchanges.KEPT_OF_EACH)), timeout=_ANSWER_PATIENCE / 2
+            _storable(shorten(text, exchanges.KEPT_OF_EACH)), timeout=_ANSWER_PATIENCE / 2
         )
 
     def _kept_out(self, user: str, exchange: str) -> str:

@@ -10,8 +10,10 @@ from tabmate.jobs.memories import MAX_TEXT, Memory
 from tabmate.markdown import escape
 from tabmate_llm_worker.memory import exchanges
 from tabmate_llm_worker.memory.memories import Memories
+from tabmate_llm_worker.shortening import shorten
 from tabmate_llm_worker.tools.functions import as_tool
-from tabmate_llm_worker.tools.tool import Outcome, Tool, failure
+from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Shown, Success
+from tabmate_llm_worker.tools.tool import Tool
 
 _LISTED_FACTS, _LISTED_EXCHANGES, _SUGGESTED = 30, 5, 3
 _QUOTED_CHARACTERS = 200
@@ -44,36 +46,36 @@ async def _remember(memories: Memories, context: Context, text: str, replaces: s
         [new] = await memories.add(context.user, [text], source=context.answer)
     if old and old.id != new.id:
         repeats = await memories.forget(context.user, old.id, described_as=replaces)
-        return Outcome(f"Remembered, in place of: {_quote(old)}", shown=[_notice("Replaced", old, repeats)])
-    return Outcome(
+        return Shown(f"Remembered, in place of: {_quote(old)}", [_notice("Replaced", old, repeats)])
+    return Success(
         "Remembered." if old or not replaces else "Remembered. No older memory matched, so none was removed."
     )
 
 
 async def _search(memories: Memories, context: Context, text: str) -> Outcome:
     if text and (found := await memories.recall(context.user, text)):
-        return Outcome(_lines(found))
+        return Success(_lines(found))
     # A small model searches for "me" or "everything" when it means to list.
     facts = await memories.facts(context.user, _LISTED_FACTS + 1)
     if text and facts:
-        return Outcome(f"Nothing matches those words. The newest facts:\n{_lines(facts[:_LISTED_EXCHANGES])}")
+        return Success(f"Nothing matches those words. The newest facts:\n{_lines(facts[:_LISTED_EXCHANGES])}")
     latest = [one for one in await memories.page(context.user, _LISTED_EXCHANGES) if one.kind == "exchange"]
     if not (facts or latest):
-        return Outcome("Nothing is remembered of this user yet.")
+        return Success("Nothing is remembered of this user yet.")
     if not text:
         await memories.keep_out(context.user, context.answer)
     more = "\nThere are older facts, which a search finds." if len(facts) > _LISTED_FACTS else ""
-    return Outcome(_lines([*facts[:_LISTED_FACTS], *latest], brief=True) + more)
+    return Success(_lines([*facts[:_LISTED_FACTS], *latest], brief=True) + more)
 
 
 async def _forget(memories: Memories, context: Context, text: str) -> Outcome:
     await memories.keep_out(context.user, context.answer)
     if found := await memories.find(context.user, text):
         repeats = await memories.forget(context.user, found.id, described_as=text)
-        return Outcome("Forgotten. The user has been shown which memory.", shown=[_notice("Forgotten", found, repeats)])
+        return Shown("Forgotten. The user has been shown which memory.", [_notice("Forgotten", found, repeats)])
     nearest = await memories.search(context.user, text, _SUGGESTED)
     advice = f" If one of these is meant, ask again in its words:\n{_lines(nearest, brief=True)}" if nearest else ""
-    return failure(f"Nothing was forgotten, since no one memory matches. Only DELETE /memories forgets all.{advice}")
+    return Failure(f"Nothing was forgotten, since no one memory matches. Only DELETE /memories forgets all.{advice}")
 
 
 def _notice(what: str, memory: Memory, repeats: int) -> Text:
@@ -87,7 +89,7 @@ def _lines(found: Sequence[Memory], *, brief: bool = False) -> str:
 
 def _quote(memory: Memory) -> str:
     said = memory.text if memory.kind == "fact" else exchanges.question_of(memory.text)
-    return exchanges.shorten(" ".join(said.split()), _QUOTED_CHARACTERS)
+    return shorten(" ".join(said.split()), _QUOTED_CHARACTERS)
 
 
 def _plain(text: str) -> list[str]:

@@ -14,7 +14,8 @@ from tabmate import Context, Flow
 from tabmate.agent_folder.tools import DEFAULT_TIMEOUT
 from tabmate.errors import describe
 from tabmate.jobs import events
-from tabmate_llm_worker.tools.tool import Outcome, Tool, failure
+from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Planned, Shown, Success
+from tabmate_llm_worker.tools.tool import Tool
 
 
 def as_tool(function: Callable[..., Any], timeout: float = DEFAULT_TIMEOUT) -> Tool:
@@ -33,7 +34,7 @@ def as_tool(function: Callable[..., Any], timeout: float = DEFAULT_TIMEOUT) -> T
             # Models write null for a parameter that they mean to leave out.
             checked = model.model_validate({n: v for n, v in arguments.items() if v is not None or n not in optional})
         except ValidationError as error:
-            return failure(f"Wrong arguments. {describe(error.errors())}")
+            return Failure(f"Wrong arguments. {describe(error.errors())}")
         given = {one.name: getattr(checked, f"p{n}") for n, one in enumerate(for_model)}
         bound = partial(function, **given, **dict.fromkeys(for_context, context))
         if inspect.iscoroutinefunction(function):
@@ -55,17 +56,17 @@ def _field(parameter: inspect.Parameter, hint: Any) -> tuple[Any, Any]:
 
 def _outcome(result: object) -> Outcome:
     match result:
-        case Outcome():
+        case Success() | Shown() | Failure() | Planned():
             return result
         case Flow():
             said = " ".join(step.value or "" for step in result.steps if step.action == "message")
             text = f"Done: the user's page will carry this out as soon as you have answered. {said}"
-            return Outcome(text.strip(), shown=[events.Flow(steps=list(result.steps))])
+            return Shown(text.strip(), [events.Flow(steps=list(result.steps))])
         case str():
-            return Outcome(result)
+            return Success(result)
         case None:
-            return Outcome("Done.")
-    return Outcome(to_json(result, fallback=str).decode())
+            return Success("Done.")
+    return Success(to_json(result, fallback=str).decode())
 
 
 class _Terse(GenerateJsonSchema):

@@ -14,7 +14,8 @@ import structlog
 
 from tabmate import Context
 from tabmate_llm_worker.tools.mcp_config import read_servers
-from tabmate_llm_worker.tools.tool import Outcome, Tool
+from tabmate_llm_worker.tools.outcomes import Outcome, Success
+from tabmate_llm_worker.tools.tool import Tool
 
 if TYPE_CHECKING:
     from mcp import types
@@ -84,7 +85,7 @@ async def open_mcp_servers(folder: Path) -> AsyncIterator[McpServers]:
 
 def _as_tool(name: str, connection: "Connection", tool: "types.Tool") -> Tool:
     async def call(arguments: dict[str, Any], _: Context) -> Outcome:
-        return Outcome(await connection.call(tool.name, arguments))
+        return Success(await connection.call(tool.name, arguments))
 
     # OpenAI insists on `properties`, which MCP lets a tool without parameters omit. Gemini refuses `$schema`.
     schema = {"properties": {}, **{key: value for key, value in tool.input_schema.items() if key != "$schema"}}

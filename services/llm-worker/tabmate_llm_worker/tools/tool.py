@@ -2,7 +2,7 @@
 
 import asyncio
 import traceback
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,23 +12,12 @@ import structlog
 from tabmate import Context
 from tabmate.agent_folder.tools import DEFAULT_TIMEOUT
 from tabmate.errors import TabmateError
-from tabmate.jobs.events import Event, Text
+from tabmate.jobs.events import Text
 from tabmate.runtime import metrics
 from tabmate.runtime.telemetry import span
+from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Shown, Success
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class Outcome:
-    text: str
-    """For the model."""
-    shown: Sequence[Event] = ()
-    """For the user, straight from code: blocks of text, a chart, a flow."""
-    final: bool = False
-    """Whether what is shown is the whole answer, so that the model need not go on."""
-    failed: bool = False
-    plan: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -54,22 +43,24 @@ class Tool:
                 with span(f"execute_tool {self.name}", {"gen_ai.tool.name": self.name}):
                     outcome = await self.function(arguments, context)
         except TabmateError as error:
-            outcome = failure(error.message)
+            outcome = Failure(error.message)
         except (Exception, SystemExit) as error:
             # The error's own words may hold the user's, so the log gets only where it came from.
             frame = traceback.extract_tb(error.__traceback__)[-1]
             cause = "timeout" if limit.expired() else f"{type(error).__name__} at {frame.filename}:{frame.lineno}"
             log.warning("A tool failed.", tool=self.name, cause=cause)
             timed_out = f"{self.name} did not finish within {self.timeout:g} seconds."
-            outcome = failure(timed_out if limit.expired() else f"{type(error).__name__}: {error}")
-        metrics.TOOL_CALLS.labels(self.name, "failed" if outcome.failed else "ok").inc()
-        text = outcome.text[:most_characters].encode(errors="replace").decode()
-        if left_out := len(outcome.text) - len(text):
-            text += f"\n[{left_out:,} more characters are left out.]"
-        if self.verbatim and not (outcome.shown or outcome.failed):
-            return replace(outcome, text=text, shown=[Text(text=text)])
+            outcome = Failure(timed_out if limit.expired() else f"{type(error).__name__}: {error}")
+        metrics.TOOL_CALLS.labels(self.name, "failed" if isinstance(outcome, Failure) else "ok").inc()
+        if isinstance(outcome, Failure):
+            return replace(outcome, reason=_clipped(outcome.reason, most_characters))
+        text = _clipped(outcome.text, most_characters)
+        if self.verbatim and isinstance(outcome, Success):
+            return Shown(text, [Text(text=text)])
         return replace(outcome, text=text)
 
 
-def failure(why: str) -> Outcome:
-    return Outcome(f"Error: {why}", failed=True)
+def _clipped(text: str, most_characters: int) -> str:
+    kept = text[:most_characters].encode(errors="replace").decode()
+    left_out = len(text) - len(kept)
+    return f"{kept}\n[{left_out:,} more characters are left out.]" if left_out else kept

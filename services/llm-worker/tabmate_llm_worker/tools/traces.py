@@ -11,7 +11,8 @@ from tabmate.stores.sessions import Sessions
 from tabmate.stores.traces.report import TraceReport
 from tabmate.stores.traces.store import TRACES_PER_USER, StoredTrace, TraceStore
 from tabmate_llm_worker.tools.functions import as_tool
-from tabmate_llm_worker.tools.tool import Outcome, Tool
+from tabmate_llm_worker.tools.outcomes import Outcome, Shown
+from tabmate_llm_worker.tools.tool import Tool
 from tabmate_llm_worker.traces import views
 
 _LISTED = 10
@@ -67,7 +68,7 @@ def _shown(view: views.View, link: str = "") -> Outcome:
     shown: list[Event] = [Text(text=paragraphs(view.markdown, link), block=True)]
     if view.chart:
         shown.append(Chart(options=view.chart))
-    return Outcome(f"The user now sees this, so do not repeat it:\n\n{view.markdown.replace(MAY_BREAK, '')}", shown)
+    return Shown(f"The user now sees this, so do not repeat it:\n\n{view.markdown.replace(MAY_BREAK, '')}", shown)
 
 
 def _named(typed: str, traces: list[StoredTrace]) -> StoredTrace:

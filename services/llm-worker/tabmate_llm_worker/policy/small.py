@@ -1,0 +1,30 @@
+"""A small model calls whatever tool it sees, again and again. So code decides what it can, by the question's words."""
+
+from tabmate_llm_worker.policy.cues import is_cued, memory_order, time_asked
+from tabmate_llm_worker.policy.default import DirectCall, Planning, Policy
+
+
+class SmallModelPolicy(Policy):
+    chains_tools = False
+    revises_plans = False
+
+    def direct_call(self, question: str, *, has_memory: bool) -> DirectCall | None:
+        arguments = memory_order(question) if has_memory else None
+        if arguments:
+            return DirectCall("memory", arguments)
+        if time_asked(question) == "here":  # asked for a zone, it would invent one
+            return DirectCall("clock")
+        return None
+
+    def forced_tool(self, question: str) -> str | None:
+        return "clock" if time_asked(question) else None
+
+    def offers(self, built_in_tool: str, question: str) -> bool:
+        return is_cued(built_in_tool, question)
+
+    def recalls(self, question: str) -> bool:
+        """It would give the time of day that it remembers giving before."""
+        return not is_cued("clock", question)
+
+    def plans(self, setting: Planning) -> bool:
+        return setting == "always"

@@ -1,0 +1,37 @@
+"""What a tool call comes to. Each outcome has a `text`, which is what the model reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tabmate.jobs.events import Event
+
+
+@dataclass(frozen=True)
+class Success:
+    text: str
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A success that the user sees too, straight from code: blocks of text, a chart, a flow."""
+
+    text: str
+    events: Sequence[Event]
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+
+    @property
+    def text(self) -> str:
+        return f"Error: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Planned:
+    steps: Sequence[str]
+    text: str = "The user has been shown the plan."
+
+
+Outcome = Success | Shown | Failure | Planned
