@@ -10,6 +10,7 @@ from tests.support.provider import GREETING, calls, refuses, says
 from tests.support.waiting import eventually
 
 HI = [{"role": "user", "content": "Hi"}]
+TOOLS = [{"type": "function", "function": {"name": "search_notes"}}]
 
 
 @pytest.fixture
@@ -63,7 +64,8 @@ async def test_a_failure_in_mid_stream_is_raised_by_the_client(sdk, provider):
 @pytest.mark.parametrize(
     ("extra", "words"),
     [
-        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools is not supported"),
+        ({"tools": TOOLS, "tool_choice": "required"}, "tool_choice is not supported"),
+        ({"tools": TOOLS, "tool_choice": TOOLS[0]}, "tool_choice is not supported"),
         ({"n": 2}, "n is not supported"),
         ({"response_format": {"type": "json_object"}}, "response_format is not supported"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]}, "only text"),
@@ -81,6 +83,13 @@ async def test_what_is_not_supported_is_refused_by_name(sdk, extra, words):
 
 async def test_the_one_model_is_the_agent(sdk, keys):
     assert [model.id async for model in sdk.models.list()] == [keys.prefix]
+    assert (await sdk.models.retrieve(keys.prefix)).id == keys.prefix
+
+
+async def test_tools_that_the_caller_only_offers_are_ignored(sdk, provider):
+    reply = await sdk.chat.completions.create(model="", messages=HI, tools=TOOLS, tool_choice="auto")
+    assert reply.choices[0].message.content == GREETING
+    assert "search_notes" not in json.dumps(provider.requests[0].body)
 
 
 async def test_the_function_answers_as_agent_beta_does(client, provider, keys):

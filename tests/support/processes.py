@@ -35,8 +35,8 @@ class Processes:
     def start(self, *command, **settings):
         ours = setting_names()
         env = {name: value for name, value in os.environ.items() if name.upper() not in ours}
-        env |= {name.upper(): str(value) for name, value in (self.settings | settings).items()}
         env["PYTHONPATH"] = str(ROOT)
+        env |= {name.upper(): str(value) for name, value in (self.settings | settings).items()}
         log = self.folder / f"process-{len(self.started)}.log"
         with log.open("wb") as file:
             process = subprocess.Popen(

@@ -5,12 +5,12 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from tabmate.jobs.questions import MAX_QUESTION, Message, Question
+from tabmate.runtime.users import memory_owner
 
 _OWN_TOOLS = "the copilot runs its own tools, and cannot call the caller's"
 # What would silently give the caller something other than they asked for, with the values that ask for nothing.
+# Tools that are only offered are ignored, since a model may always choose none, and chat apps send theirs by default.
 _UNSUPPORTED: dict[str, tuple[str, list[Any]]] = {
-    "tools": (_OWN_TOOLS, [[]]),
-    "functions": (_OWN_TOOLS, [[]]),
     "tool_choice": (_OWN_TOOLS, ["none", "auto"]),
     "function_call": (_OWN_TOOLS, ["none", "auto"]),
     "n": ("there is one answer to a request", [1]),
@@ -39,13 +39,19 @@ class ChatMessage(BaseModel):
             content = message.get("content")
             if not isinstance(content, str | list | None):
                 raise ValueError("content must be a string, or a list of text parts")
-            if isinstance(content, list) and not all(isinstance(p, dict) and p.get("type") == "text" for p in content):
+            if isinstance(content, list) and not all(map(_is_text_part, content)):
                 raise ValueError("only text is supported, and no images, audio or files")
         return message
 
     @property
     def text(self) -> str:
-        return "\n".join(part.text for part in self.content) if isinstance(self.content, list) else self.content or ""
+        if isinstance(self.content, list):
+            return "\n".join(part.text for part in self.content)
+        return self.content or ""
+
+
+def _is_text_part(part: object) -> bool:
+    return isinstance(part, dict) and part.get("type") == "text"
 
 
 class StreamOptions(BaseModel):
@@ -65,11 +71,14 @@ class ChatRequest(BaseModel):
     max_completion_tokens: int | None = Field(None, gt=0, lt=2**31)
     stop: str | list[str] | None = None
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
+    user: str | None = Field(None, max_length=1000, description="The caller's own user, who gets a separate memory.")
+    safety_identifier: str | None = Field(None, max_length=1000, description="OpenAI's newer name for `user`.")
 
     @model_validator(mode="after")
     def _can_be_answered(self) -> Self:
         for name, (why, harmless) in _UNSUPPORTED.items():
-            if (self.model_extra or {}).get(name) not in [None, *harmless]:
+            value = (self.model_extra or {}).get(name)
+            if value is not None and value not in harmless:
                 raise ValueError(f"{name} is not supported: {why}")
         question = self._conversation()[-1]
         if question.role != "user" or not question.content.strip():
@@ -85,7 +94,9 @@ class ChatRequest(BaseModel):
         )
         if most := self.max_completion_tokens or self.max_tokens:
             sampling["max_tokens"] = most
-        return Question(user=user, text=question.content, messages=before, sampling=sampling)
+        end_user = self.user or self.safety_identifier
+        owner = memory_owner(user, end_user) if end_user else None
+        return Question(user=user, text=question.content, messages=before, sampling=sampling, memory_owner=owner)
 
     def _conversation(self) -> list[Message]:
         """System messages first, wherever the caller put them."""

@@ -28,6 +28,8 @@ class Question(Job, frozen=True):
     """Without a session: what the caller sent before the question."""
     sampling: dict[str, JsonValue] = Field(default_factory=dict)
     """The caller's own `temperature`, `max_tokens` and the like."""
+    memory_owner: str | None = None
+    """Whose memory it uses, where that is not the user's: OpenAI's `user` field names someone behind the caller."""
 
 
 class Summarise(Job, frozen=True):

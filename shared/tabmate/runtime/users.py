@@ -26,7 +26,7 @@ class Users(BaseModel, frozen=True):
         return cls(key_holders=frozenset(map(key_user, settings.api_keys)), issuer=issuer)
 
     def of_subject(self, subject: str) -> str:
-        return "oidc-" + hashlib.sha256(f"{self.issuer} {subject}".encode(errors="surrogatepass")).hexdigest()[:32]
+        return "oidc-" + _digest(f"{self.issuer} {subject}")
 
     def named(self, enduser_id: str) -> str | None:
         """The user that a span's `enduser.id` names: a user id, a token's subject, or else an API key's name."""
@@ -36,8 +36,18 @@ class Users(BaseModel, frozen=True):
             return enduser_id
         if self.issuer and enduser_id:
             return enduser_id if _TOKEN_USER.fullmatch(enduser_id) else self.of_subject(enduser_id)
-        return user if (user := key_user(enduser_id)) in self.key_holders else None
+        user = key_user(enduser_id)
+        return user if user in self.key_holders else None
+
+
+def memory_owner(user: str, end_user: str | None) -> str:
+    """Whose memory a request uses. Each end user that a caller names has one of their own, apart from the caller's."""
+    return f"{user}/{_digest(end_user)}" if end_user else user
 
 
 def key_user(name: str) -> str:
     return "key-" + quote(name, safe="", errors="surrogatepass")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]

@@ -64,6 +64,7 @@ async def furnish(ana, agent_name):
         "assets": "page.js",
         "console": "index.html",
         "v1": agent_name,
+        "models": agent_name,
     }
 
 

@@ -53,8 +53,17 @@ async def complete_chat(body: ChatRequest, request: Request, gateway: Gateway, c
 
 @router.get("/v1/models", responses={"default": {"model": OpenAIFailure}})
 async def list_models(gateway: Gateway, caller: ChatCaller) -> dict[str, Any]:
-    model = {"id": gateway.settings.agent_name, "object": "model", "created": 0, "owned_by": "tabmate"}
-    return {"object": "list", "data": [model]}
+    return {"object": "list", "data": [_model(gateway.settings.agent_name)]}
+
+
+@router.get("/v1/models/{id:path}", responses={"default": {"model": OpenAIFailure}})
+async def read_model(id: str, gateway: Gateway, caller: ChatCaller) -> dict[str, Any]:
+    """Any name reaches the same agent, so a client that checks its model's name first always finds it."""
+    return _model(id or gateway.settings.agent_name)
+
+
+def _model(id: str) -> dict[str, Any]:
+    return {"id": id, "object": "model", "created": 0, "owned_by": "tabmate"}
 
 
 async def _answer(body: ChatRequest, request: Request, gateway: State, caller: Caller) -> Response | dict[str, Any]:
