@@ -4,38 +4,18 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from tabmate.runtime.masking import MASK, SECRET_WORDS, mask_secrets
 from tabmate_interactions.statements import mask_statement
 
-MASK = "***"
 MAX_NAME = 500
 MAX_MESSAGE = 300
 
 # Terminal escapes, marks that reorder text, and halves of characters, which cannot be encoded.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+")
 
-_SECRET_WORDS = (
-    r"pass(?:word|wd|phrase|code)|pwd|secret|token|credential|authorization|cookie|signature|csrf|xsrf|jwt"
-    r"|(?:api|access|private|secret|license)[-_. ]?key|sess(?:ion)?[-_.]?id|card[-_. ]?(?:number|no)|credit[-_. ]?card"
-)
 _SECRET_FIELD = re.compile(
-    rf"{_SECRET_WORDS}|(?:\b|_)(?:pass|auth|key|sid|session|pin|otp|cvv|cvc|ssn|iban|card)(?:\b|_)", re.IGNORECASE
+    rf"{SECRET_WORDS}|(?:\b|_)(?:pass|auth|key|sid|session|pin|otp|cvv|cvc|ssn|iban|card)(?:\b|_)", re.IGNORECASE
 )
-_SECRETS = [
-    (re.compile(r"(?<=://)[^/\s]*@"), ""),
-    (re.compile(r"(?<=[^\s?])([?&#][\w.%\[\]-]{1,64}=)[^\s&#\"']*"), rf"\1{MASK}"),
-    (re.compile(r"((?:cookie|authorization)[\"']?\s*[=:]\s*).+", re.IGNORECASE), rf"\1{MASK}"),
-    (re.compile(r"\b(bearer|basic) (?=[a-z]*[^a-z\s])[\w.~+/=-]{8,}", re.IGNORECASE), rf"\1 {MASK}"),
-    (
-        re.compile(
-            rf"""((?:{_SECRET_WORDS})\w{{0,16}}["']?\s*(?:=|:(?!:))\s*)(?:"[^"]*"?|'[^']*'?|[^\s&;,]+)""", re.IGNORECASE
-        ),
-        rf"\1{MASK}",
-    ),
-    (re.compile(r"((?:token|password|reset|secret|invite)s?/)(?=[\w.-]*\d)[\w.-]{16,}", re.IGNORECASE), rf"\1{MASK}"),
-    (re.compile(r"\b(?:eyJ[\w-]{8,}\.[\w.-]+|(?:[sr]k|gh[opsu]|xox[abp]|glpat)[-_][\w-]{16,}|AKIA[A-Z\d]{16})"), MASK),
-]
-# Most names and addresses hold none of these, and one search spares them all of the above.
-_MAY_HOLD_A_SECRET = re.compile(r"[@=]|:(?!//|\d+/)|eyJ|AKIA|[Bb](?:earer|asic) |BEARER|[\w.-]{16}")
 
 _SQL = re.compile(
     r"\b(?:select\b.{1,2000}?\bfrom|insert\s+into|update\s+\S+\s+set|delete\s+from)\b", re.IGNORECASE | re.DOTALL
@@ -56,12 +36,7 @@ def plain(text: str, limit: int = MAX_NAME) -> str:
 
 
 def mask_text(text: str, limit: int = MAX_NAME) -> str:
-    """Without credentials in addresses, query values, tokens, or whatever follows a word such as `password=`."""
-    text = plain(text, 4 * limit)
-    if _MAY_HOLD_A_SECRET.search(text):
-        for pattern, replacement in _SECRETS:
-            text = pattern.sub(replacement, text)
-    return plain(text, limit)
+    return plain(mask_secrets(plain(text, 4 * limit)), limit)
 
 
 @lru_cache(maxsize=4096)

@@ -96,6 +96,9 @@ class Agent:
         call = ToolCall(name=tool.name, arguments=orjson.dumps(arguments).decode())
         make = partial(replace(tool, verbatim=True).call, arguments, context, self.chat.profile.tool_output_characters)
         outcome = await journal.call(call, make)
+        if isinstance(outcome, Failure) and outcome.from_tool:
+            log.warning("A prompt's tool failed.", tool=tool.name, cause=outcome.reason)
+            raise TabmateError(f"The tool {tool.name} failed. The log has the cause, under job {context.answer}.")
         if isinstance(outcome, Failure):
             raise TabmateError(outcome.reason)
 

@@ -44,7 +44,7 @@ class CallEntry(BaseModel, frozen=True):
     def replayed(self) -> Outcome:
         text = self.outcome.text
         if self.outcome.failed:
-            return Failure(text.removeprefix("Error: "))
+            return Failure(text.removeprefix("Error: "), from_tool=True)
         if self.outcome.plan:
             return Planned(self.outcome.plan)
         return Shown(text, events=()) if self.shown else Success(text)

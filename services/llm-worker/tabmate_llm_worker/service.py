@@ -35,6 +35,8 @@ from tabmate_llm_worker.tools.traces import trace_tool
 
 log = structlog.get_logger()
 
+_WARM_UP_TRIES = 12
+
 
 @asynccontextmanager
 async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIterator[Worker]:
@@ -90,7 +92,7 @@ async def _warm_up(agent: Agent) -> None:
     tools = agent.toolbox.offered("Hello", has_traces=False)
     messages = Prompt(instructions(agent.folder.prompt), "Hello").messages()
     request = Request(messages, [tool.declaration for tool in tools], sampling={"max_tokens": 1})
-    while True:
+    for _ in range(_WARM_UP_TRIES):
         try:
             await agent.chat.reply(request, Meter(), TextSink())
             return

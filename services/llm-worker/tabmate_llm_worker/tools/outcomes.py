@@ -22,6 +22,8 @@ class Shown:
 @dataclass(frozen=True)
 class Failure:
     reason: str
+    from_tool: bool = False
+    """Whether the words are the tool's own and not Tabmate's. They may hold anything, so no user is shown them."""
 
     @property
     def text(self) -> str:

@@ -14,10 +14,13 @@ from tabmate.agent_folder.tools import DEFAULT_TIMEOUT
 from tabmate.errors import TabmateError
 from tabmate.jobs.events import Text
 from tabmate.runtime import metrics
+from tabmate.runtime.masking import mask_secrets
 from tabmate.runtime.telemetry import span
 from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Shown, Success
 
 log = structlog.get_logger()
+
+_LONGEST_ERROR = 4000
 
 
 @dataclass(frozen=True)
@@ -38,19 +41,7 @@ class Tool:
 
     async def call(self, arguments: dict[str, Any], context: Context, most_characters: int) -> Outcome:
         """Never raises: a failure is a result that the model can act on."""
-        try:
-            async with asyncio.timeout(self.timeout) as limit:
-                with span(f"execute_tool {self.name}", {"gen_ai.tool.name": self.name}):
-                    outcome = await self.function(arguments, context)
-        except TabmateError as error:
-            outcome = Failure(error.message)
-        except (Exception, SystemExit) as error:
-            # The error's own words may hold the user's, so the log gets only where it came from.
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            cause = "timeout" if limit.expired() else f"{type(error).__name__} at {frame.filename}:{frame.lineno}"
-            log.warning("A tool failed.", tool=self.name, cause=cause)
-            timed_out = f"{self.name} did not finish within {self.timeout:g} seconds."
-            outcome = Failure(timed_out if limit.expired() else f"{type(error).__name__}: {error}")
+        outcome = await self._run_apart(arguments, context)
         metrics.TOOL_CALLS.labels(self.name, "failed" if isinstance(outcome, Failure) else "ok").inc()
         if isinstance(outcome, Failure):
             return replace(outcome, reason=_clipped(outcome.reason, most_characters))
@@ -58,6 +49,41 @@ class Tool:
         if self.verbatim and isinstance(outcome, Success):
             return Shown(text, [Text(text=text)])
         return replace(outcome, text=text)
+
+    async def _run_apart(self, arguments: dict[str, Any], context: Context) -> Outcome:
+        """In a task of its own, so that a cancellation which the tool causes, or ignores, is not the job's."""
+        task = asyncio.create_task(self._run(arguments, context))
+        try:
+            await asyncio.wait([task], timeout=self.timeout)
+        finally:
+            unfinished = task.cancel()
+        if unfinished:
+            log.warning("A tool failed.", tool=self.name, cause="timeout")
+            return Failure(f"{self.name} did not finish within {self.timeout:g} seconds.")
+        if task.cancelled():
+            log.warning("A tool failed.", tool=self.name, cause="CancelledError")
+            return Failure(f"CancelledError: {self.name} awaited something that was cancelled.", from_tool=True)
+        return task.result()
+
+    async def _run(self, arguments: dict[str, Any], context: Context) -> Outcome:
+        try:
+            with span(f"execute_tool {self.name}", {"gen_ai.tool.name": self.name}):
+                return await self.function(arguments, context)
+        except asyncio.CancelledError:
+            raise
+        except TabmateError as error:
+            return Failure(error.message)
+        except BaseException as error:  # `sys.exit()` in a tool must not end the worker
+            # The error's own words may hold the user's, so the log gets only where it came from.
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            kind = type(error).__name__
+            log.warning("A tool failed.", tool=self.name, cause=f"{kind} at {frame.filename}:{frame.lineno}")
+            return tool_failure(f"{kind}: {error}")
+
+
+def tool_failure(message: str) -> Failure:
+    """For words that a tool or its server wrote. The model may repeat them, so credentials are taken out."""
+    return Failure(mask_secrets(message[:_LONGEST_ERROR]), from_tool=True)
 
 
 def _clipped(text: str, most_characters: int) -> str:
