@@ -8,7 +8,7 @@ import psutil
 from benchmarks.chaos.cluster import CAPACITY, PATIENCE_SECONDS, STRENGTH
 from benchmarks.chaos.ledger import FLOOD_EVENTS, Episode
 from benchmarks.chaos.stage import Stage
-from tabmate.bus.client import MAX_WAITING_JOBS
+from tabmate.bus.client_scripts import MAX_WAITING_JOBS
 from tests.support.provider import marker
 from tests.support.waiting import eventually
 

@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from tabmate.errors import BadInput, TabmateError, Unavailable, describe
 from tabmate.runtime import metrics
+from tabmate.runtime.connection import DISK_FULL, REDIS_FULL, cannot_write_to_disk
 from tabmate_gateway.surfaces import completions, otlp
 
 log = structlog.get_logger()
@@ -55,7 +56,9 @@ def _as_sentence(cause: Exception) -> TabmateError:
         case RequestValidationError():
             return BadInput(_invalid(cause.errors()[0]))
         case OutOfMemoryError():
-            return Unavailable("The copilot's Redis is full. Try again later.")
+            return Unavailable(REDIS_FULL)
+        case RedisError() if cannot_write_to_disk(cause):
+            return Unavailable(DISK_FULL)
         case RedisError():
             log.warning("A request failed at Redis.", reason=type(cause).__name__)
             return Unavailable("The copilot cannot reach its Redis. Try again shortly.")

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import orjson
 import structlog
 from opentelemetry.trace import SpanKind
 from pydantic import BaseModel
@@ -16,21 +15,22 @@ from pydantic_core import to_jsonable_python
 from redis import exceptions as redis_errors
 from redis.asyncio import Redis
 
-from tabmate.bus.intake import Entry
 from tabmate.bus.leases import DEAD_FROM, LEASE_SECONDS
 from tabmate.bus.run import Run
-from tabmate.bus.scripts import bus_script
+from tabmate.bus.worker_scripts import Claim, Entry, WorkerScripts
 from tabmate.bus.writer import Writer
 from tabmate.errors import TabmateError, Unavailable
 from tabmate.jobs.events import End, Error, Result
-from tabmate.jobs.job import Job, Queue
+from tabmate.jobs.job import Job
 from tabmate.runtime import metrics
+from tabmate.runtime.connection import REDIS_FULL, cannot_write_to_disk
 from tabmate.runtime.telemetry import span
 from tabmate.stores.commit import Commit
 from tabmate.stores.keys import Keys
 
 log = structlog.get_logger()
 
+MAX_ATTEMPTS = 10  # whatever ends them: deaths, hand-overs, or failures of Redis
 _PREDECESSOR_SECONDS = LEASE_SECONDS + 2  # enough for it to be taken over, if its worker has died
 _ENDING_SECONDS = 120
 _REDIS_AWAY = (redis_errors.ConnectionError, redis_errors.TimeoutError, redis_errors.ReadOnlyError)
@@ -47,34 +47,31 @@ class _Kind(BaseModel):
     kind: str
 
 
-class _Dead(TabmateError):
+class _DeadLetter(TabmateError):
     """Ends a job in the dead-letter stream."""
 
 
 class Attempts:
-    def __init__(self, redis: Redis, keys: Keys, queue: Queue, worker: str, writer: Writer) -> None:
+    def __init__(self, redis: Redis, keys: Keys, scripts: WorkerScripts, writer: Writer) -> None:
         self.handlers: dict[str, Handler] = {}
         self.runs: dict[str, Run] = {}
         """Those that are claimed and have not ended."""
-        self._redis, self._keys, self._writer = redis, keys, writer
-        self._claim, self._identity = bus_script("claim", redis, keys), {"queue": queue, "worker": worker}
+        self._redis, self._keys = redis, keys
+        self._scripts, self._writer = scripts, writer
 
     async def make(self, entry: Entry) -> None:
         """If this ends with the entry still pending, the lease finds it and has it tried again."""
         structlog.contextvars.bind_contextvars(job=entry.job)
         try:
-            claim = await self._claim(args=[orjson.dumps({**self._identity, "entry": entry.id, "id": entry.job})])
+            claim = await self._scripts.claim(entry)
         except redis_errors.RedisError:
             return
         if not claim:
             return
-        attempt, orphaned, left_ms, stopped, after, events, checkpoints = claim
-        payload = partial(self._payload, entry.job)
-        run = Run(entry.job, attempt, events, checkpoints, payload, self._writer.schedule, self._writer.pace)
-        run.interruption = "stopped" if stopped else "late" if left_ms <= 0 else None
+        run = Run(entry.job, claim, partial(self._payload, entry.job), self._writer.schedule, self._writer.pace)
         self.runs[run.id] = run
         try:
-            await self._see_through(run, entry.body, orphaned, left_ms / 1000, after.decode())
+            await self._run_to_end(run, entry.body, claim)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_ENDING_SECONDS):
                     await run.settled()
@@ -82,27 +79,27 @@ class Attempts:
             run.interrupt("lost")  # so that nothing more is written in its name
             del self.runs[run.id]
 
-    async def _see_through(self, run: Run, body: bytes, orphaned: int, seconds: float, after: str) -> None:
-        began, job, failure = time.monotonic(), None, None
+    async def _run_to_end(self, run: Run, body: bytes, claim: Claim) -> None:
+        began = time.monotonic()
+        job, failure = None, None
         try:
             job = self._parse(body)
-            if orphaned >= DEAD_FROM:
-                raise _Dead("This request made the worker crash, again and again, so it was given up.")
+            _refuse_if_hopeless(claim)
             if not run.interruption:
-                async with run.interruptible(seconds):
-                    await self._wait_for(after)
+                async with run.interruptible(claim.seconds_left):
+                    await self._wait_for(claim.predecessor)
                     await self._work(job, run)
-        except TabmateError as error:
-            failure = error
-        except _REDIS_AWAY:
-            # No fault of the job's. Left unfinished, it is tried again once Redis is back, from all that was said.
-            log.warning("Redis failed in the middle of a job, which will be continued.")
-            run.rewind()
-            return
-        except redis_errors.OutOfMemoryError:
-            failure = Unavailable("The copilot's Redis is full. Try again later.")
-        except Exception:
-            failure = _unexpected(run)
+        except asyncio.CancelledError:
+            if _is_being_cancelled():
+                raise
+            failure = _unexpected(run)  # the handler awaited something that was cancelled, and would do so again
+        except Exception as error:
+            if isinstance(error, _REDIS_AWAY) or cannot_write_to_disk(error):
+                # No fault of the job's. Left unfinished, it is tried again once Redis is back, from all that was said.
+                log.warning("Redis failed in the middle of a job, which will be continued.")
+                run.rewind()
+                return
+            failure = _as_failure(error, run)
 
         if run.interruption in ("lost", "handed over"):
             log.info(f"Job {run.interruption}.", attempt=run.attempt)
@@ -111,32 +108,37 @@ class Attempts:
             failure = Unavailable("This took too long, and was given up.", status=504)
         try:
             end = self._end(job, run, failure)
-        except Exception:  # tried again, it would fail in the same way until its deadline
+        except Exception:  # tried again, it would fail in the same way
             failure = _unexpected(run)
             end = self._end(None, run, failure)
         _report(job.kind if job else "unreadable", run, end, failure, time.monotonic() - began)
 
     def _end(self, job: Job | None, run: Run, failure: TabmateError | None) -> End:
         end = run.end
-        if failure or run.interruption:
-            end = end.model_copy(update={"reason": "failed" if failure else "stopped"})
         if failure:
+            end = end.model_copy(update={"reason": "failed"})
             run.emit(Error(message=failure.message, status=failure.status))
-        keep = job and self.handlers[job.kind].keep
-        run.finish(end, keep(job, run, end) if keep else None, failure.message if isinstance(failure, _Dead) else None)
+        elif run.interruption:
+            end = end.model_copy(update={"reason": "stopped"})
+        keep = self.handlers[job.kind].keep if job else None
+        commit = keep(job, run, end) if keep else None
+        dead_letter = failure.message if isinstance(failure, _DeadLetter) else None
+        run.finish(end, commit, dead_letter)
         return end
 
     async def _work(self, job: Job, run: Run) -> None:
         attributes: dict[str, str | int] = {"messaging.message.id": job.id, "tabmate.attempt": run.attempt}
         with span(f"process {job.kind}", attributes, SpanKind.CONSUMER, job.traceparent):
-            if (result := await self.handlers[job.kind].work(job, run)) is not None:
+            result = await self.handlers[job.kind].work(job, run)
+            if result is not None:
                 run.emit(Result(value=to_jsonable_python(result)))
 
     def _parse(self, body: bytes) -> Job:
         try:
-            return self.handlers[_Kind.model_validate_json(body).kind].job_type.model_validate_json(body)
+            kind = _Kind.model_validate_json(body).kind
+            return self.handlers[kind].job_type.model_validate_json(body)
         except (ValueError, KeyError):
-            raise _Dead("The worker could not read this request. It may be older than the gateway.") from None
+            raise _DeadLetter("The worker could not read this request. It may be older than the gateway.") from None
 
     async def _wait_for(self, predecessor: str) -> None:
         """The job before this one in its lane has been told to stop. What it commits must be there first."""
@@ -152,6 +154,26 @@ class Attempts:
         return payload if isinstance(payload, bytes) else b""
 
 
+def _refuse_if_hopeless(claim: Claim) -> None:
+    if claim.times_orphaned >= DEAD_FROM:
+        raise _DeadLetter("This request made the worker crash, again and again, so it was given up.")
+    if claim.attempt > MAX_ATTEMPTS:
+        raise _DeadLetter(f"This request was begun {MAX_ATTEMPTS} times without an end, so it was given up.")
+
+
+def _is_being_cancelled() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
+
+
+def _as_failure(error: Exception, run: Run) -> TabmateError:
+    if isinstance(error, TabmateError):
+        return error
+    if isinstance(error, redis_errors.OutOfMemoryError):
+        return Unavailable(REDIS_FULL)
+    return _unexpected(run)
+
+
 def _unexpected(run: Run) -> TabmateError:
     log.exception("A job failed.")
     return TabmateError(f"Something went wrong in the copilot. Its log has the cause, under job {run.id}.")
@@ -161,7 +183,7 @@ def _report(kind: str, run: Run, end: End, failure: TabmateError | None, seconds
     metrics.JOBS.labels(kind, end.reason).inc()
     metrics.JOB_SECONDS.labels(kind).observe(seconds)
     metrics.JOB_RETRIES.inc(run.attempt > 1)
-    metrics.DEAD_LETTERS.inc(isinstance(failure, _Dead))
+    metrics.DEAD_LETTERS.inc(isinstance(failure, _DeadLetter))
     facts = {"kind": kind, "reason": end.reason, "attempt": run.attempt, "ms": round(seconds * 1000)}
     if failure and failure.status >= 500:
         log.warning("Job ended.", **facts, status=failure.status)

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-import orjson
 from redis.asyncio import Redis
 
-from tabmate.bus.scripts import bus_script
+from tabmate.bus.scripts import Script
 from tabmate.jobs.job import QUEUES, Queue
 from tabmate.stores.keys import Keys
 
@@ -39,8 +38,8 @@ class Census:
 
 
 async def census(redis: Redis, keys: Keys, dead_letters: int = 10) -> Census:
-    request = orjson.dumps({"queues": QUEUES, "dead_letters": dead_letters})
-    queues, count, letters = await bus_script("census", redis, keys)(args=[request])
+    request = {"queues": QUEUES, "dead_letters": dead_letters}
+    queues, count, letters = await Script("census", redis, keys)(request)
     states = [
         QueueState(queue, waiting, running, age_ms / 1000, {name.decode(): held for name, held in workers})
         for queue, (waiting, running, age_ms, workers) in zip(QUEUES, queues, strict=True)

@@ -7,14 +7,13 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-import orjson
 import structlog
 from pydantic import JsonValue
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from tabmate.bus.feed import Feed, LogPage
-from tabmate.bus.scripts import bus_script
+from tabmate.bus.client_scripts import ClientScripts, LogPage
+from tabmate.bus.feed import Feed
 from tabmate.bus.subscription import Subscription
 from tabmate.errors import NotFound, OverLimit, TabmateError, Unavailable
 from tabmate.jobs.events import End, Error, Result
@@ -23,8 +22,6 @@ from tabmate.stores.keys import Keys
 
 log = structlog.get_logger()
 
-MAX_WAITING_JOBS = 500
-MAX_BACKLOG_BYTES = 256 * 2**20
 _WORKER_RESTART_SECONDS = 7  # a service that has been gone for less may be on its way back
 _LINGER_SECONDS, _DETACHED_LINGER_SECONDS = 60, 600  # how long a log outlives its job
 
@@ -32,7 +29,7 @@ _LINGER_SECONDS, _DETACHED_LINGER_SECONDS = 60, 600  # how long a log outlives i
 class Bus:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis, self._keys = redis, keys
-        self._submit, self._stop, self._watch = (bus_script(name, redis, keys) for name in ("submit", "stop", "watch"))
+        self._scripts = ClientScripts(redis, keys)
         self._subscription = Subscription(redis, keys.channel(uuid.uuid4().hex))
         self._stopping: set[asyncio.Task[None]] = set()
 
@@ -57,7 +54,7 @@ class Bus:
 
         A job stops the one before it in its `lane`, and starts after it. `cap` limits the user's jobs in this queue.
         """
-        feed = self._feed(job.id, stops=not detached)
+        feed = self._feed(job.id, stop_on_close=not detached)
         linger = _DETACHED_LINGER_SECONDS if detached else _LINGER_SECONDS
         try:
             await self._admit(job, payload, channel=self._subscription.channel, lane=lane, cap=cap, linger=linger)
@@ -86,10 +83,10 @@ class Bus:
         page = id.isalnum() and await self._read(id, 1, 1)  # any other text could name a key of another kind
         if not page or page.lane != lane:
             raise NotFound("There is no such answer, or it has expired.")
-        return self._feed(id, stops=False, after=after)
+        return self._feed(id, stop_on_close=False, after=after)
 
     async def stop(self, lane: str) -> None:
-        await self._stop(args=[orjson.dumps({"lane": lane})])
+        await self._scripts.stop_lane(lane)
 
     async def running(self, lane: str) -> str | None:
         """The id of the lane's unfinished job."""
@@ -99,46 +96,42 @@ class Bus:
         queued, ended = await self._redis.hmget(self._keys.job(id.decode()), ["queue", "ended"])
         return id.decode() if queued and not ended else None
 
-    def _feed(self, id: str, *, stops: bool, after: int | None = None) -> Feed:
+    def _feed(self, id: str, *, stop_on_close: bool, after: int | None = None) -> Feed:
         def on_close(feed: Feed) -> None:
             self._subscription.remove(feed)
-            if stops and not feed.ended:
+            if stop_on_close and not feed.ended:
                 self._in_background(self._stop_abandoned(id))
 
         feed = Feed(id, self._read, on_close, after)
         self._subscription.add(feed)
         return feed
 
-    async def _admit(self, job: Job, payload: bytes, **terms: str | int) -> None:
-        limits = {"max_waiting": MAX_WAITING_JOBS, "max_bytes": MAX_BACKLOG_BYTES, "seconds": job.seconds}
-        request = orjson.dumps({"id": job.id, "queue": job.queue, "user": job.user, **limits, **terms})
+    async def _admit(self, job: Job, payload: bytes, *, channel: str, lane: str, cap: int, linger: int) -> None:
         while True:
-            verdict, *gone_ms = await self._submit(args=[request, job.model_dump_json(), payload])
-            if verdict == b"accepted":
-                log.debug("Job submitted.", job=job.id, kind=job.kind)
-                return
-            if verdict == b"full":
-                raise Unavailable("The copilot has too much to do just now. Try again shortly.", retry_after=5)
-            if verdict == b"share":
-                raise Unavailable("Your earlier uploads are still waiting. Try again shortly.", retry_after=5)
-            if verdict == b"cap":
-                raise OverLimit(f"You already have {terms['cap']} requests running. Wait for one.", retry_after=2)
-            # When everything starts together, or Redis has just come back, the workers may be a moment behind.
-            gone = min([time.monotonic() - self._subscription.since, *(ms / 1000 for ms in gone_ms)])
-            if gone > _WORKER_RESTART_SECONDS:
-                raise Unavailable(f"The {SERVICES[job.queue]} service is not running.", retry_after=5)
-            await asyncio.sleep(0.2)
+            admission = await self._scripts.submit(job, payload, channel=channel, lane=lane, cap=cap, linger=linger)
+            match admission.outcome:
+                case "accepted":
+                    log.debug("Job submitted.", job=job.id, kind=job.kind)
+                    return
+                case "backlog_full":
+                    raise Unavailable("The copilot has too much to do just now. Try again shortly.", retry_after=5)
+                case "over_share":
+                    raise Unavailable("Your earlier uploads are still waiting. Try again shortly.", retry_after=5)
+                case "over_cap":
+                    raise OverLimit(f"You already have {cap} requests running. Wait for one.", retry_after=2)
+                case "no_worker":
+                    # When everything starts together, or Redis has just come back, the workers may be a moment behind.
+                    connected_seconds = time.monotonic() - self._subscription.connected_at
+                    if min(connected_seconds, admission.workers_gone_seconds) > _WORKER_RESTART_SECONDS:
+                        raise Unavailable(f"The {SERVICES[job.queue]} service is not running.", retry_after=5)
+                    await asyncio.sleep(0.2)
 
     async def _read(self, id: str, start: int, count: int) -> LogPage | None:
-        request = {"id": id, "channel": self._subscription.channel, "from": start, "count": count}
-        if not (reply := await self._watch(args=[orjson.dumps(request)])):
-            return None
-        lane, left_ms, ended, events = reply
-        return LogPage(lane.decode(), left_ms / 1000, bool(ended), events)
+        return await self._scripts.watch(id, self._subscription.channel, start, count)
 
     async def _stop_abandoned(self, id: str) -> None:
         with suppress(RedisError):  # then the job runs to its end, unheard
-            await self._stop(args=[orjson.dumps({"id": id})])
+            await self._scripts.stop_job(id)
 
     def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
         # The request's own task is being cancelled.

@@ -4,31 +4,29 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Self
 
 from redis.exceptions import RedisError
 
+from tabmate.bus.client_scripts import LogPage
+from tabmate.bus.decoding import decode_event
 from tabmate.errors import Unavailable
-from tabmate.jobs.events import EVENT, End, Error, Event, Text
+from tabmate.jobs.events import End, Error, Event, Text
 from tabmate.runtime import metrics
+from tabmate.runtime.connection import DISK_FULL, cannot_write_to_disk
 
 REDIS_PATIENCE_SECONDS = 20
+_REDIS_AWAY = "The copilot's Redis is away, so this could not be finished."
 _HELD = 256  # events in memory for a reader that is slow; the rest wait in the log
 _COMPARED = 8  # one alone may well be the same word by chance
 _DEADLINE_GRACE_SECONDS = 5  # for the worker to say so itself
 
 
-@dataclass(frozen=True)
-class LogPage:
-    lane: str
-    seconds_left: float
-    ended: bool
-    events: list[bytes]
-
-
 class Feed:
-    """Yields events in batches, up to `End`. A silence yields an empty batch every second or two."""
+    """Yields events in batches, up to `End`. A silence yields an empty batch every second or two.
+
+    An event that this release does not know is skipped.
+    """
 
     def __init__(
         self,
@@ -39,18 +37,22 @@ class Feed:
     ) -> None:
         self.id = id
         self.position = after or 0
-        """The number of the last event that was yielded from the log."""
+        """The number of the last event that was yielded from the log, or skipped."""
+        self.numbers: list[int] = []
+        """The log's number for each event of the latest batch. A failure that the feed itself reports has none."""
         self.ended = False
         """Whether the job's own end has been yielded."""
         self._read, self._on_close = read, on_close
         self._held: list[bytes] = []
         self._received = self.position
         self._latest: deque[bytes] = deque(maxlen=_COMPARED)
-        self._behind, self._heard = after is not None, True
+        self._behind = after is not None
+        self._heard = True
         self._wake = asyncio.Event()
         self._failing_since: float | None = None
         self._given_up = False
-        self._is_new, self._opened = after is None, time.monotonic()
+        self._is_new = after is None
+        self._opened = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -82,6 +84,7 @@ class Feed:
     async def __anext__(self) -> list[Event]:
         if self.ended or self._given_up:
             raise StopAsyncIteration
+        self.numbers = []
         if not (self._held or self._behind):
             self._wake.clear()
             await self._wake.wait()
@@ -91,12 +94,21 @@ class Feed:
             except Unavailable as error:
                 self._given_up = True
                 return [Error(message=error.message, status=error.status), End(reason="failed")]
-        events, self._held = [EVENT.validate_json(event) for event in self._held], []
-        if events:
+        return self._take_held()
+
+    def _take_held(self) -> list[Event]:
+        is_first = self._is_new and not self.position
+        events = []
+        for stored in self._held:
             self._failing_since = None
-            if not self.position and self._is_new and isinstance(events[0], Text):
+            self.position += 1
+            if event := decode_event(stored):
+                events.append(event)
+                self.numbers.append(self.position)
+        self._held = []
+        if events:
+            if is_first and isinstance(events[0], Text):
                 metrics.FIRST_TOKEN.observe(time.monotonic() - self._opened)
-            self.position += len(events)
             self.ended = isinstance(events[-1], End)
         return events
 
@@ -111,15 +123,13 @@ class Feed:
         start = self._received - len(latest) + 1
         try:
             page = await self._read(self.id, start, _HELD)
-        except RedisError:
+        except RedisError as error:
             self._failing_since = self._failing_since or time.monotonic()
             if time.monotonic() - self._failing_since > REDIS_PATIENCE_SECONDS:
-                raise Unavailable("The copilot's Redis is away, so this could not be finished.") from None
+                raise Unavailable(DISK_FULL if cannot_write_to_disk(error) else _REDIS_AWAY) from None
             return
         self._failing_since = None
-        # The page begins with the last events already received. If they differ, Redis lost its last writes and then
-        # the worker that could have repeated them: what follows would not fit what the reader has.
-        if not page or page.events[: len(latest)] != (latest if page.ended else latest[: len(page.events)]):
+        if not page or not _continues(page, latest):
             raise Unavailable("The copilot's Redis no longer has this request. Please send it again.")
         for number, event in enumerate(page.events, start):
             if number == self._received + 1:
@@ -129,3 +139,15 @@ class Feed:
             self.ended = page.ended
             if not page.ended and page.seconds_left < -_DEADLINE_GRACE_SECONDS:
                 raise Unavailable("No worker finished this in time. Please send it again.", status=504)
+
+
+def _continues(page: LogPage, received: list[bytes]) -> bool:
+    """A page begins with the last events already received.
+
+    If they differ, Redis lost its last writes and then the worker that could have repeated them, so what follows would
+    not fit what the reader has.
+    """
+    overlap = page.events[: len(received)]
+    if page.ended:
+        return overlap == received
+    return overlap == received[: len(overlap)]  # the worker may yet send the rest again

@@ -2,26 +2,15 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any
 
 from faststream import AckPolicy, StreamMessage
 from faststream.redis import RedisBroker, StreamSub
 from redis.asyncio import Redis
 
+from tabmate.bus.worker_scripts import Entry
 from tabmate.jobs.job import SERVICES, Queue
 from tabmate.stores.keys import Keys
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A job as it lies on the stream."""
-
-    id: str
-    job: str
-    body: bytes
-    suspect: bool = False
-    """Whether it may be what kills workers."""
 
 
 class Intake:
@@ -36,12 +25,12 @@ class Intake:
         batch: int,
         take: Callable[[list[Entry]], Awaitable[None]],
     ) -> None:
-        def like_ours(**_: object) -> Any:
+        def make_connection(**_: object) -> Any:
             # FastStream makes a pool of its own. This gives it our way to Redis: socket, TLS or Sentinel.
             return redis.connection_pool.make_connection()  # type: ignore[no-untyped-call]
 
         self._broker = RedisBroker(
-            connection_class=like_ours,  # type: ignore[arg-type]
+            connection_class=make_connection,  # type: ignore[arg-type]
             apply_types=False,
             graceful_timeout=0.1,
             logger=logging.getLogger("faststream"),
@@ -77,8 +66,4 @@ async def _parse(message: Any) -> StreamMessage[Any]:
 
 async def _decode(message: StreamMessage[Any]) -> Any:
     entries = zip(message.raw_message["message_ids"], message.raw_message["data"], strict=True)
-    return [entry(id, fields.get(b"job", b""), fields.get(b"__data__", b"")) for id, fields in entries]
-
-
-def entry(id: bytes, job: bytes, body: bytes, suspect: int = 0) -> Entry:
-    return Entry(id.decode(), job.decode(errors="replace"), body, bool(suspect))
+    return [Entry.decode(id, fields.get(b"job", b""), fields.get(b"__data__", b"")) for id, fields in entries]

@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 import orjson
 
-from tabmate.jobs.events import EVENT, End, Event, Text
+from tabmate.bus.decoding import decode_event
+from tabmate.bus.worker_scripts import Append, Claim
+from tabmate.jobs.events import End, Event, Text
 from tabmate.stores.commit import Commit
 
 Interruption = Literal["stopped", "late", "lost", "handed over"]
@@ -17,32 +19,36 @@ class Run:
     def __init__(
         self,
         id: str,
-        attempt: int,
-        log: list[bytes],
-        checkpoints: list[bytes],
+        claim: Claim,
         payload: Callable[[], Awaitable[bytes]],
         on_change: Callable[["Run", bool], None],
         pace: Callable[[], Awaitable[None]],
     ) -> None:
-        self.id, self.attempt = id, attempt
+        self.id = id
+        self.attempt = claim.attempt
         self.payload = payload
         """Fetches the job's audio or traces."""
         self.pace = pace
         """Awaited between reads of a fast source, so that a busy process reads it once for each batch."""
-        self.checkpoints: dict[str, Any] = dict(map(orjson.loads, checkpoints))
+        self.checkpoints: dict[str, Any] = dict(map(orjson.loads, claim.checkpoints))
         self.end = End()
         """What the last event will be if the handler returns."""
         self.interruption: Interruption | None = None
-        self._log = [event.decode() for event in log]
-        self._kept = [checkpoint.decode() for checkpoint in checkpoints]
-        self._stored, self._stored_kept = len(log), len(checkpoints)
+        if claim.stopped:
+            self.interruption = "stopped"
+        elif claim.seconds_left <= 0:
+            self.interruption = "late"
+        self._log = [event.decode() for event in claim.events]
+        self._checkpoint_log = [checkpoint.decode() for checkpoint in claim.checkpoints]
+        self._stored_events = len(claim.events)
+        self._stored_checkpoints = len(claim.checkpoints)
         self._text: list[str] = []
         self._has_spoken = False
         self._ending: orjson.Fragment | None = None
         self._settled = asyncio.Event()
         self._settled.set()
         self._on_change = on_change
-        self._limit: asyncio.Timeout | None = None
+        self._timeout: asyncio.Timeout | None = None
 
     # For handlers
 
@@ -50,7 +56,7 @@ class Run:
     def events(self) -> list[Event]:
         """Everything said so far, by earlier attempts too."""
         self._seal_text()
-        return [EVENT.validate_json(event) for event in self._log]
+        return [event for event in map(decode_event, self._log) if event]
 
     def say(self, text: str) -> None:
         """Add to the answer's text. The first goes out at once, and the rest with the process's next batch."""
@@ -66,9 +72,9 @@ class Run:
 
     def checkpoint(self, name: str, value: Any, *events: Event) -> None:
         """Keep a JSON value for later attempts. It is stored in one step with these events and all before them."""
-        kept = orjson.dumps([name, value]).decode()
+        encoded = orjson.dumps([name, value]).decode()
         self.emit(*events)
-        self._kept.append(kept)
+        self._checkpoint_log.append(encoded)
         self.checkpoints[name] = value
 
     async def settled(self) -> None:
@@ -83,49 +89,54 @@ class Run:
     async def interruptible(self, seconds: float) -> AsyncIterator[None]:
         """A block that `interrupt`, or the deadline, cancels."""
         try:
-            async with asyncio.timeout(seconds) as limit:
-                self._limit = limit
+            async with asyncio.timeout(seconds) as timeout:
+                self._timeout = timeout
                 yield
         except TimeoutError:
-            if not limit.expired():
+            if not timeout.expired():
                 raise
             self.interruption = self.interruption or "late"
         finally:
-            self._limit = None
+            self._timeout = None
 
     def interrupt(self, why: Interruption) -> None:
         if why == "lost":
             self.interruption = why
             self._settled.set()
-        if self._limit and not self._limit.expired():
+        if self._timeout and not self._timeout.expired():
             self.interruption = self.interruption or why
-            self._limit.reschedule(0)
+            self._timeout.reschedule(0)
 
-    def finish(self, end: End, commit: Commit | None, dead: str | None) -> None:
-        ending = {name: value for name, value in {"commit": commit, "dead": dead}.items() if value}
+    def finish(self, end: End, commit: Commit | None, dead_letter: str | None) -> None:
+        ending = {name: value for name, value in {"commit": commit, "dead_letter": dead_letter}.items() if value}
         self._ending = orjson.Fragment(orjson.dumps(ending))
         self.emit(end)
 
     # For the writer
 
-    def unstored(self) -> dict[str, Any]:
+    def unstored(self) -> Append:
         self._seal_text()
-        news = {"id": self.id, "attempt": self.attempt, "after": self._stored, "events": self._log[self._stored :]}
-        if self._kept:
-            news |= {"kept": self._stored_kept, "checkpoints": self._kept[self._stored_kept :]}
+        events = self._log[self._stored_events :]
+        append = Append(id=self.id, attempt=self.attempt, stored_events=self._stored_events, events=events)
+        if self._checkpoint_log:
+            append["stored_checkpoints"] = self._stored_checkpoints
+            append["checkpoints"] = self._checkpoint_log[self._stored_checkpoints :]
         if self._ending is not None:
-            news["ending"] = self._ending
-        return news
+            append["ending"] = self._ending
+        return append
 
-    def mark_stored(self, news: dict[str, Any]) -> None:
-        self._stored = news["after"] + len(news["events"])
-        self._stored_kept += len(news.get("checkpoints", ()))
-        if self._stored == len(self._log) and self._stored_kept == len(self._kept) and not self._text:
+    def mark_stored(self, append: Append) -> None:
+        self._stored_events = append["stored_events"] + len(append["events"])
+        self._stored_checkpoints += len(append.get("checkpoints", ()))
+        has_more = (
+            self._text or self._stored_events < len(self._log) or self._stored_checkpoints < len(self._checkpoint_log)
+        )
+        if not has_more:
             self._settled.set()
 
     def rewind(self) -> None:
         """Send everything again, since Redis may have lost its last writes. It skips what it has."""
-        self._stored = self._stored_kept = 0
+        self._stored_events = self._stored_checkpoints = 0
         self._changed(urgent=True)
 
     def _changed(self, *, urgent: bool) -> None:

@@ -1,10 +1,10 @@
-"""Loads the bus's Lua scripts. They reach many jobs in one call, so they are given the patterns of the key names."""
+"""Loads the bus's Lua scripts. Their typed functions are in `client_scripts`, `worker_scripts` and `census`."""
 
 from importlib.resources import files
+from typing import Any
 
 import orjson
 from redis.asyncio import Redis
-from redis.commands.core import AsyncScript
 
 from tabmate.jobs.job import SERVICES
 from tabmate.stores.commit import COMMIT_LUA
@@ -14,21 +14,34 @@ from tabmate.stores.keys import Keys
 _FLAGS = {"submit": "", "census": "no-writes"}
 
 
-def bus_script(name: str, redis: Redis, keys: Keys) -> AsyncScript:
-    named = (keys.jobs, keys.leases, keys.backlog, keys.job, keys.log, keys.checkpoints, keys.payload, keys.lane)
-    patterns = {key.__name__: key("%s") for key in named}
-    patterns |= {
-        "running": keys.running("%s", "%s"),
-        "uploads": keys.uploads("%s", "%s"),
-        "dead_letters": keys.dead_letters,
-    }
-    folder = files(__package__) / "lua"
-    source = [f"#!lua flags={_FLAGS.get(name, 'allow-oom')}"]
-    source += [f"local KEY, GROUP = {_table(patterns)}, {_table({str(q): s for q, s in SERVICES.items()})}"]
-    source += [COMMIT_LUA]
-    source += [(folder / f"{part}.lua").read_text("utf-8") for part in ("common", name)]
-    return redis.register_script("\n".join(source))
+class Script:
+    def __init__(self, name: str, redis: Redis, keys: Keys) -> None:
+        folder = files(__package__) / "lua"
+        parts = [
+            f"#!lua flags={_FLAGS.get(name, 'allow-oom')}",
+            f"local KEY = {_lua_table(_key_patterns(keys))}",
+            f"local GROUP = {_lua_table({str(queue): service for queue, service in SERVICES.items()})}",
+            COMMIT_LUA,
+            (folder / "common.lua").read_text("utf-8"),
+            (folder / f"{name}.lua").read_text("utf-8"),
+        ]
+        self._script = redis.register_script("\n".join(parts))
+
+    async def __call__(self, request: object, *more: bytes | str) -> Any:
+        """`request` reaches the script as a table of that name, and the rest as ARGV[2] and on."""
+        return await self._script(args=[orjson.dumps(request), *more])
 
 
-def _table(values: dict[str, str]) -> str:
-    return "{" + ", ".join(f"{name} = {orjson.dumps(value).decode()}" for name, value in values.items()) + "}"
+def _key_patterns(keys: Keys) -> dict[str, str]:
+    """A script reaches many jobs in one call, so it is given the patterns of the key names."""
+    by_one_name = (keys.jobs, keys.leases, keys.backlog, keys.job, keys.log, keys.checkpoints, keys.payload, keys.lane)
+    patterns = {key.__name__: key("%s") for key in by_one_name}
+    patterns["running"] = keys.running("%s", "%s")
+    patterns["uploads"] = keys.uploads("%s", "%s")
+    patterns["dead_letters"] = keys.dead_letters
+    return patterns
+
+
+def _lua_table(values: dict[str, str]) -> str:
+    fields = [f"{name} = {orjson.dumps(value).decode()}" for name, value in values.items()]
+    return "{" + ", ".join(fields) + "}"

@@ -11,6 +11,7 @@ from redis.asyncio.client import PubSub
 from redis.exceptions import RedisError
 
 from tabmate.bus.feed import Feed
+from tabmate.runtime.connection import failure_reason
 from tabmate.runtime.tasks import running
 
 log = structlog.get_logger()
@@ -21,28 +22,29 @@ _QUIET_SECONDS = 3
 class Subscription:
     def __init__(self, redis: Redis, channel: str) -> None:
         self.channel = channel
-        self.since = time.monotonic()
+        self.connected_at = time.monotonic()
         """When Redis was last reached anew."""
         self._redis = redis
         self._feeds: dict[bytes, list[Feed]] = {}
-        self._tried = asyncio.Event()
+        self._first_try_done = asyncio.Event()
 
     def add(self, feed: Feed) -> None:
         self._feeds.setdefault(feed.id.encode(), []).append(feed)
 
     def remove(self, feed: Feed) -> None:
-        if feed in (feeds := self._feeds.get(feed.id.encode(), [])):
+        feeds = self._feeds.get(feed.id.encode(), [])
+        if feed in feeds:
             feeds.remove(feed)
             if not feeds:
                 del self._feeds[feed.id.encode()]
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
-        async with running(self._keep(), self._check_silent()):
-            await self._tried.wait()
+        async with running(self._stay_subscribed(), self._check_silent()):
+            await self._first_try_done.wait()
             yield
 
-    async def _keep(self) -> None:
+    async def _stay_subscribed(self) -> None:
         warned = False
         while True:
             try:
@@ -52,22 +54,26 @@ class Subscription:
                     await self._listen(pubsub)
             except (RedisError, OSError) as error:
                 if not warned:
-                    log.warning("Redis cannot be reached. Trying again.", reason=type(error).__name__)
+                    log.warning("Redis cannot be used. Trying again.", reason=failure_reason(error))
                 warned = True
-            self._tried.set()
+            self._first_try_done.set()
             await asyncio.sleep(0.2)
 
     async def _listen(self, pubsub: PubSub) -> None:
         """Returns when the connection no longer answers a ping."""
         pinged = False
-        while (message := await pubsub.get_message(timeout=_QUIET_SECONDS)) or not pinged:
-            if pinged := not message:
+        while True:
+            message = await pubsub.get_message(timeout=_QUIET_SECONDS)
+            if not message and pinged:
+                return
+            pinged = not message
+            if not message:
                 await pubsub.ping()
-            elif message and message["type"] == "message":
+            elif message["type"] == "message":
                 self._deliver(message["data"])
-            elif message and message["type"] == "subscribe":
-                self.since = time.monotonic()
-                self._tried.set()
+            elif message["type"] == "subscribe":
+                self.connected_at = time.monotonic()
+                self._first_try_done.set()
                 self._check(missed=True)
 
     def _deliver(self, lines: bytes) -> None:

@@ -18,12 +18,14 @@ from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from tabmate.bus.attempts import Attempts, Handler
-from tabmate.bus.intake import Entry, Intake
+from tabmate.bus.intake import Intake
 from tabmate.bus.leases import RENEWAL_SECONDS, Lease
 from tabmate.bus.run import Run
+from tabmate.bus.worker_scripts import Entry, WorkerScripts
 from tabmate.bus.writer import Writer
 from tabmate.jobs.events import End
 from tabmate.jobs.job import Job, Queue
+from tabmate.runtime.connection import failure_reason
 from tabmate.runtime.tasks import running
 from tabmate.stores.commit import Commit
 from tabmate.stores.keys import Keys
@@ -41,9 +43,10 @@ class Worker:
         self._capacity = capacity
         # Taking one at a time shares the load best. A large worker under load would then take jobs in too slowly.
         self._batch = min(8, max(1, capacity // 16))
-        self._writer = Writer(redis, keys, self.name)
-        self._attempts = Attempts(redis, keys, queue, self.name, self._writer)
-        self._lease = Lease(redis, keys, queue, self.name)
+        self._scripts = WorkerScripts(redis, keys, queue, self.name)
+        self._writer = Writer(self._scripts)
+        self._attempts = Attempts(redis, keys, self._scripts, self._writer)
+        self._lease = Lease(self._scripts)
         self._intake = Intake(redis, keys, queue, self.name, self._batch, self._take)
         self._held: dict[str, tuple[Entry, asyncio.Task[None]]] = {}
         self._freed = asyncio.Event()
@@ -72,7 +75,7 @@ class Worker:
             await self._intake.stop()
             with suppress(RedisError, TimeoutError):
                 async with asyncio.timeout(1):
-                    await self._lease.give_up(unfinished)
+                    await self._scripts.leave(unfinished)
 
     async def _take(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -85,7 +88,8 @@ class Worker:
         def done(task: asyncio.Task[None]) -> None:
             del self._held[entry.id]
             self._freed.set()
-            if not task.cancelled() and (error := task.exception()):
+            error = None if task.cancelled() else task.exception()
+            if error:
                 log.error("An attempt failed.", job=entry.job, exc_info=error)
 
         if entry.id not in self._held:
@@ -98,9 +102,9 @@ class Worker:
         while True:
             # Orphans are answers that somebody is in the middle of reading, so they do not wait for a free place.
             room = 0 if self._draining else 2 * self._capacity - len(self._held)
-            entries, runs = [entry for entry, _ in self._held.values()], list(self._attempts.runs.values())
+            entries = [entry for entry, _ in self._held.values()]
             try:
-                for orphan in await self._lease.renew(entries, runs, room):
+                for orphan in await self._lease.renew(entries, dict(self._attempts.runs), room):
                     self._start(orphan)
                 if self._draining:
                     await self._intake.stop()
@@ -108,7 +112,7 @@ class Worker:
                     await self._intake.start()
             except (RedisError, TimeoutError) as error:
                 if not away:
-                    log.warning("Redis cannot be used. Trying again.", reason=type(error).__name__)
+                    log.warning("Redis cannot be used. Trying again.", reason=failure_reason(error))
                 away = True
                 await self._intake.stop()  # left alone, it would sleep for seconds after Redis is back
             else:

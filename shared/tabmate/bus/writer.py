@@ -3,28 +3,27 @@
 import asyncio
 import time
 
-import orjson
 import structlog
-from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from tabmate.bus.leases import LEASE_SECONDS, RENEWAL_SECONDS
 from tabmate.bus.run import Run
-from tabmate.bus.scripts import bus_script
-from tabmate.stores.keys import Keys
+from tabmate.bus.worker_scripts import WorkerScripts
 
 log = structlog.get_logger()
 
 # A tick costs the same for each job whatever it carries, so a process with many jobs ticks less often.
-_SHORTEST_TICK, _LONGEST_TICK, _TICK_FOR_A_JOB = 0.05, 0.1, 0.0015
+_SHORTEST_TICK = 0.05
+_LONGEST_TICK = 0.1
+_TICK_FOR_A_JOB = 0.0015
 _BUSY_FROM = 16  # jobs in one batch
 _RETRY_SECONDS = 0.2
 _STALE_SECONDS = LEASE_SECONDS - 2 * RENEWAL_SECONDS
 
 
 class Writer:
-    def __init__(self, redis: Redis, keys: Keys, worker: str) -> None:
-        self._append, self._worker = bus_script("append", redis, keys), worker
+    def __init__(self, scripts: WorkerScripts) -> None:
+        self._scripts = scripts
         self._due: set[Run] = set()
         self._at_next_tick: set[Run] = set()
         self._wake, self._ticked = asyncio.Event(), asyncio.Event()
@@ -49,7 +48,8 @@ class Writer:
         while True:
             await self._wake.wait()
             self._wake.clear()
-            runs, self._due = [run for run in self._due if run.interruption != "lost"], set()
+            runs = [run for run in self._due if run.interruption != "lost"]
+            self._due = set()
             try:
                 await self._write(runs)
             except RedisError:  # the lease reports it, once
@@ -76,25 +76,27 @@ class Writer:
         self._wake.set()
 
     async def _write(self, runs: list[Run]) -> None:
-        batch, sent = [run.unstored() for run in runs], time.monotonic()
-        reply = await self._append(args=[orjson.dumps({"worker": self._worker, "runs": batch})]) if runs else []
-        if time.monotonic() - sent > _STALE_SECONDS:
+        if not runs:
+            return
+        batch = [run.unstored() for run in runs]
+        sent_at = time.monotonic()
+        results = await self._scripts.append(batch)
+        if time.monotonic() - sent_at > _STALE_SECONDS:
             # This process may have been frozen, and its jobs taken. No tool must start on so old a reply.
             for run in runs:
                 self.schedule(run, urgent=True)
             return
-        verdicts = dict(reply)
-        for index, (run, news) in enumerate(zip(runs, batch, strict=True)):
-            match verdicts.get(index):
-                case None:
-                    run.mark_stored(news)
-                case b"gap":
+        for run, append, result in zip(runs, batch, results, strict=True):
+            match result.outcome:
+                case "stored":
+                    run.mark_stored(append)
+                case "gap":
                     run.rewind()
-                case b"lost":
+                case "lost":
                     run.interrupt("lost")
-                case b"stopped":
-                    run.mark_stored(news)
+                case "stopped":
+                    run.mark_stored(append)
                     run.interrupt("stopped")
-                case refusal:
-                    run.mark_stored(news)
-                    log.error("Redis refused what a job stores with its end.", job=run.id, reason=refusal.decode())
+                case "commit_failed":
+                    run.mark_stored(append)
+                    log.error("Redis refused what a job stores with its end.", job=run.id, reason=result.error)

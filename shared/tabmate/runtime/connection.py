@@ -13,12 +13,14 @@ from redis.asyncio.connection import AbstractConnection, parse_url
 from redis.asyncio.retry import Retry
 from redis.asyncio.sentinel import Sentinel, SentinelConnectionPool
 from redis.backoff import NoBackoff
-from redis.exceptions import AuthenticationError, RedisError
+from redis.exceptions import AuthenticationError, RedisError, ResponseError
 
 from tabmate.errors import SetupError
 from tabmate.runtime.settings import Settings
 
 DEFAULT_URL = "redis://localhost:6379"
+REDIS_FULL = "The copilot's Redis is full. Try again later."
+DISK_FULL = "The copilot's Redis cannot write to its disk, which is probably full. Free some space there."
 _SENTINEL_PORT = 26379
 _LONGEST_SOCKET_PATH = 100  # the kernel allows 103 bytes on macOS and 107 on Linux
 
@@ -72,10 +74,22 @@ def socket_url(socket: Path) -> str:
     return f"unix://{quote(str(socket))}"
 
 
+def cannot_write_to_disk(error: BaseException) -> bool:
+    """Redis then refuses every write, and PING, with this code. In a pipeline, redis-py puts other words before it."""
+    return isinstance(error, ResponseError) and "MISCONF " in str(error)
+
+
+def failure_reason(error: BaseException) -> str:
+    """For a log. The error's own words may quote a command, and so a user's text."""
+    return DISK_FULL if cannot_write_to_disk(error) else type(error).__name__
+
+
 def explain(error: RedisError | OSError, settings: Settings) -> str:
     """Why Redis could not be used, in a sentence that holds no password."""
     url = urlsplit(redis_url(settings))
     place = url.netloc.rpartition("@")[2] or unquote(url.path)
+    if cannot_write_to_disk(error):
+        return f"Redis at {place} cannot write to its disk, which is probably full. Free some space there."
     if not settings.redis_url:
         return f"No Redis can be used at {place}. Start `tabmate up` with this DATA_DIR, or set REDIS_URL."
     if isinstance(error, AuthenticationError):

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from redis.exceptions import ConnectionError
 
-from tabmate.bus.feed import Feed, LogPage
+from tabmate.bus.client_scripts import LogPage
+from tabmate.bus.feed import Feed
 from tabmate.jobs.events import End, Error, Text
 
 FATES = ["delivered", "dropped", "doubled", "overtaken", "read at once", "reconnected", "Redis fails"]
@@ -86,3 +87,12 @@ async def test_a_job_that_no_worker_ends_is_given_up_after_its_deadline():
     error, _ = await next_batch(feed)
 
     assert error.status == 504
+
+
+async def test_an_event_of_a_later_release_is_skipped_and_the_others_keep_their_numbers():
+    feed = Feed("job", Log().read, lambda _: None)
+    stored = [b'{"type":"text","text":"a"}', b'{"type":"hologram"}', b'{"type":"end","reason":"bored"}']
+    for number, event in enumerate(stored, 1):
+        feed.deliver(number, event)
+
+    assert (await anext(feed), feed.numbers, feed.ended) == ([Text(text="a"), End()], [1, 3], True)

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tabmate.bus.census import census
-from tabmate.bus.client import MAX_WAITING_JOBS
+from tabmate.bus.client_scripts import MAX_WAITING_JOBS
 from tabmate.errors import BadInput, TabmateError, Unavailable
 from tabmate.jobs.events import End, Error, Text
 from tabmate.stores.commit import Commit
@@ -125,3 +125,15 @@ async def test_workers_take_no_more_than_their_capacity(bus, worker, redis, keys
     questions = (await census(redis, keys)).queues[0]
 
     assert (sorted(questions.workers.values()), questions.waiting) == ([2, 3], 2)
+
+
+async def test_one_user_cannot_fill_the_backlog_with_uploads(bus, worker):
+    await worker(for_ever, capacity=1)
+    with await bus.open(Chore(user="bo"), detached=True) as blocker:
+        await next_events(blocker)
+    for _ in range(MAX_WAITING_JOBS // 2):
+        await bus.submit(Chore(user="ana"), b"upload")
+
+    with pytest.raises(Unavailable, match="Your earlier uploads"):
+        await bus.submit(Chore(user="ana"), b"upload")
+    await bus.submit(Chore(user="bo"), b"upload")

@@ -1,6 +1,6 @@
 -- Writes what many jobs have to say, and publishes it. Safe to repeat.
 -- Returns only what a job must hear: that it is lost or stopped, or that Redis lacks some of what it sent before.
-local verdicts = {}
+local outcomes = {}
 
 local function write(run)
   local id, hash = run.id, key('job', run.id)
@@ -15,12 +15,12 @@ local function write(run)
   end
   if ended then return nil end
 
-  local length = redis.call('LLEN', key('log', id))
-  local kept = run.checkpoints and redis.call('LLEN', key('checkpoints', id))
-  if length < run.after or (kept and kept < run.kept) then return 'gap' end
-  append(id, channels, run.events, length - run.after + 1)
-  if kept then
-    for i = kept - run.kept + 1, #run.checkpoints do
+  local events = redis.call('LLEN', key('log', id))
+  local checkpoints = run.checkpoints and redis.call('LLEN', key('checkpoints', id))
+  if events < run.stored_events or (checkpoints and checkpoints < run.stored_checkpoints) then return 'gap' end
+  append(id, channels, run.events, events - run.stored_events + 1)
+  if checkpoints then
+    for i = checkpoints - run.stored_checkpoints + 1, #run.checkpoints do
       redis.call('RPUSH', key('checkpoints', id), run.checkpoints[i])
       redis.call('PEXPIRE', key('checkpoints', id), redis.call('PTTL', hash))
     end
@@ -28,17 +28,18 @@ local function write(run)
 
   if run.ending then
     local job = read_job(id)
-    local refusal = run.ending.commit and apply_commit(run.ending.commit)
-    if run.ending.dead then bury(job.queue, id, job.user, run.ending.dead) end
+    local failure = run.ending.commit and apply_commit(run.ending.commit)
+    if run.ending.dead_letter then add_dead_letter(job.queue, id, job.user, run.ending.dead_letter) end
     finish(id, job)
-    return refusal
+    if failure then return 'commit_failed', failure end
+  elseif stopped then
+    return 'stopped'
   end
-  return stopped and 'stopped' or nil
 end
 
 for index, run in ipairs(request.runs) do
-  local verdict = write(run)
-  if verdict then table.insert(verdicts, {index - 1, verdict}) end
+  local outcome, failure = write(run)
+  if outcome then table.insert(outcomes, {index - 1, outcome, failure}) end
 end
 publish()
-return verdicts
+return outcomes

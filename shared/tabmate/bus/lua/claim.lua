@@ -7,7 +7,7 @@ if #redis.call('XPENDING', key('jobs', queue), GROUP[queue], entry, entry, 1, re
 local job = read_job(id)
 if not job or job.ended or job.entry ~= entry then
   remove_entry(queue, entry)
-  if not job then bury(queue, id, '', 'No caller is known: the job has expired, or a gateway did not submit it.') end
+  if not job then add_dead_letter(queue, id, '', 'No caller is known: the job has expired, or a gateway did not submit it.') end
   return nil
 end
 if job.owner and job.owner ~= request.worker then

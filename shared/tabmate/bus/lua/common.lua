@@ -65,7 +65,7 @@ local function finish(id, job)
 end
 
 -- A dead letter says which job and why. What the user sent is not kept.
-local function bury(queue, id, user, reason)
+local function add_dead_letter(queue, id, user, reason)
   redis.call('XADD', KEY.dead_letters, 'MAXLEN', 1000, '*',
     'version', 1, 'queue', queue, 'job', id, 'user', user, 'reason', reason)
 end

@@ -14,7 +14,7 @@ if tonumber(last_lease) < now then return {'no_worker', now - tonumber(last_leas
 local group = redis.pcall('XPENDING', stream, GROUP[queue])
 local waiting = redis.call('XLEN', stream) - (group[1] or 0)
 local bytes = tonumber(redis.call('HGET', backlog, 'bytes') or 0)
-if waiting >= request.max_waiting or bytes + size > request.max_bytes then return {'full'} end
+if waiting >= request.max_waiting or bytes + size > request.max_bytes then return {'backlog_full'} end
 
 -- A user's share is as much as is still free, so that one user alone can fill about half, and others always get in.
 local uploads, has_payload = key('uploads', request.user, queue), #ARGV[3] > 0
@@ -28,13 +28,14 @@ if has_payload then
       own_jobs, own_bytes = own_jobs + 1, own_bytes + length
     end
   end
-  if own_jobs >= request.max_waiting - waiting or own_bytes + size > request.max_bytes - bytes then return {'share'} end
+  if own_jobs >= request.max_waiting - waiting then return {'over_share'} end
+  if own_bytes + size > request.max_bytes - bytes then return {'over_share'} end
 end
 
 local previous = request.lane ~= '' and redis.call('GET', key('lane', request.lane))
 if request.cap > 0 then
   local replaced = previous and redis.call('ZSCORE', running, previous) and 1 or 0
-  if redis.call('ZCOUNT', running, now, '+inf') - replaced >= request.cap then return {'cap'} end
+  if redis.call('ZCOUNT', running, now, '+inf') - replaced >= request.cap then return {'over_cap'} end
 end
 
 local entry = redis.call('XADD', stream, '*', 'job', id, '__data__', ARGV[2])
@@ -57,7 +58,8 @@ end
 if request.lane ~= '' then
   redis.call('SET', key('lane', request.lane), id, 'EX', life)
   -- One that never started passes on its own wait.
-  local after = previous and (stop(previous) and previous or redis.call('HGET', key('job', previous), 'after'))
+  local after = previous
+  if previous and not stop(previous) then after = redis.call('HGET', key('job', previous), 'after') end
   if after then redis.call('HSET', key('job', id), 'after', after) end
   publish()
 end
