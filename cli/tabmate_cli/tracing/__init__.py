@@ -1,0 +1,1 @@
+"""Running an app under tracing, for `tabmate trace` and `tabmate check`."""

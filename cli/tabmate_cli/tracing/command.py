@@ -1,0 +1,55 @@
+"""`tabmate trace`: run an app, and send its spans to Tabmate."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from tabmate.errors import SetupError
+
+
+def trace(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="What starts the app.")],
+    url: Annotated[str, typer.Option(help="The gateway's address.")] = "http://localhost:8000",
+    token: Annotated[str, typer.Option(envvar="TABMATE_TOKEN", help="With sign-in on: an API key.")] = "",
+) -> None:
+    """Run an app under tracing, with no change to its code or packages."""
+    from tabmate_cli.tracing.launch import traced_environment
+
+    gateway = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/v1/traces")
+    endpoint = f"{gateway}/v1/traces"
+    token = token.strip()
+    if not (token.isascii() and token.isprintable()):
+        raise SetupError("--token holds a character that no key has.")
+    environment = traced_environment(command, endpoint, token)
+    print(f"tabmate: {_greet(gateway, endpoint, token)}", file=sys.stderr, flush=True)
+
+    # The app takes this process's place, so signals, the terminal and the exit code are its own.
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        raise SetupError(f"{command[0]} cannot be run: {error.strerror}. Check its first line.") from None
+
+
+def _greet(gateway: str, endpoint: str, token: str) -> str:
+    """Send an empty export, and say what came of it. The app starts either way, since Tabmate may come later."""
+    import httpx2
+
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    try:
+        response = httpx2.post(endpoint, json={"resourceSpans": []}, headers=headers, timeout=5, trust_env=False)
+    except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
+        raise SetupError("--url must be an address such as http://localhost:8000.") from None
+    except httpx2.HTTPError:
+        return f"Tabmate is not running at {gateway}, so spans are lost until it is. Run `tabmate up`, or give --url."
+    if response.status_code in (401, 403):
+        return f"{gateway} refuses the spans. Give an API key that may export, with --token or TABMATE_TOKEN."
+    if response.is_server_error:
+        return f"{gateway} cannot take spans now. See `tabmate status`."
+    if not response.is_success:
+        return f"{gateway} does not answer as Tabmate does. Check --url."
+    return f"Sending traces to {gateway}."

@@ -1,0 +1,119 @@
+"""The environment in which a command runs traced."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import tabmate_probe
+from tabmate.errors import SetupError
+from tabmate_cli.tracing import node, python
+from tabmate_probe.auto.plan import VARIABLE, Plan
+
+_PROBE = Path(tabmate_probe.__file__).parent
+_PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
+_PYTHON_LAUNCHERS = {"uv", "uvx", "poetry", "pdm", "pipenv", "hatch", "conda", "tox", "nox"}
+_NODE = re.compile(r"\b(node|nodejs|npm|npx|yarn|pnpm)\b")
+
+
+def traced_environment(command: list[str], endpoint: str, token: str = "", *, at_once: bool = False) -> dict[str, str]:
+    """Installs what the app needs into side folders first, the first time."""
+    program = _find_program(command[0])
+    runner = _runner(program)
+    root = Path.cwd()
+    service = os.environ.get("OTEL_SERVICE_NAME") or _project_name(root)
+    exporter = _exporter_variables(endpoint, token, service)
+    plan = Plan(
+        endpoint=endpoint,
+        token=token,
+        root=str(root),
+        service=service,
+        send_at_once=at_once,
+        installer=[sys.executable, "-I", "-m", python.__name__],
+        replaced={name: os.environ.get(name) for name in exporter},
+    )
+    environment = os.environ | exporter
+    # Any Python that the command starts, however indirectly, finds this and asks for its own side folders.
+    environment["PYTHONPATH"] = _joined(os.pathsep, str(_PROBE / "boot"), os.environ.get("PYTHONPATH"))
+
+    if _PYTHON.fullmatch(Path(runner).name):
+        interpreter = python.inspect(runner)
+        plan.python_folders[interpreter.prefix] = python.side_folders(interpreter)
+    elif _may_start_node(command, runner, root) and not node.has_own_sdk(root):
+        plan.node_folder = node.side_folder(runner)
+        preload = f"--require {json.dumps(str(_PROBE / 'node' / 'register.cjs'), ensure_ascii=False)}"
+        environment["NODE_OPTIONS"] = _joined(" ", preload, os.environ.get("NODE_OPTIONS"))
+    return environment | {VARIABLE: plan.to_json()}
+
+
+def _find_program(name: str) -> str:
+    program = shutil.which(name)
+    if program:
+        return program
+    if Path(name).is_file():
+        raise SetupError(f"{name} is not a command. Put its interpreter first, as in: -- python {name}")
+    raise SetupError(f"{name} was not found. Activate the app's environment, or give the command's full path.")
+
+
+def _runner(program: str) -> str:
+    """The interpreter that a script's first line names, or else the program itself."""
+    if _PYTHON.fullmatch(Path(program).name) or Path(program).name in _PYTHON_LAUNCHERS:
+        return program
+    with suppress(OSError, ValueError), Path(program).open("rb") as script:
+        first_line = script.readline(1024)
+        if first_line.startswith(b"#!"):
+            words = shlex.split(first_line[2:].decode())
+            named = [word for word in words if Path(word).name != "env" and not word.startswith("-")]
+            return (named and shutil.which(named[0])) or program
+    return program
+
+
+def _may_start_node(command: list[str], runner: str, root: Path) -> bool:
+    if Path(runner).name in _PYTHON_LAUNCHERS:
+        return False
+    if _NODE.fullmatch(Path(runner).name):
+        return True
+    hinted = _NODE.search(" ".join(command)) or (root / "package.json").is_file()
+    return bool(hinted and shutil.which("node"))
+
+
+def _exporter_variables(endpoint: str, token: str, service: str) -> dict[str, str]:
+    """For an app in any other language, and for a Node app that starts OpenTelemetry itself."""
+    variables = {
+        "OTEL_SERVICE_NAME": service,
+        "OTEL_TRACES_EXPORTER": "otlp",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": endpoint,
+        "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf",
+    }
+    if token:
+        variables["OTEL_EXPORTER_OTLP_TRACES_HEADERS"] = "Authorization=" + quote(f"Bearer {token}")
+    defaults = {"OTEL_BSP_SCHEDULE_DELAY": "500", "OTEL_NODE_RESOURCE_DETECTORS": "env,host,os,process"}
+    # Metrics and logs go on to a collector that the app has. Some SDKs read only the general variables.
+    if "OTEL_EXPORTER_OTLP_ENDPOINT" not in os.environ:
+        defaults |= {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint.removesuffix("/v1/traces"),
+            "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+            "OTEL_METRICS_EXPORTER": "none",
+            "OTEL_LOGS_EXPORTER": "none",
+        }
+    return variables | {name: os.environ.get(name, value) for name, value in defaults.items()}
+
+
+def _project_name(root: Path) -> str:
+    """Never the folder's name: a problem's id holds the service, and must be the same in every checkout."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return str(tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))["project"]["name"])
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return str(json.loads((root / "package.json").read_bytes())["name"])
+    django_packages = sorted(wsgi.parent.name for wsgi in root.glob("*/wsgi.py"))
+    return django_packages[0] if django_packages else "app"
+
+
+def _joined(separator: str, *parts: str | None) -> str:
+    return separator.join(filter(None, parts))

@@ -1,0 +1,21 @@
+"""What runs inside the user's app: it adds the app's own lines of code to OpenTelemetry spans.
+
+It needs Python 3.10 and the OpenTelemetry SDK, and imports nothing of Tabmate's.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace import TracerProvider
+
+__all__ = ["install"]
+
+
+def install(provider: TracerProvider | None = None, *, root: str = ".") -> None:
+    """Add the probe to a tracer provider, by default the global one. Paths are given relative to `root`."""
+    # Under `tabmate trace` this package is imported before OpenTelemetry is on the path.
+    from tabmate_probe.processor import add_probe
+
+    add_probe(provider, root)

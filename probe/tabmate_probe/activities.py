@@ -1,0 +1,100 @@
+"""The spans that are open now, and the threads, tasks and greenlets that work for each.
+
+A context variable cannot be read from another thread, so this is how the sampler learns whose stack is whose.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from types import FrameType
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.sdk.trace import Span
+
+from tabmate_probe.sites import Project, Site
+
+
+class Worker:
+    """Where code runs: a thread, and within it perhaps a task and a greenlet."""
+
+    __slots__ = ("greenlet", "task", "thread")
+
+    def __init__(self, task: Any) -> None:
+        self.thread = threading.get_ident()
+        self.task = task
+        self.greenlet = current_greenlet()
+
+    @property
+    def is_awaiting(self) -> bool:
+        return self.task is not None and not getattr(self.task.get_coro(), "cr_running", False)
+
+    def awaiting_frames(self) -> list[FrameType]:
+        """Innermost first. The frames of a suspended task are linked by what each awaits, and not by `f_back`."""
+        frames = []
+        awaited = self.task.get_coro()
+        while getattr(awaited, "cr_frame", None) is not None:
+            frames.append(awaited.cr_frame)
+            awaited = awaited.cr_await
+        return frames[::-1]
+
+
+class Activity:
+    """An open span in which the app's code may run: any but a query or an outgoing call."""
+
+    __slots__ = ("children", "outside", "project", "samples", "span", "started", "workers")
+
+    def __init__(self, span: Span, project: Project, outside: set[FrameType]) -> None:
+        self.span = span
+        self.project = project
+        self.outside = outside  # the app's frames that only started the server, or sent the request from a test
+        self.started = time.monotonic()
+        self.workers = [Worker(current_task())]
+        self.children: set[int] = set()  # the ids of those that are open
+        self.samples: dict[Site, float] = {}  # seconds
+
+    def awaiting_site(self) -> Site | None:
+        """The line at which a task waits, for work that has no frame of the app's on its own stack."""
+        for worker in self.workers[::-1]:
+            if worker.is_awaiting:
+                site = self.project.first_site(worker.awaiting_frames(), self.outside)
+                if site:
+                    return site
+        return None
+
+    def current_site(self, threads: Mapping[int, FrameType]) -> Site | None:
+        """Where its time is going now. Whoever handed work on is only waiting, so the newest worker comes first."""
+        for frame in self._running_stacks(threads):
+            site = self.project.site_above(frame, self.outside)
+            if site:
+                return site
+        return self.awaiting_site()
+
+    def _running_stacks(self, threads: Mapping[int, FrameType]) -> Iterator[FrameType | None]:
+        for worker in self.workers[::-1]:
+            if not worker.is_awaiting:
+                yield threads.get(worker.thread)
+                if worker.greenlet is not None:
+                    yield worker.greenlet.gr_frame  # set while SQLAlchemy runs in a greenlet of its own
+
+
+open_activities: dict[int, Activity] = {}  # by span id
+
+
+def current_activity() -> Activity | None:
+    return open_activities.get(trace.get_current_span().get_span_context().span_id)
+
+
+def current_task() -> Any:
+    asyncio = sys.modules.get("asyncio")
+    # The public `get_running_loop` raises in every thread that has no loop, which costs more than the rest of this.
+    loop = asyncio and asyncio._get_running_loop()
+    return asyncio.current_task(loop) if asyncio and loop else None
+
+
+def current_greenlet() -> Any:
+    getcurrent = getattr(sys.modules.get("greenlet"), "getcurrent", None)
+    return getcurrent() if getcurrent else None

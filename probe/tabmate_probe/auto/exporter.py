@@ -1,0 +1,95 @@
+"""OTLP/HTTP in JSON, with the standard library alone.
+
+The stock exporter needs a recent protobuf, and fails in an app that has an older one, whose version must win.
+"""
+
+import http.client
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import Any
+from urllib.parse import urlsplit
+
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
+
+_TIMEOUT = 10
+
+
+class JsonExporter(SpanExporter):
+    def __init__(self, endpoint: str, token: str) -> None:
+        self._url = urlsplit(endpoint)
+        self._headers = {"Content-Type": "application/json"}
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        """A failure is silent: the command has said, once, if Tabmate is not there."""
+        body = json.dumps(encode(spans), separators=(",", ":")).encode()
+        connect = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
+        try:
+            with closing(connect(self._url.netloc, timeout=_TIMEOUT)) as connection:
+                connection.request("POST", self._url.path, body, self._headers)
+                with connection.getresponse() as response:
+                    accepted = response.status == 200
+        except (OSError, http.client.HTTPException):
+            accepted = False
+        return SpanExportResult.SUCCESS if accepted else SpanExportResult.FAILURE
+
+
+def encode(spans: Sequence[ReadableSpan]) -> dict[str, Any]:
+    """The spans are of one provider, and so of one resource."""
+    by_scope = defaultdict(list)
+    for span in spans:
+        scope = span.instrumentation_scope
+        by_scope[scope.name if scope else ""].append(_span(span))
+    scopes = [{"scope": {"name": name}, "spans": encoded} for name, encoded in by_scope.items()]
+    resource = {"attributes": _attributes(spans[0].resource.attributes)}
+    return {"resourceSpans": [{"resource": resource, "scopeSpans": scopes}]}
+
+
+def _span(span: ReadableSpan) -> dict[str, Any]:
+    return {
+        **_ids(span.context),
+        "parentSpanId": f"{span.parent.span_id:016x}" if span.parent else "",
+        "name": _text(span.name),
+        "kind": span.kind.value + 1,  # OTLP keeps 0 for "unspecified"
+        "startTimeUnixNano": str(span.start_time),
+        "endTimeUnixNano": str(span.end_time),
+        "attributes": _attributes(span.attributes),
+        "droppedAttributesCount": span.dropped_attributes,
+        "events": [
+            {"name": event.name, "timeUnixNano": str(event.timestamp), "attributes": _attributes(event.attributes)}
+            for event in span.events
+        ],
+        "links": [_ids(link.context) for link in span.links],
+        "status": {"code": span.status.status_code.value, "message": _text(span.status.description or "")},
+    }
+
+
+def _ids(context: Any) -> dict[str, str]:
+    return {"traceId": f"{context.trace_id:032x}", "spanId": f"{context.span_id:016x}"}
+
+
+def _attributes(attributes: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+    return [{"key": key, "value": _value(value)} for key, value in (attributes or {}).items()]
+
+
+def _value(value: object) -> dict[str, Any]:
+    if isinstance(value, str):
+        return {"stringValue": _text(value)}
+    if isinstance(value, bool):
+        return {"boolValue": value}
+    if isinstance(value, int):
+        return {"intValue": str(int(value))}
+    if isinstance(value, float):
+        return {"doubleValue": json.dumps(value)}  # as text, which is how OTLP's JSON can hold NaN
+    if isinstance(value, list | tuple):
+        return {"arrayValue": {"values": [_value(item) for item in value]}}
+    return {"stringValue": _text(str(value))}
+
+
+def _text(text: object) -> str:
+    """Half of a surrogate pair, as in a badly encoded path, would make the whole batch unreadable."""
+    return str(text).encode(errors="replace").decode()

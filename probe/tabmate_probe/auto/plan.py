@@ -1,0 +1,31 @@
+"""What the `tabmate` command tells the processes that it starts, in one environment variable."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+
+VARIABLE = "TABMATE_PROBE"
+
+
+@dataclass
+class Plan:
+    endpoint: str
+    token: str
+    root: str
+    service: str
+    # A test run may end a server the moment that it has answered, so each request's spans are sent as it ends.
+    send_at_once: bool
+    # The command that prepares the side folders of the interpreter that is added to it, and prints them as JSON.
+    installer: list[str]
+    # The exporter's variables as they were before the command set them: None where one was not set.
+    replaced: dict[str, str | None]
+    python_folders: dict[str, list[str]] = field(default_factory=dict)  # by `sys.prefix`
+    node_folder: str = ""
+
+    @classmethod
+    def from_environment(cls) -> "Plan | None":
+        text = os.environ.get(VARIABLE)
+        return cls(**json.loads(text)) if text else None
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))

@@ -1,0 +1,66 @@
+"""Following a request's work into thread pools and other tasks, where no span starts to say whose it is."""
+
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from tabmate_probe.activities import Worker, current_activity
+from tabmate_probe.imports import when_imported
+
+
+def follow_thread_pools() -> None:
+    """The standard pool serves asyncio and Django. AnyIO's runs the plain `def` routes of FastAPI and Starlette."""
+    submit = ThreadPoolExecutor.submit
+
+    @functools.wraps(submit)
+    def submit_followed(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return submit(pool, _followed(function), *args, **kwargs)
+
+    ThreadPoolExecutor.submit = submit_followed  # type: ignore[method-assign, assignment]
+    when_imported("anyio.to_thread", _follow_anyio)
+
+
+def follow_tasks(loop: Any) -> None:
+    """A loop that has a task factory of the app's keeps it."""
+    if loop.get_task_factory() is None:
+        loop.set_task_factory(_create_task)
+
+
+def _follow_anyio(to_thread: Any) -> None:
+    run_sync = to_thread.run_sync
+
+    @functools.wraps(run_sync)
+    async def run_followed(func: Any, *args: Any, **kwargs: Any) -> Any:
+        return await run_sync(_followed(func), *args, **kwargs)
+
+    to_thread.run_sync = run_followed
+
+
+def _followed(function: Callable[..., Any]) -> Callable[..., Any]:
+    activity = current_activity()
+    if activity is None:
+        return function
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        worker = Worker(task=None)
+        activity.workers.append(worker)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            activity.workers.remove(worker)
+
+    return run
+
+
+def _create_task(loop: Any, coroutine: Any, **options: Any) -> Any:
+    import asyncio
+
+    # uvloop passes options that this Python's tasks may not know, set to None.
+    task = asyncio.Task(coroutine, loop=loop, **{name: value for name, value in options.items() if value is not None})
+    activity = current_activity()
+    if activity is not None:
+        worker = Worker(task)
+        activity.workers.append(worker)
+        task.add_done_callback(lambda _: activity.workers.remove(worker))
+    return task

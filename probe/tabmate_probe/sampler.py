@@ -1,0 +1,98 @@
+"""Which of the app's functions take the time that no span covers.
+
+A thread looks at the stack of each open span that has no open child. What it has seen is kept up to date on the span,
+since a span that has ended takes no more attributes.
+"""
+
+import json
+import sys
+import threading
+import time
+from collections import defaultdict
+
+from tabmate_probe.activities import Activity, open_activities
+from tabmate_probe.faults import contained
+from tabmate_probe.sites import Site
+
+# A JSON list of {file, line, function, ms}, longest first. The line is the function's busiest.
+ATTRIBUTE = "tabmate.own_time"
+
+_INTERVAL = 0.01
+_IDLE_TICKS = 100  # waking the thread for each request would cost more than letting it tick on for a second
+_LEAST_SECONDS = 0.02  # a single sample says nothing
+_FUNCTIONS = 5
+
+
+class Sampler:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        """For the child of a fork, which has no threads."""
+        self._needed = threading.Event()
+        self._starting = threading.Lock()
+
+    def wake(self) -> None:
+        if self._needed.is_set():
+            return
+        self._needed.set()
+        is_first = self._starting.acquire(blocking=False)
+        if is_first and not _threads_are_greenlets():
+            threading.Thread(target=self._run, name="tabmate-sampler", daemon=True).start()
+
+    def _run(self) -> None:
+        while True:
+            self._sample_until_idle()
+            self._needed.clear()
+            if not open_activities:
+                self._needed.wait()
+            self._needed.set()
+
+    def _sample_until_idle(self) -> None:
+        idle_ticks = 0
+        previous = time.monotonic()
+        while idle_ticks < _IDLE_TICKS:
+            time.sleep(_INTERVAL)
+            now = time.monotonic()
+            idle_ticks = 0 if open_activities else idle_ticks + 1
+            with contained("sample the stacks"):
+                _sample(previous, now)
+            previous = now
+
+
+def _sample(previous: float, now: float) -> None:
+    """A sample stands for all the time since the one before, which a busy interpreter stretches."""
+    uncovered = [activity for activity in open_activities.copy().values() if not activity.children]
+    if not uncovered:
+        return
+    threads = sys._current_frames()
+    del threads[threading.get_ident()]  # this frame would hold itself, and with it all the others
+    for activity in uncovered:
+        site = activity.current_site(threads)
+        if site:
+            seconds = max(0, now - max(previous, activity.started))
+            activity.samples[site] = activity.samples.get(site, 0) + seconds
+            _publish(activity)
+
+
+def _publish(activity: Activity) -> None:
+    if sum(activity.samples.values()) < _LEAST_SECONDS:
+        return
+    text = json.dumps(by_function(activity.samples), separators=(",", ":"))
+    if activity.span.is_recording():
+        activity.span.set_attribute(ATTRIBUTE, text)
+
+
+def by_function(samples: dict[Site, float]) -> list[dict[str, object]]:
+    lines: dict[tuple[str, str], list[Site]] = defaultdict(list)
+    for site in samples:
+        lines[site.file, site.function].append(site)
+    totals = {max(sites, key=samples.__getitem__): sum(map(samples.__getitem__, sites)) for sites in lines.values()}
+    longest = sorted(totals, key=totals.__getitem__, reverse=True)[:_FUNCTIONS]
+    return [{**site._asdict(), "ms": round(totals[site] * 1000)} for site in longest]
+
+
+def _threads_are_greenlets() -> bool:
+    """Under gevent the sampler would run only when the app yields, and blame whichever line did."""
+    monkey = sys.modules.get("gevent.monkey")
+    return bool(monkey and monkey.is_module_patched("threading"))
