@@ -11,6 +11,7 @@ COPY README.md ./
 COPY shared shared
 COPY services services
 COPY cli cli
+COPY probe probe
 RUN uv sync --frozen --no-dev --no-editable $EXTRAS
 
 FROM python:3.13-slim

@@ -14,11 +14,14 @@ from tabmate_cli.serve import serve
 from tabmate_cli.status import status
 from tabmate_cli.supervisor import SETUP_EXIT_CODE
 from tabmate_cli.terminal import plain
+from tabmate_cli.tracing.command import trace
 from tabmate_cli.up import up
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (up, ask, analyze, init, doctor, status):
     app.command()(command)
+# What follows the first word of the app's command is the app's, with or without `--`.
+app.command(context_settings={"allow_interspersed_args": False})(trace)
 app.add_typer(serve, name="serve")
 
 

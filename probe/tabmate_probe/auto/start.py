@@ -60,7 +60,11 @@ def _prepare(plan: Plan) -> list[str]:
 
     environment = {name: value for name, value in os.environ.items() if name != VARIABLE}
     installer = subprocess.run(
-        [*plan.installer, sys.executable], env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False
+        [*plan.installer, sys.executable],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        check=False,
     )
     # If it failed, it has said why.
     folders: list[str] = json.loads(installer.stdout) if installer.returncode == 0 else []
