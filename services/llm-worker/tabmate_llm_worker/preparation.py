@@ -10,7 +10,7 @@ from tabmate.stores.sessions import Conversation, Turn
 from tabmate.stores.traces.store import StoredTrace, TraceStore
 from tabmate_llm_worker.background import background
 from tabmate_llm_worker.history import Window
-from tabmate_llm_worker.model.quirks import Profile
+from tabmate_llm_worker.model.profiles import Profile
 from tabmate_llm_worker.model.replies import Message
 from tabmate_llm_worker.policy import Policy
 from tabmate_llm_worker.prompt import Prompt, instructions

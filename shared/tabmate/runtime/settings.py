@@ -24,7 +24,8 @@ from tabmate.errors import SetupError, describe
 OPENAI_URL = "https://api.openai.com/v1"
 OPENROUTER_URL = "https://openrouter.ai/api/v1"
 AZURE_API_VERSION = "2024-10-21"
-DEFAULT_MODEL = "gpt-4o-mini"
+DEFAULT_MODEL = "gpt-6-luna"
+_AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com", ".openai.azure.us")
 
 Scope = Literal["chat", "problems", "export", "metrics"]
 """A group of routes that an API key can be narrowed to."""
@@ -77,6 +78,12 @@ class Provider:
     api_key: str = field(repr=False)
     models: tuple[str, ...]
     api_version: str | None = None
+    """Set for Azure's dated API. Its `/openai/v1` address has none."""
+
+    @property
+    def prefers_responses(self) -> bool:
+        """Whether it is asked through the Responses API, rather than chat completions."""
+        return self.kind == "openai" or (self.kind == "azure" and not self.api_version)
 
 
 class Settings(BaseSettings):
@@ -212,11 +219,13 @@ class Settings(BaseSettings):
         model = self.model_name or self.model or DEFAULT_MODEL
         if base and (self.azure_deployment_name or is_azure_resource(base)):
             deployments = (self.azure_deployment_name or model, *self.fallback_models)
+            if urlsplit(base).path.endswith("/openai/v1"):
+                return Provider("azure", base, key, deployments)
             return Provider("azure", base, key, deployments, self.openai_api_version or AZURE_API_VERSION)
         if base:
             if not key and self.openrouter_api_key and base == OPENROUTER_URL:
                 key = self.openrouter_api_key.get_secret_value()
-            return Provider("compatible", base, key, (model, *self.fallback_models))
+            return Provider("openai" if is_openai(base) else "compatible", base, key, (model, *self.fallback_models))
         if self.openrouter_api_key:
             models = (self.model or self.model_name or f"openai/{DEFAULT_MODEL}", *self.fallback_models)
             return Provider("openrouter", OPENROUTER_URL, self.openrouter_api_key.get_secret_value(), models)
@@ -224,9 +233,15 @@ class Settings(BaseSettings):
 
 
 def is_azure_resource(url: str) -> bool:
-    """Whether this is the bare address of an Azure OpenAI resource. Its `/openai/v1` path speaks plain OpenAI."""
+    """Whether this is an Azure OpenAI resource's address: bare, or with a path of either of its APIs."""
     parts = urlsplit(url)
-    return (parts.hostname or "").endswith((".openai.azure.com", ".cognitiveservices.azure.com")) and not parts.path
+    is_azure_host = (parts.hostname or "").endswith(_AZURE_HOSTS)
+    return is_azure_host and (not parts.path or "/openai/" in f"{parts.path}/")
+
+
+def is_openai(url: str) -> bool:
+    """Whether this is OpenAI itself, which also has regional hosts such as `eu.api.openai.com`."""
+    return f".{urlsplit(url).hostname}".endswith(".api.openai.com")
 
 
 def load_settings() -> Settings:

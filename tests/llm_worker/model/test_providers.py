@@ -129,7 +129,7 @@ async def test_parallel_calls_are_told_apart_even_when_they_finish_with_stop(ask
 async def test_a_reasoning_model_is_sent_neither_max_tokens_nor_temperature(ask, provider, model):
     await ask(model_name=model)
     body = provider.requests[0].body
-    assert (body["max_completion_tokens"], "max_tokens" in body, "temperature" in body) == (1500, False, False)
+    assert (body["max_completion_tokens"], "max_tokens" in body, "temperature" in body) == (1500 + 25_000, False, False)
 
 
 async def test_what_a_model_refuses_is_learnt_once(copilot, provider):

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabmate.errors import TabmateError
+from tabmate_llm_worker.model.completions import CompletionReader
 from tabmate_llm_worker.model.continuation import Repeats
 from tabmate_llm_worker.model.failures import CallFailed
-from tabmate_llm_worker.model.stream import StreamReader
 from tests.support.provider import answer, delta
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -30,7 +30,7 @@ def test_where_the_network_cuts_the_stream_changes_nothing(tokens, newline, asci
     chunks = [*(delta(content=token) for token in tokens), delta("stop")]
     lines = [*(f"data: {json.dumps(chunk, ensure_ascii=ascii_only)}" for chunk in chunks), "data: [DONE]", ""]
     heard = []
-    reader = StreamReader(heard.append)
+    reader = CompletionReader(heard.append)
     for piece in cut((newline * 2).join(lines).encode(), rng):
         reader.feed(piece)
     assert (reader.finish(), heard) == ([], tokens)
@@ -45,7 +45,7 @@ NONSENSE = st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=2) | st.d
 @given(NONSENSE, NONSENSE)
 def test_a_chunk_of_any_shape_gives_text_or_a_clear_failure(chunk, inside):
     heard = []
-    reader = StreamReader(heard.append)
+    reader = CompletionReader(heard.append)
     with suppress(CallFailed, TabmateError):
         reader.read(json.dumps({"choices": [{"delta": inside, "finish_reason": "stop"}]}).encode())
         reader.read(json.dumps(chunk).encode())

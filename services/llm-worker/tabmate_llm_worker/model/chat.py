@@ -1,167 +1,146 @@
-"""One reply from a model: backing off, continuing where a stream broke, and then trying the fallback models."""
+"""One reply from a model: learning from refusals, backing off, continuing after a break, and then the fallbacks."""
 
 import asyncio
 import random
-import time
-import uuid
-from typing import Any
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 
-import aiohttp
-import httpx2
-import openai
 import structlog
-from opentelemetry.trace import SpanKind
 
 from tabmate.errors import TabmateError
 from tabmate.runtime import metrics
 from tabmate.runtime.settings import Settings
-from tabmate.runtime.telemetry import span
-from tabmate_llm_worker.model.continuation import Repeats, continuing
-from tabmate_llm_worker.model.endpoints import Hosted, Local, Notify
-from tabmate_llm_worker.model.failures import CallFailed, Stalled, broke_off, refusal
-from tabmate_llm_worker.model.quirks import Quirks
-from tabmate_llm_worker.model.replies import Meter, Reply, Request, TextSink, ToolCall, estimate_tokens
-from tabmate_llm_worker.model.stream import StreamReader
+from tabmate_llm_worker.model.attempt import Attempt
+from tabmate_llm_worker.model.calls import ModelCall, prepare
+from tabmate_llm_worker.model.continuation import continuing
+from tabmate_llm_worker.model.endpoints import Endpoint, Hosted, Local
+from tabmate_llm_worker.model.failures import CallFailed, ContextTooLong, Stalled
+from tabmate_llm_worker.model.quirks import Expiring, Quirk, known_quirks, lesson_from
+from tabmate_llm_worker.model.replies import Meter, Notify, Reply, Request, TextSink, ToolCall
+from tabmate_llm_worker.model.schemas import name_of, refused_tool
+from tabmate_llm_worker.model.stream import new_call_id
 
 log = structlog.get_logger()
 
 _TRIES = 4  # of one model, in a row with no new text; a stall counts double
 _MOST_CALLS = 20
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 30
-_CONNECT_SECONDS = 10
-_BACKLOG_BYTES = 8192  # after a read as large as this, more may be waiting
+_FIRST_PAUSE_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 30
 _FILL_IN_TOKENS = 200
 
-Speech = TextSink
+
+@dataclass
+class Learnt:
+    """What one model has lately shown of itself."""
+
+    quirks: Expiring[Quirk] = field(default_factory=Expiring)
+    refused_tools: Expiring[str] = field(default_factory=Expiring)
 
 
 class Chat:
     def __init__(self, source: Hosted | Local, settings: Settings) -> None:
         self.profile = source.profile
-        self._source, self._settings = source, settings
-        self._quirks: dict[str, Quirks] = {}
+        self._source = source
+        self._settings = settings
+        self._learnt: dict[str, Learnt] = defaultdict(Learnt)
 
     async def reply(self, request: Request, meter: Meter, sink: TextSink) -> Reply:
         """Raises ContextTooLong, or a TabmateError once nothing is left to try."""
-        if request.forced_tool and self.profile.is_small:
+        if request.forced_tool and not self.profile.can_be_forced:
             return await self._fill_in(request, meter, sink.notify)
         choice = tries = 0
-        for calls in range(1, _MOST_CALLS + 1):
+        found: set[Quirk] = set()  # in the course of this reply
+        failure = CallFailed("The model used up its tokens on thinking.", retry=False)
+        for _ in range(_MOST_CALLS):
             endpoint = await self._source.endpoint(sink.notify)
-            model, spoken = endpoint.models[choice], len(sink.said)
-            quirks = self._quirks.get(model) or self._quirks.setdefault(model, Quirks(model))
-            body = quirks.adapt(self._body(model, request, "".join(sink.said)))
-            stall_seconds = self._settings.model_timeout or quirks.stall_seconds(self.profile)
+            call = self._prepare(request, "".join(sink.said), endpoint, endpoint.models[choice], found)
+            attempt = Attempt(call, sink)
+            said_before = len(sink.said)
             try:
-                return await _call(endpoint.client, body, stall_seconds, meter, sink)
+                reply = await attempt.make(endpoint.client, meter)
             except CallFailed as error:
                 failure = error
-            if failure.status in (400, 404, 422, 500) and (parameter := quirks.learn(body, failure.complaint)):
-                log.info("The model does not take a parameter, so it is left out.", model=model, parameter=parameter)
+            else:
+                shown = self._learn_from_reply(call, attempt.quirks_shown(reply))
+                if reply.cut_short and Quirk.THINKS in shown and self.profile.thinking_tokens:
+                    continue  # now with room to think
+                return reply
+
+            if self._learn_from_refusal(call, failure, found):
                 continue
-            log.warning("A model call failed.", model=model, call=calls, status=failure.status, reason=failure.sentence)
-            tries = (tries if len(sink.said) == spoken else 0) + (2 if isinstance(failure, Stalled) else 1)
+            if failure.too_long:
+                raise ContextTooLong
+            log.warning("A model call failed.", reason=failure.sentence, **_facts(call, failure))
+            if len(sink.said) > said_before:
+                tries = 0
+            tries += 2 if isinstance(failure, Stalled) else 1
             if failure.retry and tries < _TRIES and failure.retry_after <= _LONGEST_PAUSE_SECONDS:
                 backoff = _FIRST_PAUSE_SECONDS * 2 ** (tries - 1) * random.uniform(0.8, 1.2)
                 await asyncio.sleep(max(backoff, failure.retry_after))
             elif choice + 1 < len(endpoint.models) and failure.status != 401:  # they share one key
-                choice, tries = choice + 1, 0
+                choice += 1
+                tries = 0
+                found.clear()
             else:
                 break
-            metrics.MODEL_RETRIES.labels(model).inc()
+            metrics.MODEL_RETRIES.labels(call.model).inc()
         raise TabmateError(failure.sentence) from failure
 
     async def _fill_in(self, request: Request, meter: Meter, notify: Notify) -> Reply:
-        """A forced call, asked for as JSON. Under `required`, llama.cpp lets a model talk first, and never stop."""
-        tool = next(tool["function"] for tool in request.tools if tool["function"]["name"] == request.forced_tool)
+        """A forced call, asked for as JSON."""
+        tool = next(tool["function"] for tool in request.tools if name_of(tool) == request.forced_tool)
         task = f"Give a short {tool['name']} for that, as JSON with {', '.join(tool['parameters']['properties'])}."
         shape = {"type": "json_schema", "json_schema": {"name": tool["name"], "schema": tool["parameters"]}}
         sampling = {"response_format": shape, "temperature": 0, "max_tokens": _FILL_IN_TOKENS}
         asked = Request([*request.messages, {"role": "user", "content": task}], sampling=sampling)
-        arguments = (await self.reply(asked, meter, TextSink(notify=notify))).text
-        return Reply("", [ToolCall(uuid.uuid4().hex[:9], tool["name"], arguments)], cut_short=False)
+        filled_in = await self.reply(asked, meter, TextSink(notify=notify))
+        return Reply("", [ToolCall(new_call_id(), tool["name"], filled_in.text)])
 
-    def _body(self, model: str, request: Request, said: str) -> dict[str, Any]:
-        unasked = self.profile.continues_own_message
-        body = {
-            "model": model,
-            "messages": continuing(request.messages, said, unasked=unasked) if said else request.messages,
-            "temperature": self._settings.temperature,
-            **request.sampling,
-            "max_tokens": min(self._settings.max_tokens, request.sampling.get("max_tokens", self._settings.max_tokens)),
-            "stream_options": {"include_usage": True},
-        }
-        if request.tools:
-            body["tools"] = request.tools
-            if self.profile.is_small:
-                body["parallel_tool_calls"] = False
-        if request.forced_tool:
-            # Not every server takes a named choice.
-            body["tools"] = [tool for tool in request.tools if tool["function"]["name"] == request.forced_tool]
-            body["tool_choice"] = "required"
-        return body
+    def _prepare(self, request: Request, said: str, endpoint: Endpoint, model: str, found: set[Quirk]) -> ModelCall:
+        learnt = self._learnt[model]
+        if said:
+            messages = continuing(request.messages, said, unasked=self.profile.continues_own_message)
+            request = replace(request, messages=messages)
+        if refused := learnt.refused_tools.current():
+            request = replace(request, tools=[tool for tool in request.tools if name_of(tool) not in refused])
+        quirks = known_quirks(model) | learnt.quirks.current() | found
+        return prepare(request, model, quirks, endpoint, self.profile, self._settings)
 
-
-async def _call(
-    client: openai.AsyncOpenAI, body: dict[str, Any], stall_seconds: float, meter: Meter, sink: TextSink
-) -> Reply:
-    repeats, spoken = Repeats("".join(sink.said)), len(sink.said)
-
-    def pass_on(text: str) -> None:
-        if text:
-            sink.said.append(text)
-            sink.say(text)
-
-    reader = StreamReader((lambda text: pass_on(repeats.feed(text))) if spoken else pass_on)
-    try:
-        with span(f"chat {body['model']}", {"gen_ai.request.model": body["model"]}, SpanKind.CLIENT):
-            await _stream(client, body, stall_seconds, reader, sink)
-            calls = reader.finish()
-    finally:
-        if reader.chunks:
-            _count(body, reader.usage, "".join(sink.said[spoken:]), meter)
-    pass_on(repeats.flush())
-    return Reply("".join(sink.said), calls, cut_short=reader.finish_reason == "length")
-
-
-async def _stream(
-    client: openai.AsyncOpenAI, body: dict[str, Any], stall_seconds: float, reader: StreamReader, sink: TextSink
-) -> None:
-    timeout = httpx2.Timeout(stall_seconds, connect=min(stall_seconds, _CONNECT_SECONDS))
-    try:
-        # As `extra_body` the request skips the SDK's walk over its types, which costs more than the rest of the call.
-        async with client.chat.completions.with_streaming_response.create(
-            model=body["model"], messages=[], stream=True, extra_body=body, timeout=timeout
-        ) as response:
-            if response.headers.get("content-type", "").startswith("application/json"):
-                return reader.read(await response.read())
-            chunks, progressed = 0, time.monotonic()
-            async for data in response.http_response.aiter_bytes():
-                reader.feed(data)
-                if reader.chunks > chunks:
-                    chunks, progressed = reader.chunks, time.monotonic()
-                elif time.monotonic() - progressed > stall_seconds:  # comments keep the socket busy through a stall
-                    raise Stalled
-                # One read of several tokens costs little more than a read of one.
-                if sink.said and sink.pace and not reader.finish_reason and len(data) < _BACKLOG_BYTES:
-                    await sink.pace()
-    except openai.APIStatusError as error:
-        raise refusal(error.status_code, error.body, error.response.headers) from None
-    except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, TimeoutError) as error:
-        if not reader.finish_reason:  # after it, only the count of tokens is missing
-            stalled = isinstance(error.__cause__, httpx2.ReadTimeout) or isinstance(
-                error, httpx2.ReadTimeout | TimeoutError
+    def _learn_from_reply(self, call: ModelCall, shown: set[Quirk]) -> set[Quirk]:
+        """Returns what the call had not allowed for."""
+        self._learnt[call.model].quirks.add(shown)
+        new = shown.difference(call.quirks)
+        if Quirk.CUTS_LONG_PROMPTS in new:
+            log.warning(
+                "The server seems to cut long prompts. On Ollama, raise OLLAMA_CONTEXT_LENGTH.", model=call.model
             )
-            raise Stalled() if stalled else broke_off() from None
+        return new
+
+    def _learn_from_refusal(self, call: ModelCall, failure: CallFailed, found: set[Quirk]) -> bool:
+        """Whether the call is worth making again at once, in another form."""
+        learnt = self._learnt[call.model]
+        if tool := refused_tool(failure.complaint, call.tools):
+            learnt.refused_tools.add([tool])
+            log.warning(
+                "The model refuses a tool's schema, so that tool is left out.", tool=tool, **_facts(call, failure)
+            )
+            return True
+        lesson = lesson_from(failure.complaint, sent=call.body, allowed_for=call.quirks)
+        if lesson is None:
+            return False
+        quirks = {lesson.quirk, *lesson.implies}
+        found |= quirks
+        if lesson.seconds:
+            learnt.quirks.add(quirks, lesson.seconds)
+        if lesson.quirk is Quirk.NO_TOOLS:
+            log.warning("The model refuses tools, so it answers without them.", **_facts(call, failure))
+        else:
+            log.info(
+                "The model refused a request, which is adapted.", quirk=lesson.quirk.value, **_facts(call, failure)
+            )
+        return True
 
 
-def _count(body: dict[str, Any], usage: dict[str, Any] | None, text: str, meter: Meter) -> None:
-    match usage:
-        case {"prompt_tokens": int(prompt), "completion_tokens": int(completion)} if min(prompt, completion) >= 0:
-            pass
-        case _:  # stopped before the count came, or a server that sends none
-            prompt, completion = estimate_tokens([body["messages"], body.get("tools")]), estimate_tokens(text)
-    meter.prompt_tokens += prompt
-    meter.completion_tokens += completion
-    metrics.TOKENS.labels(body["model"], "prompt").inc(prompt)
-    metrics.TOKENS.labels(body["model"], "completion").inc(completion)
+def _facts(call: ModelCall, failure: CallFailed) -> dict[str, object]:
+    """For the log. Never the provider's own words, which may quote the key or the prompt."""
+    return {"model": call.model, "status": failure.status, "code": failure.code, "param": failure.parameter}

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from openai import AsyncOpenAI
@@ -13,16 +12,17 @@ from tabmate.runtime.clients import openai_client
 from tabmate.runtime.settings import Provider
 from tabmate.stores.keys import Keys
 from tabmate.stores.local_model import ANNOUNCEMENT_SECONDS, NOT_RUNNING, LocalModel, find_local_model
-from tabmate_llm_worker.model.quirks import HOSTED, LOCAL
-
-Notify = Callable[[str], None]
-"""Is told how far a download is, if a call has to wait for one."""
+from tabmate_llm_worker.model.profiles import HOSTED, LOCAL
+from tabmate_llm_worker.model.replies import Notify
 
 
 @dataclass(frozen=True)
 class Endpoint:
     client: AsyncOpenAI
     models: tuple[str, ...]
+    prefers_responses: bool = False
+    azure_version: str | None = None
+    """Set for Azure's dated API."""
 
 
 class Hosted:
@@ -30,7 +30,7 @@ class Hosted:
 
     def __init__(self, provider: Provider) -> None:
         self.client = openai_client(provider)
-        self._endpoint = Endpoint(self.client, provider.models)
+        self._endpoint = Endpoint(self.client, provider.models, provider.prefers_responses, provider.api_version)
 
     async def endpoint(self, notify: Notify) -> Endpoint:
         return self._endpoint
@@ -48,17 +48,18 @@ class Local:
         return Endpoint(self.client.with_options(base_url=model.url, api_key=model.api_key), (model.name,))
 
     async def _ready(self, notify: Notify) -> LocalModel:
-        seen, told = time.monotonic(), False
+        last_seen = time.monotonic()
+        notified = False
         while True:
             if model := await find_local_model(self._redis, self._keys):
-                seen = time.monotonic()
+                last_seen = time.monotonic()
                 if model.state == "ready":
                     return model
                 if model.state == "failed":
                     raise TabmateError(model.detail)
-                if model.state == "downloading" and not told:
+                if model.state == "downloading" and not notified:
                     notify(model.detail)
-                    told = True
-            elif time.monotonic() - seen > ANNOUNCEMENT_SECONDS:
+                    notified = True
+            elif time.monotonic() - last_seen > ANNOUNCEMENT_SECONDS:
                 raise TabmateError(NOT_RUNNING)
             await asyncio.sleep(0.5)
