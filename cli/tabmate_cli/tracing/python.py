@@ -16,6 +16,7 @@ from tabmate_probe.auto.libraries import LIBRARIES
 # The releases of the instrumentations that the probe works with. An app with an old OpenTelemetry gets an old one.
 _RELEASES = ">=0.41b0,<0.67b0"
 _INSTRUMENTATION = "opentelemetry-instrumentation-"
+_PACKAGES = "site-packages"  # by this name, the probe and whoever reads a stack trace know a library from the app
 
 # Runs in the app's interpreter, however old that is.
 _INSPECT = """
@@ -90,14 +91,15 @@ def _install(interpreter: Interpreter, label: str, packages: list[str]) -> str:
         executable = str(Path(interpreter.executable).absolute())
 
     def command(folder: Path) -> list[str]:
-        options = ["--python", executable, "--target", str(folder), "--compile-bytecode"]
+        options = ["--python", executable, "--target", str(folder / _PACKAGES), "--compile-bytecode"]
         return [find_uv_bin(), "pip", "install", *options, *packages]
 
     environment = dict(os.environ)
     if "PIP_INDEX_URL" in environment:
         environment.setdefault("UV_INDEX_URL", environment["PIP_INDEX_URL"])
     advice = "Check the network, or set UV_INDEX_URL to your package index."
-    return install_once(label, [interpreter.abi, *packages], command, advice=advice, environment=environment)
+    folder = install_once(label, [interpreter.abi, *packages], command, advice=advice, environment=environment)
+    return str(Path(folder, _PACKAGES))
 
 
 if __name__ == "__main__":
