@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from tabmate.jobs.questions import MAX_QUESTION, Message, Question
 from tabmate.runtime.users import memory_owner
+from tabmate_gateway.access.caller import Caller
 
 _OWN_TOOLS = "the copilot runs its own tools, and cannot call the caller's"
 # What would silently give the caller something other than they asked for, with the values that ask for nothing.
@@ -87,7 +88,7 @@ class ChatRequest(BaseModel):
             raise ValueError(f"The question is longer than {MAX_QUESTION:,} characters")
         return self
 
-    def question(self, user: str) -> Question:
+    def question(self, caller: Caller) -> Question:
         *before, question = self._conversation()
         sampling: dict[str, JsonValue] = self.model_dump(
             include={"temperature", "top_p", "stop", "seed"}, exclude_none=True
@@ -95,8 +96,15 @@ class ChatRequest(BaseModel):
         if most := self.max_completion_tokens or self.max_tokens:
             sampling["max_tokens"] = most
         end_user = self.user or self.safety_identifier
-        owner = memory_owner(user, end_user) if end_user else None
-        return Question(user=user, text=question.content, messages=before, sampling=sampling, memory_owner=owner)
+        owner = memory_owner(caller.id, end_user) if end_user else None
+        return Question(
+            user=caller.id,
+            asker=caller.asker,
+            text=question.content,
+            messages=before,
+            sampling=sampling,
+            memory_owner=owner,
+        )
 
     def _conversation(self) -> list[Message]:
         """System messages first, wherever the caller put them."""

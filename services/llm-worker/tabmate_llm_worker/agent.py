@@ -1,11 +1,13 @@
-"""The agent: prepare the context and recall, plan if needed, answer with tools, remember."""
+"""The agent: prepare the context and recall, plan if needed, answer with tools, remember.
 
+An answer may instead end by asking the user to approve a call. The next one then goes on from that call.
+"""
+
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING
 
-import orjson
 import structlog
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
@@ -15,24 +17,27 @@ from tabmate.agent_folder.folder import AgentFolder
 from tabmate.bus.client import Bus
 from tabmate.bus.run import Run
 from tabmate.errors import TabmateError
-from tabmate.jobs.events import End, Event, Text, Usage
-from tabmate.jobs.questions import Question, Summarise
+from tabmate.jobs.events import Approval, End, Event, Text, Usage
+from tabmate.jobs.questions import Asker, Question, Summarise
 from tabmate.markdown.prose import Prose
 from tabmate.runtime.settings import Settings
 from tabmate.stores.commit import Commit
 from tabmate.stores.keys import Keys
 from tabmate.stores.sessions import Conversation, Sessions, Turn
-from tabmate.stores.usage import record_usage
-from tabmate_llm_worker import planner
+from tabmate.stores.usage import question_commands, record_usage
+from tabmate_llm_worker import direct, planner
+from tabmate_llm_worker.approvals import decision
+from tabmate_llm_worker.approvals.pending import PendingApproval, Proposal
+from tabmate_llm_worker.approvals.store import ApprovalStore
 from tabmate_llm_worker.history import Window
-from tabmate_llm_worker.journal import Journal, finished_calls
+from tabmate_llm_worker.journal import Journal, asked_approval, calls_for_history, count_calls
 from tabmate_llm_worker.loop import ToolLoop
 from tabmate_llm_worker.model.chat import Chat
-from tabmate_llm_worker.model.replies import ToolCall
 from tabmate_llm_worker.policy import DirectCall, Policy
 from tabmate_llm_worker.preparation import Prepared, Preparer
 from tabmate_llm_worker.toolbox import Toolbox
-from tabmate_llm_worker.tools.outcomes import Failure
+from tabmate_llm_worker.tools.runner import ToolRunner
+from tabmate_llm_worker.tools.tool import Tool
 
 if TYPE_CHECKING:
     from tabmate_llm_worker.memory import Memories
@@ -51,30 +56,97 @@ class Agent:
     toolbox: Toolbox
     memories: "Memories | None"
     sessions: Sessions
+    approvals: ApprovalStore
     bus: Bus
     redis: Redis
     keys: Keys
 
     async def answer(self, job: Question, run: Run) -> None:
         past = await self._conversation(job)
-        context = Context(user=job.user, session=job.session, locales=tuple(past.locales), answer=job.id)
         await self.toolbox.servers.started()
-        direct_call = self._direct_call(job.text)
-        if direct_call:
-            await self._call_directly(direct_call, context, Journal(run))
-        else:
-            prepared = await self.preparer.prepare(job, past)
-            await self._answer_with_tools(job, run, prepared, context)
-            await self._remember(job, run, prepared)
+        journal = Journal(run)
+        runner = ToolRunner(
+            journal, _context(job, past), self.chat.profile.tool_output_characters, decision.can_be_asked(job)
+        )
+
+        decided = await decision.decide(job, past, self.approvals, journal)
+        if not (decided and decided.said_yes):
+            await self._answer_question(job, run, past, runner)
+        elif decided.state == "approved":
+            await self._go_on(job, run, past, runner, decided.pending)
         await self._summarise_later(job, run, past)
 
-    def keep(self, job: Question, run: Run, end: End) -> Commit | None:
+    def keep(self, job: Question, run: Run, end: End) -> Commit:
         """A question that failed outright stays out of the history, where it could make the next one fail too."""
+        counting = question_commands(self.keys, job.user, job.asker, count_calls(run))
         turn = _turn(job, run, end)
         failed_outright = end.reason == "failed" and not (turn.answer or turn.calls)
         if failed_outright or not job.session:
-            return None
-        return self.sessions.turn_commit(job.session, turn)
+            return Commit(self.keys.job(job.id), counting)
+
+        pending = None if end.reason in ("stopped", "failed") else asked_approval(run)
+        asking = self.approvals.commands(job.session, job.id, pending)
+        commit = self.sessions.turn_commit(job.session, turn)
+        return replace(commit, commands=[*commit.commands, *asking, *counting])
+
+    async def _answer_question(self, job: Question, run: Run, past: Conversation, runner: ToolRunner) -> None:
+        direct_call = self._direct_call(job.text)
+        if direct_call:
+            proposal = await direct.call_directly(direct_call, self.toolbox, runner)
+            if proposal:
+                await decision.ask(job.text, proposal, runner.journal)
+            return
+        prepared = await self.preparer.prepare(job, past)
+        await self._answer_with_model(job, run, prepared, runner)
+
+    async def _go_on(
+        self, job: Question, run: Run, past: Conversation, runner: ToolRunner, approved: PendingApproval
+    ) -> None:
+        """After a yes, it is still the earlier question that is looked up, answered and remembered."""
+        if approved.proposal.direct:
+            await direct.call_approved(approved.proposal, self.toolbox, runner)
+            return
+        original = job.model_copy(update={"text": approved.question})
+        prepared = await self.preparer.prepare(original, past)
+        if prepared.prompt.history:  # which ends with that question, and with the request for approval
+            prepared.prompt.question = job.text
+        await self._answer_with_model(original, run, prepared, runner, approved.proposal)
+
+    async def _answer_with_model(
+        self, job: Question, run: Run, prepared: Prepared, runner: ToolRunner, approved: Proposal | None = None
+    ) -> None:
+        rounds = self.settings.agent_max_iterations
+        loop = ToolLoop(self.chat, self.policy, runner.journal, prepared.prompt, runner, rounds, job.sampling)
+        tools = self.toolbox.offered(job.text, has_traces=prepared.has_traces, roles=runner.context.roles)
+        try:
+            proposal = await self._work(job, loop, tools, approved)
+        finally:  # a stopped answer has cost something too
+            await self._record_cost(job, run, loop)
+
+        if proposal:
+            await decision.ask(job.text, proposal, runner.journal)
+            return
+        events = [event for event in _answer_events(run) if not isinstance(event, Approval)]
+        if not events:
+            advice = "It used up MAX_TOKENS before it began." if loop.cut_short else "Try again."
+            raise TabmateError(f"The model's answer was empty. {advice}")
+        if self.memories:
+            await self.memories.remember_exchange(job.user, job.id, job.text, Prose().add(events), prepared.pending)
+
+    async def _work(
+        self, job: Question, loop: ToolLoop, tools: Sequence[Tool], approved: Proposal | None
+    ) -> Proposal | None:
+        forced_tool = self.policy.forced_tool(job.text)
+        if not forced_tool:
+            return await planner.work(loop, tools, self.settings.planning, approved)
+        ending = await loop.run([replace(tool, verbatim=True) for tool in tools], forced_tool, approved)
+        return ending.proposal
+
+    async def _record_cost(self, job: Question, run: Run, loop: ToolLoop) -> None:
+        usage = Usage(prompt_tokens=loop.meter.prompt_tokens, completion_tokens=loop.meter.completion_tokens)
+        run.end = End(reason="length" if loop.cut_short else "done", usage=usage)
+        with suppress(RedisError):
+            await record_usage(self.redis, self.keys, job.user, usage.prompt_tokens + usage.completion_tokens)
 
     async def _conversation(self, job: Question) -> Conversation:
         if not job.session:
@@ -88,45 +160,6 @@ class Agent:
                 return DirectCall(prompt.tool, prompt.arguments)
         return self.policy.direct_call(question, has_memory=self.memories is not None)
 
-    async def _call_directly(self, direct_call: DirectCall, context: Context, journal: Journal) -> None:
-        tool = self.toolbox.find(direct_call.tool)
-        if not tool:
-            raise TabmateError(f"This prompt needs the tool {direct_call.tool}, which is not available.")
-        arguments = dict(direct_call.arguments)
-        call = ToolCall(name=tool.name, arguments=orjson.dumps(arguments).decode())
-        make = partial(replace(tool, verbatim=True).call, arguments, context, self.chat.profile.tool_output_characters)
-        outcome = await journal.call(call, make)
-        if isinstance(outcome, Failure) and outcome.from_tool:
-            log.warning("A prompt's tool failed.", tool=tool.name, cause=outcome.reason)
-            raise TabmateError(f"The tool {tool.name} failed. The log has the cause, under job {context.answer}.")
-        if isinstance(outcome, Failure):
-            raise TabmateError(outcome.reason)
-
-    async def _answer_with_tools(self, job: Question, run: Run, prepared: Prepared, context: Context) -> None:
-        rounds = self.settings.agent_max_iterations
-        loop = ToolLoop(self.chat, self.policy, Journal(run), prepared.prompt, context, rounds, job.sampling)
-        tools = self.toolbox.offered(job.text, has_traces=prepared.has_traces)
-        forced_tool = self.policy.forced_tool(job.text)
-        try:
-            if forced_tool:
-                await loop.run([replace(tool, verbatim=True) for tool in tools], forced_tool)
-            else:
-                await planner.work(loop, tools, self.settings.planning)
-        finally:  # a stopped answer has cost something too
-            usage = Usage(prompt_tokens=loop.meter.prompt_tokens, completion_tokens=loop.meter.completion_tokens)
-            run.end = End(reason="length" if loop.cut_short else "done", usage=usage)
-            with suppress(RedisError):
-                await record_usage(self.redis, self.keys, job.user, usage.prompt_tokens + usage.completion_tokens)
-
-        if not _answer_events(run):
-            advice = "It used up MAX_TOKENS before it began." if loop.cut_short else "Try again."
-            raise TabmateError(f"The model's answer was empty. {advice}")
-
-    async def _remember(self, job: Question, run: Run, prepared: Prepared) -> None:
-        if self.memories:
-            answer = Prose().add(_answer_events(run))
-            await self.memories.remember_exchange(job.user, job.id, job.text, answer, prepared.pending)
-
     async def _summarise_later(self, job: Question, run: Run, past: Conversation) -> None:
         if not (job.session and self.window.turns and past.turns):
             return
@@ -138,10 +171,23 @@ class Agent:
                 log.info("The summary is put off until the next turn.")
 
 
+def _context(job: Question, past: Conversation) -> Context:
+    asker = job.asker or Asker()
+    return Context(
+        user=job.user,
+        name=asker.name,
+        email=asker.email,
+        roles=asker.roles,
+        session=job.session,
+        locales=tuple(past.locales),
+        answer=job.id,
+    )
+
+
 def _answer_events(run: Run) -> list[Event]:
     return [event for event in run.events if not (isinstance(event, Text) and event.notice)]
 
 
 def _turn(job: Question, run: Run, end: End) -> Turn:
     answer = Prose().add(_answer_events(run))
-    return Turn(id=job.id, question=job.text, answer=answer, calls=finished_calls(run), reason=end.reason)
+    return Turn(id=job.id, question=job.text, answer=answer, calls=calls_for_history(run), reason=end.reason)

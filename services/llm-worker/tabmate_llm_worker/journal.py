@@ -9,13 +9,17 @@ from collections.abc import Awaitable, Callable
 
 from tabmate.bus.run import Run
 from tabmate.jobs.events import Event, Text
+from tabmate.markdown import escape
 from tabmate.stores.sessions import Call
+from tabmate_llm_worker.approvals.pending import PendingApproval
 from tabmate_llm_worker.journal_entries import CallEntry, ReplyEntry
 from tabmate_llm_worker.model.replies import Reply, TextSink, ToolCall
-from tabmate_llm_worker.tools.outcomes import Outcome, Shown
+from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Shown
 from tabmate_llm_worker.waiting import download_notice
 
 _REMEMBERED_RESULT = 1000  # characters of a tool's result that later turns see
+_APPROVAL = "approval"
+_CUT_OFF = "{} was cut off while it ran, and was not run again. Check whether it took effect."
 
 
 class Journal:
@@ -42,10 +46,34 @@ class Journal:
         """Not a coroutine itself, so that calls that run together get their places in the order asked."""
         return self._call(self._next_step("call"), call, make)
 
-    def show(self, event: Event) -> None:
+    async def call_once(self, call: ToolCall, make: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        """For a call that must not be repeated, even if its worker dies in the middle of it."""
+        step = self._next_step("call")
+        begun = f"{step}:begun"
+        if step in self._run.checkpoints:
+            return await self._call(step, call, make)
+        cut_off = Failure(_CUT_OFF.format(call.name))
+        entry = CallEntry.of(call, cut_off).model_dump()
+        if begun in self._run.checkpoints:
+            self._run.checkpoint(step, entry, Text(text=f"**{escape(cut_off.reason)}**", block=True))
+            return cut_off
+        self._run.checkpoint(begun, entry)
+        await self._run.settled()
+        return await self._call(step, call, make)
+
+    def show(self, event: Event) -> bool:
+        """False if an earlier attempt has shown it."""
         step = self._next_step("shown")
-        if step not in self._run.checkpoints:
-            self._run.checkpoint(step, True, event)
+        if step in self._run.checkpoints:
+            return False
+        self._run.checkpoint(step, True, event)
+        return True
+
+    async def ask_approval(self, pending: PendingApproval) -> None:
+        if _APPROVAL not in self._run.checkpoints:
+            self._run.checkpoint(_APPROVAL, pending.model_dump(mode="json"), pending.event("asked"))
+        # A message that was sent before this was shown has stopped the answer, and must not count as the reply.
+        await self._run.settled()
 
     def _replay(self, entry: ReplyEntry) -> Reply:
         text = self._unclaimed[: entry.length]
@@ -82,12 +110,28 @@ class Journal:
         return f"{self._steps:05}:{kind}"
 
 
-def finished_calls(run: Run) -> list[Call]:
-    """For the history. A plan is left out, since the answer's text shows it."""
-    steps = sorted(step for step in run.checkpoints if step.endswith(":call"))
-    entries = [CallEntry.model_validate(run.checkpoints[step]) for step in steps]
+def calls_for_history(run: Run) -> list[Call]:
     return [
         Call(name=entry.name, arguments=entry.arguments, result=entry.outcome.text[:_REMEMBERED_RESULT])
-        for entry in entries
-        if not entry.outcome.plan
+        for entry in _call_entries(run)
     ]
+
+
+def count_calls(run: Run) -> int:
+    """A call that needs approval counts in the answer that runs it."""
+    return sum(not entry.needs_approval for entry in _call_entries(run))
+
+
+def asked_approval(run: Run) -> PendingApproval | None:
+    stored = run.checkpoints.get(_APPROVAL)
+    return PendingApproval.model_validate(stored) if stored else None
+
+
+def _call_entries(run: Run) -> list[CallEntry]:
+    """A plan is left out, since the answer's text shows it. A call that was only begun stands as cut off."""
+    entries = []
+    for step, stored in sorted(run.checkpoints.items()):
+        was_only_begun = step.endswith(":begun") and step.removesuffix(":begun") not in run.checkpoints
+        if step.endswith(":call") or was_only_begun:
+            entries.append(CallEntry.model_validate(stored))
+    return [entry for entry in entries if not entry.outcome.plan]

@@ -1,20 +1,19 @@
 """The tool loop: ask the model, run what it calls, and ask again, until it answers."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
-from tabmate import Context
 from tabmate.jobs.events import Text
+from tabmate_llm_worker.approvals.pending import Proposal
 from tabmate_llm_worker.journal import Journal
 from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.model.failures import ContextTooLong
 from tabmate_llm_worker.model.replies import Meter, Reply, Request, TextSink, ToolCall, assistant_message
 from tabmate_llm_worker.policy import Policy
 from tabmate_llm_worker.prompt import Prompt, tool_message
-from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Planned, Shown
+from tabmate_llm_worker.tools.outcomes import Failure, NeedsApproval, Outcome, Planned, Shown
+from tabmate_llm_worker.tools.runner import ToolRunner
 from tabmate_llm_worker.tools.tool import Tool
 
 _MOST_CALLS_AT_ONCE = 16
@@ -28,6 +27,8 @@ class Ending:
     """Whether the last tools that were tried failed, or the bound was reached."""
     plan: Sequence[str] = ()
     """The steps, if the model has stopped to make a plan."""
+    proposal: Proposal | None = None
+    """The calls that the user must approve before it can go on."""
 
 
 @dataclass
@@ -36,25 +37,35 @@ class ToolLoop:
     policy: Policy
     journal: Journal
     prompt: Prompt
-    context: Context
+    runner: ToolRunner
     max_rounds: int
     sampling: Mapping[str, Any] = field(default_factory=dict)
     meter: Meter = field(default_factory=Meter)
     cut_short: bool = False
     """Whether the last reply ran into its limit of tokens."""
 
-    async def run(self, tools: Sequence[Tool], forced: str | None = None) -> Ending:
-        if not tools:
+    async def run(self, tools: Sequence[Tool], forced: str | None = None, approved: Proposal | None = None) -> Ending:
+        """With `approved`, it goes on from those calls, which the model made in the answer before."""
+        if not tools and not approved:
             await self._ask([])
             return Ending()
 
         failed = False
         for _ in range(self.max_rounds):
-            reply = await self._ask(tools, forced)
-            forced = None
-            if not reply.calls:
-                return Ending(failed)
-            outcomes = await self._call_all(reply, {tool.name: tool for tool in tools})
+            if approved:
+                reply = Reply("", approved.calls, reasoning=approved.reasoning)
+                outcomes = await self.runner.run_approved(reply.calls, tools)
+            else:
+                reply = await self._ask(tools, forced)
+                if not reply.calls:
+                    return Ending(failed)
+                outcomes = await self.runner.run(reply.calls[:_MOST_CALLS_AT_ONCE], tools)
+            forced = approved = None
+            self._add_results(reply, outcomes)
+
+            proposal = _proposal(reply, outcomes)
+            if proposal:
+                return Ending(proposal=proposal)
             for outcome in outcomes:
                 if isinstance(outcome, Planned):
                     return Ending(failed, outcome.steps)
@@ -92,19 +103,18 @@ class ToolLoop:
             self.prompt.turn.append(assistant_message(reply.text, reasoning=reply.reasoning))
         return reply
 
-    async def _call_all(self, reply: Reply, tools: Mapping[str, Tool]) -> list[Outcome]:
-        calls = reply.calls[:_MOST_CALLS_AT_ONCE]
-        running = [self.journal.call(call, partial(self._call, call, tools)) for call in calls]
-        outcomes = await asyncio.gather(*running)
+    def _add_results(self, reply: Reply, outcomes: Sequence[Outcome]) -> None:
+        calls = reply.calls[: len(outcomes)]
         self.prompt.turn.append(assistant_message(reply.text, calls, reply.reasoning))
         for call, outcome in zip(calls, outcomes, strict=True):
             self.prompt.turn.append(tool_message(call.id, outcome.text))
-        return outcomes
 
-    async def _call(self, call: ToolCall, tools: Mapping[str, Tool]) -> Outcome:
-        if call.name not in tools:
-            return Failure(f"There is no tool {call.name[:64]}. The tools are: {', '.join(tools)}.")
-        arguments = call.parsed()
-        if arguments is None:
-            return Failure(f"The arguments are not a valid JSON object: {call.arguments[:200]}")
-        return await tools[call.name].call(arguments, self.context, self.chat.profile.tool_output_characters)
+
+def _proposal(reply: Reply, outcomes: Sequence[Outcome]) -> Proposal | None:
+    """The calls that were held for approval. Models repeat themselves, so the same call twice counts as one."""
+    held: list[ToolCall] = []
+    for call, outcome in zip(reply.calls, outcomes, strict=False):
+        is_repeat = any(other.name == call.name and other.parsed() == call.parsed() for other in held)
+        if isinstance(outcome, NeedsApproval) and not is_repeat:
+            held.append(call)
+    return Proposal(calls=held, reasoning=reply.reasoning) if held else None

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tabmate.jobs.events import Plan
+from tabmate_llm_worker.approvals.pending import PlanProgress, Proposal
 from tabmate_llm_worker.loop import ToolLoop
 from tabmate_llm_worker.policy import Planning
 from tabmate_llm_worker.tools.functions import as_tool
@@ -29,28 +30,41 @@ async def plan(steps: Annotated[list[str], Field(max_length=MAX_STEPS, descripti
 PLAN = as_tool(plan)
 
 
-async def work(loop: ToolLoop, tools: Sequence[Tool], planning: Planning) -> None:
-    """Planning is a tool, so a simple question pays no model call for the decision not to plan."""
+async def work(
+    loop: ToolLoop, tools: Sequence[Tool], planning: Planning, approved: Proposal | None = None
+) -> Proposal | None:
+    """Answer, going on from the `approved` calls if there are any. Returns the calls that now need approval.
+
+    Planning is a tool, so a simple question pays no model call for the decision not to plan.
+    """
+    if approved and approved.plan:
+        return await _follow(loop, tools, approved.plan.model_copy(deep=True), approved)
     if not loop.policy.plans(planning):
-        await loop.run(tools)
-        return
-    ending = await loop.run([*tools, PLAN], forced=PLAN.name if planning == "always" else None)
-    if ending.plan:
-        await _follow(loop, tools, list(ending.plan))
+        ending = await loop.run(tools, approved=approved)
+        return ending.proposal
+
+    ending = await loop.run([*tools, PLAN], PLAN.name if planning == "always" else None, approved)
+    if not ending.plan:
+        return ending.proposal
+    progress = PlanProgress(steps=list(ending.plan))
+    loop.journal.show(Plan(steps=progress.steps, change="made", step=0))
+    return await _follow(loop, tools, progress)
 
 
-async def _follow(loop: ToolLoop, tools: Sequence[Tool], steps: list[str]) -> None:
-    current = revisions = 0
+async def _follow(
+    loop: ToolLoop, tools: Sequence[Tool], progress: PlanProgress, approved: Proposal | None = None
+) -> Proposal | None:
+    def report(change: Literal["started", "failed", "revised", "finished"]) -> None:
+        loop.journal.show(Plan(steps=progress.steps, change=change, step=progress.current))
 
-    def report(change: Literal["made", "started", "failed", "revised", "finished"]) -> None:
-        loop.journal.show(Plan(steps=steps, change=change, step=current))
-
-    report("made")
-    while current < len(steps):
+    while progress.current < len(progress.steps):
         report("started")
-        may_revise = revisions < MAX_REVISIONS and loop.policy.revises_plans
-        loop.prompt.instruct(_DO.format(number=current + 1, step=steps[current]))
-        ending = await loop.run([*tools, PLAN] if may_revise else tools)
+        may_revise = progress.revisions < MAX_REVISIONS and loop.policy.revises_plans
+        loop.prompt.instruct(_DO.format(number=progress.current + 1, step=progress.steps[progress.current]))
+        ending = await loop.run([*tools, PLAN] if may_revise else tools, approved=approved)
+        approved = None
+        if ending.proposal:
+            return ending.proposal.model_copy(update={"plan": progress})
         if ending.failed:
             report("failed")
             if not may_revise:
@@ -59,13 +73,14 @@ async def _follow(loop: ToolLoop, tools: Sequence[Tool], steps: list[str]) -> No
                 loop.prompt.instruct(_REVISE)
                 ending = await loop.run([PLAN])
             if not ending.plan:
-                return  # the model has said what could not be done
+                return None  # the model has said what could not be done
         if ending.plan:
-            steps[current:] = ending.plan
-            revisions += 1
+            progress.steps[progress.current :] = ending.plan
+            progress.revisions += 1
             report("revised")
         else:
-            current += 1
+            progress.current += 1
     report("finished")
     loop.prompt.instruct(_CONCLUDE)
     await loop.run([])
+    return None

@@ -43,7 +43,9 @@ class Prompt:
 
     def instruct(self, text: str) -> None:
         """Tell the model what to do next. Some refuse a user's message that follows anything but the assistant's."""
-        if self.turn and self.turn[-1]["role"] != "assistant":
+        if not self.turn:
+            self.question += f"\n\n{text}"
+        elif self.turn[-1]["role"] != "assistant":
             self.turn[-1] = {**self.turn[-1], "content": f"{self.turn[-1]['content']}\n\n{text}"}
         else:
             self.turn.append({"role": "user", "content": text})

@@ -19,6 +19,7 @@ from tabmate.stores.keys import Keys
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.traces.store import TraceStore
 from tabmate_llm_worker.agent import Agent
+from tabmate_llm_worker.approvals.store import ApprovalStore
 from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.memory_jobs import handle_memory_jobs
 from tabmate_llm_worker.model.chat import Chat
@@ -75,6 +76,7 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
             toolbox=Toolbox(policy, team_tools(folder.path), servers, trace_tool(traces, sessions), built_in_tools),
             memories=memories,
             sessions=sessions,
+            approvals=ApprovalStore(redis, keys),
             bus=Bus(redis, keys),
             redis=redis,
             keys=keys,

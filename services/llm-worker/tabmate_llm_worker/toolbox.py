@@ -1,6 +1,6 @@
 """Which tools the model is offered."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tabmate_llm_worker.planner import PLAN
@@ -23,17 +23,18 @@ class Toolbox:
     built_in: Sequence[Tool] = ()
     """Tabmate's other tools, such as memory."""
 
-    def offered(self, question: str, *, has_traces: bool) -> list[Tool]:
+    def offered(self, question: str, *, has_traces: bool, roles: Collection[str] = ()) -> list[Tool]:
         own = [_CLOCK, *self.built_in]
         if has_traces:
             own.append(self.traces)
         wanted = [tool for tool in own if self.policy.offers(tool.name, question)]
-        return list(self._with_added_tools(wanted).values())
+        return list(self._with_added_tools(wanted, roles).values())
 
-    def find(self, name: str) -> Tool | None:
-        return self._with_added_tools([_CLOCK, *self.built_in, self.traces]).get(name)
+    def find(self, name: str, roles: Collection[str]) -> Tool | None:
+        return self._with_added_tools([_CLOCK, *self.built_in, self.traces], roles).get(name)
 
-    def _with_added_tools(self, own: Sequence[Tool]) -> dict[str, Tool]:
+    def _with_added_tools(self, own: Sequence[Tool], roles: Collection[str]) -> dict[str, Tool]:
         """A team's tool replaces its namesake. An MCP server's gets another name."""
         taken = {tool.name for tool in [_CLOCK, *self.built_in, self.traces, *self.team, PLAN]}
-        return {tool.name: tool for tool in [*own, *self.team, *self.servers.tools(beside=taken)]}
+        tools = [*own, *self.team, *self.servers.tools(beside=taken)]
+        return {tool.name: tool for tool in tools if tool.is_for(roles)}

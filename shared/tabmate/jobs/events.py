@@ -1,6 +1,7 @@
 """What a job says as it runs. Each client surface renders these same events in its own format."""
 
 import operator
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, JsonValue, TypeAdapter
@@ -43,6 +44,23 @@ class Plan(BaseModel, frozen=True):
     step: int = Field(description="From 0: the step that started or failed, or the first that is new.")
 
 
+class ProposedCall(BaseModel, frozen=True):
+    tool: str
+    arguments: dict[str, Any]
+
+
+ApprovalState = Literal["asked", "approved", "dropped", "expired"]
+
+
+class Approval(BaseModel, frozen=True):
+    """Tool calls that run only if the user says yes. `asked` ends one answer, and the decision begins the next."""
+
+    type: Literal["approval"] = "approval"
+    state: ApprovalState
+    calls: list[ProposedCall]
+    expires_at: datetime
+
+
 class Result(BaseModel, frozen=True):
     """What a job that is not streamed comes to."""
 
@@ -72,5 +90,5 @@ class End(BaseModel, frozen=True):
     usage: Usage | None = None
 
 
-Event = Annotated[Text | Chart | Flow | Plan | Result | Error | End, Field(discriminator="type")]
+Event = Annotated[Text | Chart | Flow | Plan | Approval | Result | Error | End, Field(discriminator="type")]
 EVENT: TypeAdapter[Event] = TypeAdapter(Event)

@@ -14,6 +14,14 @@ class Message(BaseModel, frozen=True):
     content: str
 
 
+class Asker(BaseModel, frozen=True):
+    """What sign-in says about the user, beside their id."""
+
+    name: str = ""
+    email: str | None = None
+    roles: frozenset[str] = frozenset()
+
+
 class Question(Job, frozen=True):
     """Answered with a stream of events."""
 
@@ -22,6 +30,8 @@ class Question(Job, frozen=True):
 
     kind: Literal["question"] = "question"
     text: str
+    asker: Asker | None = None
+    """None from the first release's gateway."""
     session: str | None = None
     """Its history is the context, and the turn is added to it."""
     messages: list[Message] = Field(default_factory=list)

@@ -2,33 +2,45 @@
 
 from collections.abc import Iterable
 
-from tabmate.jobs.events import Event, Plan, Text
+from tabmate.jobs.events import Approval, Event, Plan, Text
 from tabmate.markdown import escape
+from tabmate.markdown.approvals import approval_block
 
 
 class Prose:
     """Joins an answer's pieces as they come, with a blank line around each block."""
 
     def __init__(self) -> None:
-        self._tail, self._after_block = "", False
+        self._tail = ""
+        """The last two characters written."""
+        self._after_block = False
 
     def add(self, events: Iterable[Event]) -> str:
         written = ""
         for event in events:
             block = block_of(event)
-            if text := block or (event.text if isinstance(event, Text) else ""):
-                if self._tail and (block or self._after_block):
-                    text = "\n" * (2 - len(self._tail) + len(self._tail.rstrip("\n"))) + text
-                self._tail, self._after_block = (self._tail + text)[-2:], bool(block)
-                written += text
+            text = event.text if isinstance(event, Text) else block
+            if not text:
+                continue
+            if self._tail and (block or self._after_block):
+                line_ends = len(self._tail) - len(self._tail.rstrip("\n"))
+                text = "\n" * (2 - line_ends) + text
+            self._tail = (self._tail + text)[-2:]
+            self._after_block = bool(block)
+            written += text
         return written
 
 
 def block_of(event: Event) -> str:
     """The Markdown of an event that stands apart from the model's text, or "" for any other."""
-    if isinstance(event, Text):
-        return event.text if event.block else ""
-    return _progress(event) if isinstance(event, Plan) else ""
+    match event:
+        case Text(block=True):
+            return event.text
+        case Plan():
+            return _progress(event)
+        case Approval():
+            return approval_block(event)
+    return ""
 
 
 def _progress(plan: Plan) -> str:

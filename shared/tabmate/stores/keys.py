@@ -1,6 +1,7 @@
 """Every Redis key, stream and channel. Each either expires or is bounded, as its comment says."""
 
 from dataclasses import dataclass
+from datetime import date
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,10 @@ class Keys:
     def usage(self, user: str, part: str) -> str:
         """What a user has spent against the limits; expires."""
         return f"{self.prefix}:user:{user}:usage:{part}"
+
+    def daily_usage(self, day: date) -> str:
+        """Hash of every user's counts on one day, for maintainers; expires."""
+        return f"{self.prefix}:usage:v1:{day}"
 
     @property
     def rates(self) -> str:

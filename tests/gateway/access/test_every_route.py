@@ -30,6 +30,7 @@ OPEN_TO_ALL = {
 }
 OWNED = ("/sessions/{id}", "/memories/{id}")
 FOR_API_KEYS = {"POST /v1/traces"}
+FOR_MAINTAINERS = {"GET /usage/team"}
 BODIES = {
     "POST /sessions/{id}/questions": {"question": "What is my password?"},
     "POST /sessions/{id}/transcriptions": upload(clip("silence")),
@@ -105,6 +106,8 @@ async def test_every_route_refuses_nobody_and_hides_one_user_from_another(copilo
             if route.split()[1].startswith(OWNED):
                 unknown = dict.fromkeys(hers, "00000000-0000-4000-8000-000000000000")
                 assert (response.status, response.content) == (404, (await call(other, route, unknown)).content), route
+            elif route in FOR_MAINTAINERS:
+                assert response.status == 403, route
             else:
                 assert response.status in ((403,) if other is bo and route in FOR_API_KEYS else (200, 201)), route
                 assert not any(mark.encode() in response.content for mark in (SECRET, hers["sessions"])), route
@@ -117,6 +120,6 @@ async def test_every_route_refuses_nobody_and_hides_one_user_from_another(copilo
 
     # The same requests work for her, so it was the caller that they were refused for.
     for route in guarded:
-        if route not in FOR_API_KEYS:
+        if route not in FOR_API_KEYS | FOR_MAINTAINERS:
             assert (await call(ana, route, hers)).status in (200, 201), route
     assert any(SECRET in request.text for request in provider.requests)

@@ -161,6 +161,7 @@ async def test_a_flow_comes_last_after_the_turn_is_stored_and_its_message_stays_
     got = await client.ask(session, "Find it", until=lambda got: got.flows and not seen.append(got.text))
     assert seen == ["Searching."]
     assert await client.messages(session) == ["Find it", "Searching."]
+    assert "A page action was sent." in provider.requests[1].text
     *actions, message = got.flows[0]["steps"]
     assert actions == [
         {"action": "goto", "value": "https://shop.test/"},

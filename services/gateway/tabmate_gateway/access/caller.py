@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tabmate.errors import Forbidden
+from tabmate.jobs.questions import Asker
 from tabmate.runtime.settings import Scope
 
 
@@ -19,6 +20,11 @@ class Caller:
     is_maintainer: bool = False
     """Whether they may see the whole team's problems, traces and usage."""
     has_api_key: bool = False
+
+    @property
+    def asker(self) -> Asker:
+        """What the agent, and a team's tools, may know of them."""
+        return Asker(name=self.name, email=self.email, roles=self.roles)
 
     def require(self, scope: Scope) -> None:
         if scope in self.scopes:

@@ -47,7 +47,7 @@ async def ask(id: str, body: Asking, request: Request, gateway: Gateway, caller:
         await gateway.sessions.set_heard(id, "")
     sidebar = Sidebar(heard=body.question if session.just_said(body.question) else "")
     deliver_later = streamed and not body.resumable and gateway.folder.manifest.options.finish_abandoned_answers
-    job = Question(user=caller.id, session=id, text=body.question)
+    job = Question(user=caller.id, asker=caller.asker, session=id, text=body.question)
     feed = await gateway.bus.open(
         job, lane=id, cap=gateway.limits.running_cap, detached=body.resumable or deliver_later
     )

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, get_type_hints
 
@@ -11,40 +12,73 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema, to_json
 
 from tabmate import Context, Flow
-from tabmate.agent_folder.tools import DEFAULT_TIMEOUT
+from tabmate.agent_folder.tools import ToolOptions
 from tabmate.errors import describe
 from tabmate.jobs import events
 from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Planned, Shown, Success
 from tabmate_llm_worker.tools.tool import Tool
 
 
-def as_tool(function: Callable[..., Any], timeout: float = DEFAULT_TIMEOUT) -> Tool:
-    hints, parameters = get_type_hints(function, include_extras=True), inspect.signature(function).parameters
-    if any(one.kind not in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY) for one in parameters.values()):
-        raise TypeError("a tool's parameters must all have names")
-    for_context = [name for name in parameters if hints.get(name) in (Context, Context | None)]
-    for_model = [one for name, one in parameters.items() if name not in for_context]
-    # Under neutral names, since a parameter may be called `schema` or `copy`, which a pydantic model cannot.
-    fields: dict[str, Any] = {f"p{n}": _field(one, hints.get(one.name, str)) for n, one in enumerate(for_model)}
-    model: type[BaseModel] = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
-    optional = {one.name for one in for_model if one.default is not one.empty}
+def as_tool(function: Callable[..., Any], options: ToolOptions = ToolOptions()) -> Tool:  # noqa: B008 - it is frozen
+    signature = _Signature(function)
 
     async def call(arguments: dict[str, Any], context: Context) -> Outcome:
-        try:
-            # Models write null for a parameter that they mean to leave out.
-            checked = model.model_validate({n: v for n, v in arguments.items() if v is not None or n not in optional})
-        except ValidationError as error:
-            return Failure(f"Wrong arguments. {describe(error.errors())}")
-        given = {one.name: getattr(checked, f"p{n}") for n, one in enumerate(for_model)}
-        bound = partial(function, **given, **dict.fromkeys(for_context, context))
+        parsed = signature.parse(arguments)
+        if isinstance(parsed, Failure):
+            return parsed
+        bound = partial(function, **parsed, **dict.fromkeys(signature.context_names, context))
         if inspect.iscoroutinefunction(function):
             return _outcome(await bound())
         result = await anyio.to_thread.run_sync(bound, abandon_on_cancel=True)
         return _outcome(await result if inspect.isawaitable(result) else result)
 
-    schema = model.model_json_schema(schema_generator=_Terse)
-    schema = {name: value for name, value in schema.items() if name not in ("title", "additionalProperties")}
-    return Tool(function.__name__, inspect.getdoc(function) or "", schema, call, timeout)
+    def check(arguments: dict[str, Any]) -> Failure | None:
+        with suppress(Exception):  # a team's validator may raise anything, which the call itself will report
+            parsed = signature.parse(arguments)
+            if isinstance(parsed, Failure):
+                return parsed
+        return None
+
+    return Tool(
+        name=function.__name__,
+        description=inspect.getdoc(function) or "",
+        parameters=signature.schema(),
+        function=call,
+        timeout=options.timeout,
+        confirm=options.confirm,
+        roles=options.roles,
+        check=check,
+    )
+
+
+class _Signature:
+    """A function's parameters: those that the model fills, and those that take the `Context`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        hints = get_type_hints(function, include_extras=True)
+        parameters = inspect.signature(function).parameters
+        if any(one.kind not in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY) for one in parameters.values()):
+            raise TypeError("a tool's parameters must all have names")
+        self.context_names = [name for name in parameters if hints.get(name) in (Context, Context | None)]
+        for_model = [one for name, one in parameters.items() if name not in self.context_names]
+        self._optional = {one.name for one in for_model if one.default is not one.empty}
+        # Under neutral names, since a parameter may be called `schema` or `copy`, which a pydantic model cannot.
+        self._by_field = {f"p{number}": one for number, one in enumerate(for_model)}
+        fields: dict[str, Any] = {name: _field(one, hints.get(one.name, str)) for name, one in self._by_field.items()}
+        self._model: type[BaseModel] = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+
+    def schema(self) -> dict[str, Any]:
+        schema = self._model.model_json_schema(schema_generator=_Terse)
+        return {name: value for name, value in schema.items() if name not in ("title", "additionalProperties")}
+
+    def parse(self, arguments: dict[str, Any]) -> dict[str, Any] | Failure:
+        # Models write null for a parameter that they mean to leave out.
+        given = {name: value for name, value in arguments.items() if value is not None or name not in self._optional}
+        try:
+            checked = self._model.model_validate(given)
+        except ValidationError as error:
+            return Failure(f"Wrong arguments. {describe(error.errors())}")
+        return {parameter.name: getattr(checked, name) for name, parameter in self._by_field.items()}
 
 
 def _field(parameter: inspect.Parameter, hint: Any) -> tuple[Any, Any]:
@@ -59,14 +93,21 @@ def _outcome(result: object) -> Outcome:
         case Success() | Shown() | Failure() | Planned():
             return result
         case Flow():
-            said = " ".join(step.value or "" for step in result.steps if step.action == "message")
-            text = f"Done: the user's page will carry this out as soon as you have answered. {said}"
-            return Shown(text.strip(), [events.Flow(steps=list(result.steps))])
+            return _sent(result)
         case str():
             return Success(result)
         case None:
             return Success("Done.")
     return Success(to_json(result, fallback=str).decode())
+
+
+def _sent(flow: Flow) -> Shown:
+    """The extension reports nothing back, so neither the model nor the history may take a flow for done."""
+    text = "A page action was sent. The user's page tries it when this answer has ended, and does not report back."
+    messages = " ".join(step.value or "" for step in flow.steps if step.action == "message")
+    if messages:
+        text += f" With it goes this message: {messages}"
+    return Shown(text, [events.Flow(steps=list(flow.steps))])
 
 
 class _Terse(GenerateJsonSchema):

@@ -36,4 +36,12 @@ class Planned:
     text: str = "The user has been shown the plan."
 
 
-Outcome = Success | Shown | Failure | Planned
+@dataclass(frozen=True)
+class NeedsApproval:
+    text: str = (
+        "Not run. The user was asked to approve this call. If their next message is not yes, it is cancelled, "
+        "and only a new call of the tool asks them again."
+    )
+
+
+Outcome = Success | Shown | Failure | Planned | NeedsApproval

@@ -7,7 +7,7 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
-from tabmate.agent_folder.tools import timeout_of
+from tabmate.agent_folder.tools import options_of
 from tabmate.errors import SetupError
 from tabmate_llm_worker.tools.functions import as_tool
 from tabmate_llm_worker.tools.tool import Tool
@@ -21,15 +21,17 @@ def team_tools(folder: Path) -> list[Tool]:
         return []
     tools = {}
     for function in vars(_run(file)).values():
-        if (timeout := timeout_of(function)) is not None:
-            name = function.__name__
-            if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
-                raise SetupError(f"{file}: providers take only ASCII letters, digits and _ in a name, not {name}.")
-            try:
-                tools[name] = as_tool(function, timeout)
-            except Exception as error:
-                cause = str(error).split(". ")[0].splitlines()[0]
-                raise SetupError(f"{file}: the parameters of {name} cannot be given to a model: {cause}.") from None
+        options = options_of(function)
+        if not options:
+            continue
+        name = function.__name__
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+            raise SetupError(f"{file}: providers take only ASCII letters, digits and _ in a name, not {name}.")
+        try:
+            tools[name] = as_tool(function, options)
+        except Exception as error:
+            cause = str(error).split(". ")[0].splitlines()[0]
+            raise SetupError(f"{file}: the parameters of {name} cannot be given to a model: {cause}.") from None
     return list(tools.values())
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -33,6 +33,15 @@ class Tool:
     timeout: float = DEFAULT_TIMEOUT
     verbatim: bool = False
     """Whether the user is shown the result as it is, where the tool shows nothing of its own."""
+    confirm: bool = False
+    """Whether the user must approve each call."""
+    roles: frozenset[str] | None = None
+    """It is only for users who have one of these. None is for everyone."""
+    check: Callable[[dict[str, Any]], Failure | None] = lambda _: None
+    """What is wrong with these arguments, so that nobody is asked to approve a call that cannot run."""
+
+    def is_for(self, roles: Collection[str]) -> bool:
+        return self.roles is None or not self.roles.isdisjoint(roles)
 
     @cached_property
     def declaration(self) -> dict[str, Any]:
