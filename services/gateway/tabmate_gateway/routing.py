@@ -1,19 +1,18 @@
 """Before a route runs, the caller is identified and checked, and only then is the body read, up to a limit."""
 
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
-from pydantic_core import from_json
 
 from tabmate.runtime.settings import Scope
 from tabmate_gateway.access.caller import Caller
+from tabmate_gateway.bodies import BodyLimit, LimitedRequest
 from tabmate_gateway.state import State
 
 _MAX_BODY = 2 * 2**20  # holds the longest question even when every character of it is escaped
-_SMALL_BODY = 64 * 2**10
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ MetricsCaller = Annotated[Caller, Depends(_CallerWith("metrics"))]
 
 def signed_in_router(tag: str, *, max_body: int = _MAX_BODY, too_large: str = "") -> APIRouter:
     """A router whose routes all need a caller, when sign-in is on."""
-    too_large = too_large or f"The request is larger than {max_body // 2**20} MB."
+    limit = BodyLimit(max_body, too_large or f"The request is larger than {max_body // 2**20} MB.")
 
     class Route(APIRoute):
         def __init__(self, *args: Any, openapi_extra: dict[str, Any] | None = None, **kwargs: Any) -> None:
@@ -50,9 +49,10 @@ def signed_in_router(tag: str, *, max_body: int = _MAX_BODY, too_large: str = ""
                 caller = await state.sign_in.caller(_bearer_token(request))
                 caller.require(scope)
                 request.state.caller = caller
-                if self.path.startswith("/sessions/{id}") and _may_be_large(request):
-                    await state.sessions.use(request.path_params["id"], caller.id, "read")
-                return await handle(_Limited(request, max_body, too_large))
+                with LimitedRequest(request, limit, state.body_budget, caller.id) as limited:
+                    if limited.may_be_large and self.path.startswith("/sessions/{id}"):
+                        await state.sessions.use(request.path_params["id"], caller.id, "read")
+                    return await handle(limited)
 
             return guarded
 
@@ -70,34 +70,3 @@ def _scope_of(route: APIRoute) -> Scope:
 def _bearer_token(request: Request) -> str | None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
-
-
-def _may_be_large(request: Request) -> bool:
-    return "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > _SMALL_BODY
-
-
-class _Limited(Request):
-    # These raise HTTPException, since FastAPI replaces any other error from here with a message of its own.
-
-    def __init__(self, request: Request, limit: int, too_large: str) -> None:
-        super().__init__(request.scope, request.receive)
-        self._limit, self._too_large = limit, too_large
-
-    async def stream(self) -> AsyncGenerator[bytes, None]:
-        self._refuse_past_limit(int(self.headers.get("content-length", 0)))
-        size = 0
-        async for chunk in super().stream():
-            size += len(chunk)
-            self._refuse_past_limit(size)
-            yield chunk
-
-    async def json(self) -> Any:
-        try:
-            # Unlike the standard parser, this refuses half a character and nesting past 200.
-            return from_json((await self.body()).removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
-        except ValueError as error:
-            raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
-
-    def _refuse_past_limit(self, size: int) -> None:
-        if size > self._limit:
-            raise HTTPException(413, self._too_large)

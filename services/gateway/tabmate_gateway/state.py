@@ -13,6 +13,7 @@ from tabmate.runtime.settings import Settings
 from tabmate.stores.keys import Keys
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.traces.store import TraceStore
+from tabmate_gateway.access.body_budget import BodyBudget
 from tabmate_gateway.access.limits import Limits
 from tabmate_gateway.access.sign_in import SignIn
 
@@ -27,6 +28,7 @@ class State:
         self.traces = TraceStore(self.redis, self.keys)
         self.sign_in = SignIn(settings)
         self.limits = Limits(settings, self.redis, self.keys)
+        self.body_budget = BodyBudget()
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[Self]:
