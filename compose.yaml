@@ -69,7 +69,7 @@ services:
       - sh
       - -c
       - |
-        if python -c 'import sys, tabmate.settings as s; sys.exit(not s.load_settings().provider)'; then
+        if python -c 'import sys, tabmate.runtime.settings as s; sys.exit(not s.load_settings().provider)'; then
           touch /tmp/not-needed
           exec sleep infinity
         fi
@@ -92,7 +92,7 @@ services:
       - -c
       - |
         (sleep 60; while :; do redis-cli bgrewriteaof; sleep 3600; done) &
-        exec redis-server --dir /data --appendonly yes --save ''
+        exec redis-server --dir /data --appendonly yes --save '' --maxmemory ${REDIS_MAXMEMORY:-1gb}
     volumes: ["redis:/data"]
     healthcheck:
       test: redis-cli ping | grep -q PONG

@@ -36,14 +36,16 @@ def _answer(gateway: str, token: str, question: str) -> Iterator[str]:
 
     if not (token.isascii() and token.isprintable()):
         raise TabmateError("--token holds a character that no key or token has.")
-    not_tabmate, broke = f"{gateway} does not answer as Tabmate does. Check --url.", "The connection broke."
+    not_tabmate = f"{gateway} does not answer as Tabmate does. Check --url."
+    broke = "The connection broke."
     begun = finished = False
     try:
         with openai.OpenAI(base_url=f"{gateway}/v1", api_key=token or "none", max_retries=0) as client:
             messages: list[openai.types.chat.ChatCompletionMessageParam] = [{"role": "user", "content": question}]
             for chunk in client.chat.completions.create(model="", messages=messages, stream=True):
                 for choice in chunk.choices:
-                    begun, finished = True, finished or bool(choice.finish_reason)
+                    begun = True
+                    finished = finished or bool(choice.finish_reason)
                     if choice.delta.content:
                         yield choice.delta.content
     except (openai.APIConnectionError, httpx2.HTTPError, httpx2.InvalidURL):
@@ -51,10 +53,10 @@ def _answer(gateway: str, token: str, question: str) -> Iterator[str]:
     except openai.AuthenticationError:
         wanted = "refused the token" if token else "needs a token: give --token, or set TABMATE_TOKEN"
         raise TabmateError(f"{gateway} {wanted}.") from None
+    except openai.NotFoundError:
+        raise TabmateError(not_tabmate) from None
     except openai.APIError as error:
-        said = error.body.get("message") or error.body.get("detail") if isinstance(error.body, dict) else None
-        raise TabmateError(
-            not_tabmate if isinstance(error, openai.NotFoundError) else str(said or not_tabmate)
-        ) from None
+        body = error.body if isinstance(error.body, dict) else {}
+        raise TabmateError(str(body.get("message") or body.get("detail") or not_tabmate)) from None
     if not finished:
         raise TabmateError(broke if begun else not_tabmate)

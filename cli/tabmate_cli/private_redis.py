@@ -34,7 +34,7 @@ class PrivateRedis:
     """A descriptor for Redis to inherit, so that its files stay locked for as long as it may write to them."""
     log_file: Path
 
-    def last_words(self) -> str:
+    def last_log_line(self) -> str:
         lines = self.log_file.read_text(errors="replace").splitlines() if self.log_file.exists() else []
         return lines[-1].partition(" # ")[2] if lines else ""
 
@@ -61,6 +61,7 @@ def private_redis(data_dir: Path) -> Iterator[PrivateRedis]:
             "dir": folder,
             "appendonly": "yes",
             "save": "",  # a snapshot would be a second copy of deleted data
+            "maxmemory": _physical_memory() // 4,  # past it callers get a 503, where the system would kill Redis
             "logfile": log_file,
             "loglevel": "warning",
         }
@@ -87,7 +88,8 @@ def redis_server() -> str:
 def installed_server() -> str | None:
     for path in filter(None, map(shutil.which, ("redis-server", "valkey-server"))):
         said = subprocess.run([path, "--version"], capture_output=True, text=True, check=False).stdout
-        if (version := re.search(r"v=(\d+)", said)) and int(version[1]) >= OLDEST_VERSION:
+        version = re.search(r"v=(\d+)", said)
+        if version and int(version[1]) >= OLDEST_VERSION:
             return path
     return None
 
@@ -107,6 +109,10 @@ def _install(folder: Path) -> None:
     except Exception as error:  # rattler's errors share no base class
         cause = str(error).partition("\n")[0]
         raise SetupError(f"Redis could not be downloaded ({cause}). Install redis-server, or set REDIS_URL.") from None
+
+
+def _physical_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _make_private(folder: Path) -> None:

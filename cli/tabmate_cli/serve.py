@@ -5,7 +5,7 @@ import gc
 import resource
 import signal
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -33,7 +33,10 @@ def gateway(
     from tabmate.runtime.ports import claimable_port
     from tabmate_gateway import service
 
-    service.serve(_prepare("gateway"), host, claimable_port(host, port))
+    settings = _prepare("gateway")
+    if settings.agent_dir:
+        asyncio.run(_check_folder(settings))
+    service.serve(settings, host, claimable_port(host, port))
 
 
 @serve.command()
@@ -41,7 +44,7 @@ def llm_worker() -> None:
     """The agent, which answers questions."""
     from tabmate_llm_worker.service import open_worker
 
-    _work("llm-worker", open_worker)
+    _work("llm-worker", open_worker, runs_the_folder=True)
 
 
 @serve.command()
@@ -90,12 +93,21 @@ def _prepare(service: str) -> "Settings":
     return settings
 
 
-def _work(service: str, open_worker: "OpenWorker") -> None:
+async def _check_folder(settings: "Settings") -> None:
+    from tabmate.runtime.connection import connect
+    from tabmate.stores.running_folders import RunningFolder
+
+    async with connect(settings) as redis:
+        await RunningFolder(redis, settings).check()
+
+
+def _work(service: str, open_worker: "OpenWorker", *, runs_the_folder: bool = False) -> None:
     import uvloop
 
     from tabmate.runtime.connection import connect
     from tabmate.runtime.metrics import serve_metrics
     from tabmate.stores.keys import Keys
+    from tabmate.stores.running_folders import RunningFolder
 
     async def until_signalled(settings: "Settings") -> None:
         if settings.metrics_port:
@@ -103,7 +115,11 @@ def _work(service: str, open_worker: "OpenWorker") -> None:
         stopping = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        async with connect(settings) as redis, open_worker(settings, redis, Keys(settings.agent_name)) as worker:
+        async with AsyncExitStack() as stack:
+            redis = await stack.enter_async_context(connect(settings))
+            if runs_the_folder:
+                await stack.enter_async_context(RunningFolder(redis, settings).held())
+            worker = await stack.enter_async_context(open_worker(settings, redis, Keys(settings.agent_name)))
             await worker.run(until=stopping)
 
     uvloop.run(until_signalled(_prepare(service)))

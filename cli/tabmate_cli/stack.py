@@ -14,11 +14,12 @@ from redis.exceptions import BusyLoadingError, RedisError
 from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.errors import SetupError
 from tabmate.jobs.job import QUEUES
-from tabmate.runtime.connection import connect, explain
+from tabmate.runtime.connection import cannot_write_to_disk, connect, explain
 from tabmate.runtime.ports import EVERY_ADDRESS, claimable_port, http_url
 from tabmate.runtime.settings import Settings
 from tabmate.runtime.tasks import cancel
 from tabmate.stores.keys import Keys
+from tabmate.stores.running_folders import RunningFolder
 from tabmate_cli.private_redis import PrivateRedis, private_redis, rewrite_regularly
 from tabmate_cli.supervisor import SETUP_EXIT_CODE, Child, Supervisor
 from tabmate_gateway.access.limits import Limits
@@ -28,7 +29,7 @@ from tabmate_model.weights import candidates
 log = structlog.get_logger()
 
 _STOP_SECONDS = 5
-_LAST = ("model", "redis")  # the others need these to finish their answers
+_STOPPED_LAST = ("model", "redis")  # the others need these to finish their answers
 
 
 def run_stack(settings: Settings, host: str, port: int, workers: int, epilogue: str = "") -> int:
@@ -53,7 +54,7 @@ def _check(settings: Settings, host: str, port: int) -> None:
 
 def services(settings: Settings, host: str, port: int, workers: int) -> list[Child]:
     """The processes besides Redis, the gateway first."""
-    numbered = ["llm-worker"] if workers == 1 else [f"llm-worker {number + 1}" for number in range(workers)]
+    numbered = [f"llm-worker {number + 1}" for number in range(workers)] if workers > 1 else ["llm-worker"]
     env = {"REDIS_URL": settings.redis_url or ""}
     # -P keeps the user's own files, such as a `redis.py` in this folder, from being imported in a library's place.
     serve = [sys.executable, "-P", "-m", "tabmate_cli", "serve"]
@@ -79,7 +80,7 @@ class _Stack:
 
         async with Supervisor() as supervisor, connect(self._settings) as redis:
             try:
-                await _first(
+                await _until_one_ends(
                     self._serve(supervisor, redis, epilogue), signalled.wait(), supervisor.misconfigured.wait()
                 )
             finally:
@@ -87,23 +88,28 @@ class _Stack:
                     log.info("Stopping.")
                 signalled.clear()
                 # A second signal cuts the wait short.
-                names = [child.name for child in self._services if child.name not in _LAST]
-                await _first(supervisor.stop(names, _STOP_SECONDS), signalled.wait())
-                await supervisor.stop(_LAST, _STOP_SECONDS)
+                names = [child.name for child in self._services if child.name not in _STOPPED_LAST]
+                await _until_one_ends(supervisor.stop(names, _STOP_SECONDS), signalled.wait())
+                await supervisor.stop(_STOPPED_LAST, _STOP_SECONDS)
             return SETUP_EXIT_CODE if supervisor.misconfigured.is_set() else 0
 
     async def _serve(self, supervisor: Supervisor, redis: Redis, epilogue: str) -> None:
         await self._reach_redis(supervisor, redis)
+        await RunningFolder(redis, self._settings).check()
         for child in self._services:
             await supervisor.start(child)
         while not await self._ready(redis):  # noqa: ASYNC110 - other processes, so there is no event to wait for
             await asyncio.sleep(0.1)
         print(self._welcome() + epilogue, flush=True)
-        await (rewrite_regularly(redis) if self._private else asyncio.Event().wait())
+        if self._private:
+            await rewrite_regularly(redis)
+        await asyncio.Event().wait()
 
     async def _reach_redis(self, supervisor: Supervisor, redis: Redis) -> None:
         private = self._private
-        process = private and await supervisor.start(Child("redis", private.command, pass_fds=[private.lock]))
+        process = None
+        if private:
+            process = await supervisor.start(Child("redis", private.command, pass_fds=[private.lock]))
         while True:
             try:
                 await redis.ping()
@@ -111,10 +117,12 @@ class _Stack:
             except BusyLoadingError:
                 pass
             except RedisError as error:
-                if not (private and process):
+                if not (private and process) or cannot_write_to_disk(error):
                     raise SetupError(explain(error, self._settings)) from None
                 if process.returncode is not None:
-                    raise SetupError(f"Redis did not start: {private.last_words()} See {private.log_file}.") from None
+                    raise SetupError(
+                        f"Redis did not start: {private.last_log_line()} See {private.log_file}."
+                    ) from None
             await asyncio.sleep(0.02)
 
     async def _ready(self, redis: Redis) -> bool:
@@ -131,12 +139,11 @@ class _Stack:
         return "localhost" if self._host in (*EVERY_ADDRESS, "127.0.0.1") else self._host
 
     def _welcome(self) -> str:
-        url, provider = http_url(self._reachable_host(), self._port), self._settings.provider
-        model = (
-            f"{provider.models[0]} ({provider.kind})"
-            if provider
-            else "the local one, which says below when it is ready. For better answers, put a provider's key in .env."
-        )
+        url = http_url(self._reachable_host(), self._port)
+        provider = self._settings.provider
+        model = "the local one, which says below when it is ready. For better answers, put a provider's key in .env."
+        if provider:
+            model = f"{provider.models[0]} ({provider.kind})"
         return (
             f"\nTabmate is running at {url}\n\n"
             f"  Try it      open {url} in a browser\n"
@@ -146,7 +153,7 @@ class _Stack:
         )
 
 
-async def _first(*work: Coroutine[Any, Any, object]) -> None:
+async def _until_one_ends(*work: Coroutine[Any, Any, object]) -> None:
     """Run these until one of them ends or fails, and cancel the others."""
     tasks = [asyncio.create_task(coroutine) for coroutine in work]
     done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

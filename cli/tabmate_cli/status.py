@@ -47,6 +47,7 @@ async def _look(settings: "Settings", dead_letters: int) -> "tuple[Census, Local
     keys = Keys(settings.agent_name)
     async with connect(settings) as redis:
         try:
+            await redis.ping()  # unlike the reads below, this fails when Redis's disk is full
             return await census(redis, keys, dead_letters), await find_local_model(redis, keys)
         except RedisError as error:
             raise Unavailable(explain(error, settings)) from None

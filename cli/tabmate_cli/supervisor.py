@@ -37,7 +37,7 @@ class Supervisor:
     """The children have a process group of their own, so that Ctrl-C leaves the order of stopping to the caller."""
 
     def __init__(self) -> None:
-        self._keepers: dict[str, asyncio.Task[None]] = {}
+        self._restarters: dict[str, asyncio.Task[None]] = {}
         self._processes: dict[str, asyncio.subprocess.Process] = {}
         self.misconfigured = asyncio.Event()
         """Set when a child exits with `SETUP_EXIT_CODE`."""
@@ -49,9 +49,9 @@ class Supervisor:
         return self
 
     async def __aexit__(self, *_error: object) -> None:
-        for keeper in self._keepers.values():
-            keeper.cancel()
-        await asyncio.gather(*self._keepers.values(), return_exceptions=True)
+        for restarter in self._restarters.values():
+            restarter.cancel()
+        await asyncio.gather(*self._restarters.values(), return_exceptions=True)
         with suppress(ProcessLookupError, PermissionError):  # macOS says the latter of a group of zombies
             os.killpg(self._watchdog.pid, signal.SIGKILL)
         await asyncio.gather(self._watchdog.communicate(b""), *(process.wait() for process in self._processes.values()))
@@ -59,19 +59,19 @@ class Supervisor:
     async def start(self, child: Child) -> asyncio.subprocess.Process:
         """Run a child and keep it running. Returns its first process."""
         process = await self._spawn(child)
-        self._keepers[child.name] = asyncio.create_task(self._keep(child))
+        self._restarters[child.name] = asyncio.create_task(self._restart_on_exit(child))
         return process
 
-    async def stop(self, names: Sequence[str], patience: float) -> None:
+    async def stop(self, names: Sequence[str], timeout: float) -> None:
         """Ask these children to end, and wait that many seconds for them. Leaving the context kills what is left."""
-        processes = [self._processes[name] for name in names if name in self._keepers]
-        for name in self._keepers.keys() & names:
-            self._keepers[name].cancel()
+        processes = [self._processes[name] for name in names if name in self._restarters]
+        for name in self._restarters.keys() & names:
+            self._restarters[name].cancel()
         for process in processes:
             with suppress(ProcessLookupError):
                 process.terminate()
         with suppress(TimeoutError):
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 for process in processes:
                     await process.wait()
 
@@ -85,7 +85,7 @@ class Supervisor:
         )
         return process
 
-    async def _keep(self, child: Child) -> None:
+    async def _restart_on_exit(self, child: Child) -> None:
         crashes = 0
         while True:
             started = time.monotonic()

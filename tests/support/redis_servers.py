@@ -27,7 +27,7 @@ def listens(port):
 
 
 class Server:
-    def __init__(self, folder, *config, certificate=None, sentinel=False):
+    def __init__(self, folder, *config, certificate=None, sentinel=False, restore_signals=True):
         self.port = free_port()
         self.folder = folder / str(self.port)
         self.folder.mkdir()
@@ -37,10 +37,13 @@ class Server:
             lines += [f"tls-{kind}-file {certificate}" for kind in ("cert", "key", "ca-cert")]
         (self.folder / "redis.conf").write_text("\n".join(lines) + "\n")
         self._command = [redis_server(), "redis.conf", *(["--sentinel"] if sentinel else [])]
+        self._restore_signals = restore_signals
         self.start()
 
     def start(self):
-        self.process = subprocess.Popen(self._command, cwd=self.folder, stdout=subprocess.DEVNULL)
+        self.process = subprocess.Popen(
+            self._command, cwd=self.folder, stdout=subprocess.DEVNULL, restore_signals=self._restore_signals
+        )
         wait_until(lambda: listens(self.port), timeout=20)
 
     def kill(self):

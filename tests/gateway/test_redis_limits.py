@@ -1,0 +1,51 @@
+"""A Redis that is out of memory, or out of disk."""
+
+import resource
+import sys
+
+import pytest
+
+from tabmate.runtime.connection import DISK_FULL, REDIS_FULL
+from tests.support.commands import run
+from tests.support.waiting import eventually
+
+
+async def refusals(client, session):
+    responses = [
+        await client.post("/sessions"),
+        await client.post(f"/sessions/{session}/questions", {"question": "Hi"}),
+        await client.post("/v1/chat/completions", {"messages": [{"role": "user", "content": "Hi"}]}),
+    ]
+    return {(one.status, one.json.get("detail") or one.json["error"]["message"]) for one in responses}
+
+
+async def test_a_full_redis_is_named(copilot, start_redis):
+    server = start_redis("maxmemory 1")
+    client = await copilot("gateway", redis_url=f"redis://127.0.0.1:{server.port}")
+
+    assert (await client.post("/sessions")).json == {"detail": REDIS_FULL}
+    assert (await client.post("/v1/traces", {"resourceSpans": []})).status == 503
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux sets the limits of another process")
+async def test_a_full_disk_is_named_and_all_goes_on_once_there_is_room(copilot, start_redis, processes):
+    # Redis inherits Python's disregard of SIGXFSZ, so past a limit on its files' size, a write fails as on a full disk.
+    server = start_redis("appendonly yes", restore_signals=False)
+    url = f"redis://127.0.0.1:{server.port}"
+    client = await copilot(redis_url=url)
+    session = await client.session()
+
+    async def is_unready():
+        return (await client.get("/readyz")).status == 503
+
+    async def answers():
+        return not (await client.ask(session, "Hi")).failure
+
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    await eventually(is_unready)
+    assert await refusals(client, session) == {(503, DISK_FULL)}
+    code, said = run(processes, "status", redis_url=url)
+    assert (code, "disk" in said, "tabmate serve" in said) == (1, True, False)
+
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    await eventually(answers)
