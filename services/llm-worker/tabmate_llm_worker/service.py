@@ -16,6 +16,7 @@ from tabmate.jobs.questions import Question, Summarise
 from tabmate.runtime.settings import Settings
 from tabmate.runtime.tasks import running
 from tabmate.stores.keys import Keys
+from tabmate.stores.provider_health import ProviderHealth
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.traces.store import TraceStore
 from tabmate_llm_worker.agent import Agent
@@ -49,7 +50,7 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
     async with AsyncExitStack() as stack:
         source = Hosted(provider) if provider else Local(redis, keys)
         await stack.enter_async_context(source.client)
-        chat, sessions = Chat(source, settings), Sessions(redis, keys)
+        chat, sessions = Chat(source, settings, ProviderHealth(redis, keys)), Sessions(redis, keys)
         window = Window(settings.max_history, min(settings.history_tokens, chat.profile.history_tokens))
         worker = Worker(redis, keys, "questions", settings.worker_capacity or chat.profile.capacity)
 

@@ -127,3 +127,8 @@ class Keys:
     def local_model(self) -> str:
         """Where `tabmate serve model` listens and how far it is; expires unless renewed."""
         return f"{self.prefix}:local-model"
+
+    @property
+    def provider_failure(self) -> str:
+        """Why the last call to the model provider failed; expires, and goes when a call works."""
+        return f"{self.prefix}:provider-failure"

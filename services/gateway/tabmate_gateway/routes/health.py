@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from tabmate.errors import Unavailable
 from tabmate.stores.local_model import NOT_RUNNING, find_local_model
+from tabmate.stores.provider_health import ProviderHealth
 from tabmate_gateway.routing import ChatCaller, signed_in_router
 from tabmate_gateway.state import Gateway
 
@@ -41,9 +42,11 @@ async def ready(gateway: Gateway) -> dict[str, str]:
 
 @router.get("/model")
 async def model(gateway: Gateway, caller: ChatCaller) -> ModelStatus:
-    """Which model answers, and for the local one, whether it is ready."""
+    """Which model answers, and whether it can. A provider has `failed` from a failed call until one works."""
     if provider := gateway.settings.provider:
-        return ModelStatus(provider=provider.kind, name=provider.models[0], state="ready")
+        failure = await ProviderHealth(gateway.redis, gateway.keys).failure()
+        state: Literal["failed", "ready"] = "failed" if failure else "ready"
+        return ModelStatus(provider=provider.kind, name=provider.models[0], state=state, detail=failure)
     if local := await find_local_model(gateway.redis, gateway.keys):
         return ModelStatus(provider="local", name=local.name, state=local.state, detail=local.detail)
     return ModelStatus(provider="local", name="", state="failed", detail=NOT_RUNNING)

@@ -10,6 +10,7 @@ import structlog
 from tabmate.errors import TabmateError
 from tabmate.runtime import metrics
 from tabmate.runtime.settings import Settings
+from tabmate.stores.provider_health import ProviderHealth
 from tabmate_llm_worker.model.attempt import Attempt
 from tabmate_llm_worker.model.calls import ModelCall, prepare
 from tabmate_llm_worker.model.continuation import continuing
@@ -24,6 +25,7 @@ log = structlog.get_logger()
 
 _TRIES = 4  # of one model, in a row with no new text; a stall counts double
 _MOST_CALLS = 20
+_ABOUT_THE_ACCOUNT = (401, 402, 403, 404)
 _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 30
 _FILL_IN_TOKENS = 200
@@ -38,10 +40,11 @@ class Learnt:
 
 
 class Chat:
-    def __init__(self, source: Hosted | Local, settings: Settings) -> None:
+    def __init__(self, source: Hosted | Local, settings: Settings, health: ProviderHealth | None = None) -> None:
         self.profile = source.profile
         self._source = source
         self._settings = settings
+        self._health = health
         self._learnt: dict[str, Learnt] = defaultdict(Learnt)
 
     async def reply(self, request: Request, meter: Meter, sink: TextSink) -> Reply:
@@ -64,6 +67,8 @@ class Chat:
                 shown = self._learn_from_reply(call, attempt.quirks_shown(reply))
                 if reply.cut_short and Quirk.THINKS in shown and self.profile.thinking_tokens:
                     continue  # now with room to think
+                if self._health:
+                    await self._health.record_success()
                 return reply
 
             if self._learn_from_refusal(call, failure, found):
@@ -84,6 +89,9 @@ class Chat:
             else:
                 break
             metrics.MODEL_RETRIES.labels(call.model).inc()
+        is_everyones = failure.status in _ABOUT_THE_ACCOUNT or (failure.retry and failure.status != 400)
+        if self._health and is_everyones:
+            await self._health.record_failure(failure.sentence)
         raise TabmateError(failure.sentence) from failure
 
     async def _fill_in(self, request: Request, meter: Meter, notify: Notify) -> Reply:
