@@ -13,7 +13,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks.chaos import audit, load_faults, redis_faults, worker_faults
+from benchmarks.chaos import audit, load_faults, redis_faults, upload_faults, worker_faults
 from benchmarks.chaos.cluster import Cluster
 from benchmarks.chaos.ledger import Ledger
 from benchmarks.chaos.stage import Fault, Stage
@@ -39,6 +39,7 @@ SHORT: list[Fault] = [
     redis_faults.redis_comes_back_empty,
     redis_faults.redis_full,
     load_faults.clients_stop_reading,
+    upload_faults.large_exports,
 ]
 ALL: list[Fault] = [
     *SHORT,
@@ -47,6 +48,7 @@ ALL: list[Fault] = [
     redis_faults.redis_frozen,
     redis_faults.redis_stays_away,
     load_faults.ten_times_the_load,
+    upload_faults.exports_stall,
 ]
 _NAME = "chaos"
 
@@ -58,7 +60,9 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="repeats the order of the faults")
     parser.add_argument("--only", nargs="+", choices=by_name, metavar="FAULT", help=", ".join(by_name))
     options = parser.parse_args()
-    faults = [by_name[name] for name in options.only] if options.only else SHORT if options.short else ALL
+    faults = SHORT if options.short else ALL
+    if options.only:
+        faults = [by_name[name] for name in options.only]
     users, answers = (15, 0) if options.short or options.only else (40, 5000)
 
     print(f"Seed {options.seed}, {users} users at once.", flush=True)

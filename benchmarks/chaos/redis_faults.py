@@ -18,7 +18,7 @@ def _refused(request: Request) -> bool:
     return request.outcome == "refused" and not request.job
 
 
-def _told(request: Request) -> bool:
+def _got_an_error(request: Request) -> bool:
     return request.outcome in ("refused", "failed")
 
 
@@ -52,7 +52,7 @@ async def redis_loses_its_last_writes(stage: Stage, episode: Episode) -> None:
     [file] = stage.cluster.redis_files.glob("*.incr.aof")
     kept_until, size = time.monotonic(), file.stat().st_size
     episode.forgets = lambda request: request.first_text > kept_until
-    episode.excuses = lambda request: _told(request) and episode.forgets(request)
+    episode.excuses = lambda request: _got_an_error(request) and episode.forgets(request)
     await asyncio.sleep(stage.rng.uniform(0.2, 1))
     stage.cluster.kill_redis()
     os.truncate(file, size)
@@ -61,7 +61,7 @@ async def redis_loses_its_last_writes(stage: Stage, episode: Episode) -> None:
 
 
 async def redis_comes_back_empty(stage: Stage, episode: Episode) -> None:
-    episode.excuses, episode.forgets = _told, lambda _: True
+    episode.excuses, episode.forgets = _got_an_error, lambda _: True
     await audit.histories(stage.cluster, stage.ledger)
     stage.cluster.kill_redis()
     shutil.rmtree(stage.cluster.redis_files)
@@ -71,16 +71,17 @@ async def redis_comes_back_empty(stage: Stage, episode: Episode) -> None:
 
 async def redis_full(stage: Stage, episode: Episode) -> None:
     """It takes no new job, but an answer that has begun goes on to its end."""
+    usual = (await stage.cluster.redis.config_get("maxmemory"))["maxmemory"]
     await stage.cluster.redis.config_set("maxmemory", 1)
     full = time.monotonic()
-    episode.excuses = lambda request: _told(request) and request.first_text > full
+    episode.excuses = lambda request: _got_an_error(request) and request.first_text > full
     await _errors_come_in_time(stage, episode, full)
-    await stage.cluster.redis.config_set("maxmemory", 0)
+    await stage.cluster.redis.config_set("maxmemory", usual)
     await stage.recovered()
 
 
 async def redis_stays_away(stage: Stage, episode: Episode) -> None:
-    episode.excuses = _told
+    episode.excuses = _got_an_error
     episode.victims.update(process.pid for process in stage.cluster.members)
     stage.cluster.kill_redis()
     await _errors_come_in_time(stage, episode, time.monotonic())
@@ -98,5 +99,5 @@ async def _errors_come_in_time(stage: Stage, episode: Episode, since: float, *, 
         for probe in await asyncio.gather(stage.traffic.ask(), stage.traffic.ask(known)):
             stage.ledger.require("Redis" in probe.detail, f"With {episode.fault}, a question got {probe.detail!r}.")
     await eventually(lambda: all(request.outcome != "open" for request in waiting), PATIENCE_SECONDS)
-    for request in filter(_told, waiting):
+    for request in filter(_got_an_error, waiting):
         stage.ledger.timed("A clear error when Redis fails", request.ended - since, REDIS_PATIENCE_SECONDS + 10)

@@ -63,8 +63,10 @@ class Traffic:
                 if not request.expected.startswith(said.rstrip() if request.detail else said):
                     request.outcome, request.detail = "wrong", f"It read {got.text!r}, not {request.expected!r}."
             if request.outcome == "open":
-                told, whole = got.failure and request.detail, got.text == request.expected and not got.failure
-                request.outcome = "right" if whole else "failed" if told else "wrong"
+                if got.failure:
+                    request.outcome = "failed" if request.detail else "wrong"
+                else:
+                    request.outcome = "right" if got.text == request.expected else "wrong"
         return request
 
     async def transcribe(self) -> Request:
