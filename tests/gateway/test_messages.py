@@ -86,6 +86,12 @@ async def test_the_one_model_is_the_agent(sdk, keys):
     assert (await sdk.models.retrieve(keys.prefix)).id == keys.prefix
 
 
+async def test_a_client_of_the_responses_api_is_told_what_to_use(sdk):
+    with pytest.raises(openai.NotFoundError) as refused:
+        await sdk.responses.create(model="", input="Hi")
+    assert "chat completions" in refused.value.body["message"]
+
+
 async def test_tools_that_the_caller_only_offers_are_ignored(sdk, provider):
     reply = await sdk.chat.completions.create(model="", messages=HI, tools=TOOLS, tool_choice="auto")
     assert reply.choices[0].message.content == GREETING

@@ -12,7 +12,7 @@ from redis.exceptions import OutOfMemoryError, RedisError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from tabmate.errors import BadInput, TabmateError, Unavailable, describe
+from tabmate.errors import BadInput, NotFound, TabmateError, Unavailable, describe
 from tabmate.runtime import metrics
 from tabmate.runtime.connection import DISK_FULL, REDIS_FULL, cannot_write_to_disk
 from tabmate_gateway.surfaces import completions, otlp
@@ -23,6 +23,8 @@ _SENTENCES = {
     "Not Found": "There is nothing at this address.",
     "Method Not Allowed": "This address takes another method.",
 }
+_RESPONSES_PATH = "/v1/responses"  # where some of OpenAI's clients go by default
+_NO_RESPONSES_API = "Tabmate serves chat completions, not the Responses API. In the Vercel AI SDK, call `.chat(model)`."
 
 
 class Failure(BaseModel):
@@ -35,7 +37,7 @@ def handle_failures(app: FastAPI) -> None:
 
 
 async def _respond(request: Request, cause: Exception) -> Response:
-    error = _as_sentence(cause)
+    error = NotFound(_NO_RESPONSES_API) if request.url.path == _RESPONSES_PATH else _as_sentence(cause)
     metrics.REFUSALS.labels(error.status).inc()
     headers = dict(cause.headers or {}) if isinstance(cause, HTTPException) else {}
     if error.retry_after or error.status == 503:
@@ -76,6 +78,6 @@ def _invalid(problem: Mapping[str, Any]) -> str:
 def _shaped(path: str, error: TabmateError) -> dict[str, Any]:
     if path.startswith("/functions/"):
         return {"error": error.message}
-    if path.startswith(("/v1/chat", "/v1/models")):
+    if path.startswith(("/v1/chat", "/v1/models", _RESPONSES_PATH)):
         return completions.error(error.message, error.status)
     return {"detail": error.message}
