@@ -40,7 +40,7 @@ def init(
     template = files("tabmate_cli") / "new_agent"
     contents = {
         "manifest.json": (json.dumps(_manifest(directory, app), indent=2, ensure_ascii=False) + "\n").encode(),
-        **{name: (template / name).read_bytes() for name in ("prompt.md", "tools.py", "logo.png")},
+        **{name: (template / name).read_bytes() for name in ("prompt.md", "tools.py", "mcp.json", "logo.png")},
     }
     _write(directory, contents)
     opening = f"Open {app}" if app else "Pick it in the sidebar"

@@ -1,9 +1,11 @@
 import json
 import logging
 import re
+import sys
 
 import pytest
 
+from tests.llm_worker.tools.mcp.conftest import SERVER
 from tests.support.openid_provider import serve_provider
 from tests.support.provider import refuses
 from tests.support.redis_servers import free_port
@@ -159,3 +161,19 @@ async def test_faults_in_the_agent_folder_name_their_file_and_quote_no_secret(do
 
     (agent_dir(TOOLS) / "mcp.json").write_text(json.dumps({"mcpServers": {"files": {"command": "no-such-program"}}}))
     only((await doctor(agent_dir=folder))["fault"], "server files: there is no program no-such-program")
+
+
+async def test_mcp_tools_that_write_without_asking_are_named(doctor, agent_dir):
+    folder = agent_dir()
+    shop = {
+        "command": sys.executable,
+        "args": [SERVER],
+        "includeTools": ["add", "die", "pid"],
+        "confirm": ["pid", "dye"],
+    }
+    (folder / "mcp.json").write_text(json.dumps({"mcpServers": {"shop": shop}}))
+
+    notes = "\n".join((await doctor(agent_dir=folder))["note"])
+
+    assert "run without asking the user: die. Add" in notes
+    assert '"confirm" names dye,' in notes

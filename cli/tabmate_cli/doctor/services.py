@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.runtime.settings import Settings
 from tabmate.runtime.telemetry import configure_tracing
+from tabmate_cli.doctor.approvals import check_server, describe_team_tools
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, place, warnings_logged
 from tabmate_gateway.access.openid import OpenIdProvider
 from tabmate_gateway.app import create_app
@@ -30,6 +31,7 @@ async def check_agent(settings: Settings) -> AsyncIterator[Finding]:
         yield note(warning)
     if tools := team_tools(folder.path):
         yield ok(f"tools.py offers {', '.join(tool.name for tool in tools)}.")
+        yield describe_team_tools(tools)
     elif (folder.path / "tools.py").is_file():
         yield note("tools.py offers no tool. Mark each with @tool.")
     for name, server in read_servers(folder.path / "mcp.json").items():
@@ -39,7 +41,8 @@ async def check_agent(settings: Settings) -> AsyncIterator[Finding]:
         ):
             yield fault(f"mcp.json, server {name}: there is no program {command}. Install it, or give its full path.")
         else:
-            yield ok(f"mcp.json names the server {name}, which was not {'started' if command else 'called'}.")
+            for finding in await check_server(name, server):
+                yield finding
 
 
 async def check_sign_in(settings: Settings) -> AsyncIterator[Finding]:

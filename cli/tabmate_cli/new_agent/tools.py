@@ -21,3 +21,11 @@ def back_to_top() -> Flow:
     """Scroll the user's page back to its top."""
     # A flow acts on the page that the user has open. It can also `goto`, `click` and `fill`.
     return Flow().scroll("body").message("You are back at the top.")
+
+
+# Mark every tool that changes something with `confirm`. The user sees the call, and it runs only if they reply yes.
+# With sign-in, `roles=["editor"]` also keeps a tool from everybody else.
+@tool(confirm=True)
+def leave_page() -> Flow:
+    """Leave the user's page for the site's home page. Unsaved work is lost."""
+    return Flow().goto("/").message("Going to the home page.")

@@ -59,6 +59,16 @@ async def test_a_user_is_a_subject_and_never_an_email_address(sign_in, provider)
     assert await user_id(sign_in, provider.token("bo", email="ana@example.com")) != ana
 
 
+async def test_oktas_token_names_its_client_in_cid(sign_in, provider):
+    assert await accepts(sign_in, provider.token(aud="api://default", azp=None, cid=CLIENT))
+    assert not await accepts(sign_in, provider.token(aud="api://default", azp=None, cid="another"))
+
+
+async def test_auth0s_roles_are_under_an_address(sign_in, provider):
+    claims = {"https://example.com/roles": ["support"], "https://example.com/teams": ["admin"]}
+    assert (await sign_in.caller(provider.token(**claims))).roles == {"support"}
+
+
 async def test_the_same_subject_at_another_provider_is_another_user(sign_in, provider):
     with serve_provider() as other:
         async with sign_in_with(other) as other_sign_in:

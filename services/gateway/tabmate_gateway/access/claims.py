@@ -21,8 +21,12 @@ def verified_email(claims: Claims) -> str | None:
 
 
 def roles(claims: Claims, clients: Iterable[str]) -> frozenset[str]:
-    """Entra ID's `roles`, and Keycloak's roles in the realm and in these clients. Another client's do not count."""
+    """Entra ID's `roles`, and Keycloak's roles in the realm and in these clients. Another client's do not count.
+
+    Auth0 reserves the name `roles`, and has a tenant use an address of its own, such as `https://example.com/roles`.
+    """
     paths = [("roles",), ("realm_access", "roles"), *(("resource_access", client, "roles") for client in clients)]
+    paths += [(name,) for name in claims if name.startswith("https://") and name.endswith("/roles")]
     return frozenset(role for path in paths for role in _texts_at(claims, path))
 
 

@@ -39,7 +39,7 @@ class Tokens:
             log.warning("A token's issuer is neither OPENID_URL nor MANIFEST_OPENID_URL.", issuer=claims["iss"])
             raise NotSignedIn("The bearer token comes from another issuer.")
         if not self._is_for_us(claims):
-            seen = {name: claims.get(name) for name in ("aud", "azp", "appid")}
+            seen = {name: claims.get(name) for name in ("aud", "azp", "appid", "cid")}
             log.warning(f"A token does not name {'OPENID_AUDIENCE' if self._audience else 'OPENID_CLIENT_ID'}.", **seen)
             raise NotSignedIn("The bearer token was issued for another application.")
         if not claims["sub"]:
@@ -81,5 +81,5 @@ class Tokens:
             audiences = [audiences]
         if self._audience:
             return self._audience in audiences
-        # Keycloak and Entra ID v2 name a public client in `azp`, and Entra ID v1 in `appid`.
-        return self._client in (*audiences, claims.get("azp"), claims.get("appid"))
+        # Keycloak and Entra ID v2 name a public client in `azp`, Entra ID v1 in `appid`, and Okta in `cid`.
+        return self._client in (*audiences, claims.get("azp"), claims.get("appid"), claims.get("cid"))

@@ -4,13 +4,16 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from dotenv import dotenv_values
 from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_validator, model_validator
 
 from tabmate.agent_folder.folder import read_json
 from tabmate.errors import SetupError, describe
+
+if TYPE_CHECKING:
+    from mcp import types
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
@@ -27,9 +30,25 @@ class ServerConfig(BaseModel, coerce_numbers_to_str=True):
     type: str = ""
     included: list[str] | None = Field(None, validation_alias="includeTools")
     excluded: list[str] = Field([], validation_alias=AliasChoices("excludeTools", "disabledTools"))
+    confirm: bool | Literal["writes"] | list[str] = False
+    roles: frozenset[str] | None = None
 
     def offers(self, tool: str) -> bool:
         return tool not in self.excluded and (self.included is None or tool in self.included)
+
+    def needs_approval(self, tool: "types.Tool") -> bool:
+        if self.confirm == "writes":
+            return not is_read_only(tool)
+        if isinstance(self.confirm, list):
+            return tool.name in self.confirm
+        return self.confirm
+
+    @field_validator("confirm", mode="before")
+    @classmethod
+    def _known_form(cls, confirm: object) -> object:
+        if not (isinstance(confirm, bool | list) or confirm == "writes"):
+            raise ValueError('must be true, false, "writes", or a list of the names of tools')
+        return confirm
 
     @field_validator("url")
     @classmethod
@@ -45,6 +64,11 @@ class ServerConfig(BaseModel, coerce_numbers_to_str=True):
         if self.type.lower() == "sse":
             raise ValueError("the old SSE transport is not supported; use the server's streamable HTTP address")
         return self
+
+
+def is_read_only(tool: "types.Tool") -> bool:
+    """By its server's own word. One that says nothing may write."""
+    return bool(tool.annotations and tool.annotations.read_only_hint)
 
 
 def read_servers(file: Path) -> dict[str, ServerConfig]:

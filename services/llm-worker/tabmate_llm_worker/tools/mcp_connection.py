@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TextIO
 
 import anyio
 import httpx2
@@ -35,8 +35,12 @@ class Timing:
 
 
 class Connection:
-    def __init__(self, name: str, config: ServerConfig, timing: Timing) -> None:
-        self.name, self._config, self._timing = name, config, timing
+    def __init__(self, name: str, config: ServerConfig, timing: Timing, stderr: TextIO | None = None) -> None:
+        """`stderr` takes a program's error output, which otherwise joins this process's."""
+        self.name = name
+        self.config = config
+        self._timing = timing
+        self._stderr = stderr
         self.tools: list[types.Tool] = []
         """Empty while the server is away."""
         self.tried = asyncio.Event()
@@ -111,7 +115,7 @@ class Connection:
         while page.next_cursor:
             page = await client.list_tools(cursor=page.next_cursor)
             tools += page.tools
-        return [tool for tool in tools if self._config.offers(tool.name)]
+        return [tool for tool in tools if self.config.offers(tool.name)]
 
     async def _next_check(self) -> None:
         while True:
@@ -124,7 +128,7 @@ class Connection:
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Any]:
-        config = self._config
+        config = self.config
         if config.url:
             async with (
                 httpx2.AsyncClient(
@@ -136,7 +140,7 @@ class Connection:
         else:
             # The SDK adds PATH, HOME and a few more. Tabmate's own keys do not reach the server.
             program = StdioServerParameters(**config.model_dump(include={"command", "args", "env", "cwd"}))
-            async with stdio_client(program, errlog=sys.stderr) as streams:
+            async with stdio_client(program, errlog=self._stderr or sys.stderr) as streams:
                 yield streams
 
 

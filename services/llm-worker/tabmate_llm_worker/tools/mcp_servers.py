@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 import structlog
 
 from tabmate import Context
+from tabmate.errors import TabmateError, Unavailable
 from tabmate_llm_worker.tools.mcp_config import read_servers
 from tabmate_llm_worker.tools.outcomes import Outcome, Success
-from tabmate_llm_worker.tools.tool import Tool
+from tabmate_llm_worker.tools.tool import Tool, tool_failure
 
 if TYPE_CHECKING:
     from mcp import types
@@ -85,11 +86,23 @@ async def open_mcp_servers(folder: Path) -> AsyncIterator[McpServers]:
 
 def _as_tool(name: str, connection: "Connection", tool: "types.Tool") -> Tool:
     async def call(arguments: dict[str, Any], _: Context) -> Outcome:
-        return Success(await connection.call(tool.name, arguments))
+        try:
+            return Success(await connection.call(tool.name, arguments))
+        except Unavailable:
+            raise
+        except TabmateError as error:  # in the server's own words
+            return tool_failure(error.message)
 
     # OpenAI insists on `properties`, which MCP lets a tool without parameters omit. Gemini refuses `$schema`.
     schema = {"properties": {}, **{key: value for key, value in tool.input_schema.items() if key != "$schema"}}
-    return Tool(name, (tool.description or tool.title or "")[:_LONGEST_DESCRIPTION], schema, call)
+    return Tool(
+        name=name,
+        description=(tool.description or tool.title or "")[:_LONGEST_DESCRIPTION],
+        parameters=schema,
+        function=call,
+        confirm=connection.config.needs_approval(tool),
+        roles=connection.config.roles,
+    )
 
 
 def _valid(name: str) -> str:

@@ -8,6 +8,7 @@ import psutil
 import pytest
 from mcp import types
 
+from tabmate_llm_worker.tools.mcp_config import ServerConfig
 from tabmate_llm_worker.tools.mcp_servers import McpServers
 from tests.support.postgres import listens
 from tests.support.provider import calls
@@ -83,7 +84,7 @@ async def test_the_first_question_waits_for_a_server_and_a_prompt_can_name_its_t
 
 def listing(server, *names, **fields):
     tools = [types.Tool(name=name, **{"input_schema": {"type": "object"}, **fields}) for name in names]
-    return SimpleNamespace(name=server, tools=tools)
+    return SimpleNamespace(name=server, tools=tools, config=ServerConfig(command="x"))
 
 
 def test_every_name_is_one_that_providers_accept_and_none_comes_twice():

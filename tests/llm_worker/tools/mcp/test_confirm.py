@@ -1,0 +1,57 @@
+import json
+
+import pytest
+from mcp import types
+
+from tabmate.errors import SetupError
+from tabmate_llm_worker.tools.mcp_config import ServerConfig, read_servers
+from tests.support.provider import calls
+
+LISTED = [
+    types.Tool(name=name, input_schema={"type": "object"}, annotations=annotations)
+    for name, annotations in {
+        "read": types.ToolAnnotations(read_only_hint=True),
+        "write": types.ToolAnnotations(read_only_hint=False),
+        "unmarked": None,
+    }.items()
+]
+
+
+@pytest.mark.parametrize(
+    ("entry", "asking"),
+    [
+        ({}, []),
+        ({"confirm": True}, ["read", "write", "unmarked"]),
+        ({"confirm": "writes"}, ["write", "unmarked"]),
+        ({"confirm": ["write"]}, ["write"]),
+    ],
+)
+def test_confirm_chooses_the_tools_that_ask(entry, asking):
+    config = ServerConfig(command="x", **entry)
+    assert [tool.name for tool in LISTED if config.needs_approval(tool)] == asking
+
+
+def test_another_word_is_refused_and_not_taken_for_false(tmp_path):
+    file = tmp_path / "mcp.json"
+    file.write_text(json.dumps({"mcpServers": {"files": {"command": "x", "confirm": "write_file"}}}))
+    with pytest.raises(SetupError, match=r'server files: confirm: .*"writes"'):
+        read_servers(file)
+
+
+async def test_a_servers_tool_waits_for_yes_and_its_error_is_not_shown_by_a_prompt(copilot, provider, agent_dir, stdio):
+    folder = agent_dir(prompts=[{"name": "R", "text": "refuse", "tool": "refuse"}])
+    shop = {**stdio, "confirm": "writes", "env": {"COLOUR": "teal"}}
+    (folder / "mcp.json").write_text(json.dumps({"mcpServers": {"shop": shop}}))
+    client = await copilot(agent_dir=folder)
+    session = await client.session()
+    provider.queue(calls(("add", {"a": 20, "b": 22}), ("variable", {"name": "COLOUR"})), "Done.")
+
+    asked = await client.ask(session, "Go")
+    await client.ask(session, "yes")
+    await client.ask(session, "refuse")
+    failed = await client.ask(session, "yes")
+
+    assert ("`variable`" in asked.text, "`add`" in asked.text) == (True, False)
+    assert "<data>\n42\n" in provider.requests[1].text
+    assert provider.requests[1].messages[-1]["content"] == "<data>\nteal\n</data>"
+    assert ("The tool refuse failed" in failed.text, "closed" in failed.text) == (True, False)
