@@ -17,6 +17,8 @@ from pathlib import Path
 from statistics import mean, quantiles
 from typing import Any
 
+from redis.asyncio import Redis
+
 from benchmarks.rig import rig
 from tabmate.jobs.memories import MAX_BATCH
 from tabmate.runtime.connection import connect
@@ -24,6 +26,7 @@ from tabmate.runtime.logs import configure_logging
 from tabmate.runtime.settings import Settings, load_settings
 from tabmate.stores.keys import Keys
 from tabmate_llm_worker.memory import Memories, open_memories
+from tabmate_llm_worker.search.embeddings import open_embeddings
 
 SAMPLE = Path(__file__).parents[2] / "shared/samples/memory/locomo-five.json"
 MEMORIES, ROUNDS = 10_000, 200
@@ -113,13 +116,22 @@ async def watching_the_loop() -> AsyncIterator[list[float]]:
     watcher.cancel()
 
 
+@asynccontextmanager
+async def memory_of_a_worker(redis: Redis) -> AsyncIterator[Memories]:
+    settings = load_settings()
+    async with (
+        open_embeddings(settings) as embeddings,
+        open_memories(settings, redis, Keys("benchmark"), embeddings) as memories,
+    ):
+        yield memories
+
+
 async def measure(redis_url: str, conversations: list[Any], only: str | None) -> None:
-    settings, keys = load_settings(), Keys("benchmark")
-    async with connect(Settings(redis_url=redis_url)) as redis, open_memories(settings, redis, keys) as memories:
+    async with connect(Settings(redis_url=redis_url)) as redis, memory_of_a_worker(redis) as memories:
         if conversations and only != "speed":
             await quality(memories, conversations)
         if only != "quality":
-            async with open_memories(settings, redis, keys) as other:
+            async with memory_of_a_worker(redis) as other:
                 await speed(memories, other)
 
 

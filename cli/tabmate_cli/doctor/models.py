@@ -16,10 +16,10 @@ from tabmate.runtime.clients import openai_client
 from tabmate.runtime.downloads import NO_LOCAL_EXTRA
 from tabmate.runtime.settings import Provider, Settings
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, place, warnings_logged
-from tabmate_llm_worker.memory.embedders import ApiEmbedder, LocalEmbedder
 from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.model.endpoints import Hosted
 from tabmate_llm_worker.model.replies import Meter, Request, TextSink
+from tabmate_llm_worker.search.embedders import ApiEmbedder, LocalEmbedder
 from tabmate_model.engine import llama_cpp
 from tabmate_model.service import NO_MODEL, has_engine
 from tabmate_model.weights import candidates

@@ -88,7 +88,7 @@ class ChatRequest(BaseModel):
             raise ValueError(f"The question is longer than {MAX_QUESTION:,} characters")
         return self
 
-    def question(self, caller: Caller) -> Question:
+    def question(self, caller: Caller, base_url: str) -> Question:
         *before, question = self._conversation()
         sampling: dict[str, JsonValue] = self.model_dump(
             include={"temperature", "top_p", "stop", "seed"}, exclude_none=True
@@ -103,6 +103,7 @@ class ChatRequest(BaseModel):
             text=question.content,
             messages=before,
             sampling=sampling,
+            base_url=base_url,
             memory_owner=owner,
         )
 

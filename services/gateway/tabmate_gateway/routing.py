@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
 from tabmate.runtime.settings import Scope
@@ -31,8 +32,13 @@ ExportCaller = Annotated[Caller, Depends(_CallerWith("export"))]
 MetricsCaller = Annotated[Caller, Depends(_CallerWith("metrics"))]
 
 
-def signed_in_router(tag: str, *, max_body: int = _MAX_BODY, too_large: str = "") -> APIRouter:
-    """A router whose routes all need a caller, when sign-in is on."""
+def signed_in_router(
+    tag: str, *, max_body: int = _MAX_BODY, too_large: str = "", shown_in_console: bool = False
+) -> APIRouter:
+    """A router whose routes all need a caller, when sign-in is on.
+
+    A link that is clicked carries no token. If the routes are `shown_in_console`, it leads there, to sign in.
+    """
     limit = BodyLimit(max_body, too_large or f"The request is larger than {max_body // 2**20} MB.")
 
     class Route(APIRoute):
@@ -45,6 +51,8 @@ def signed_in_router(tag: str, *, max_body: int = _MAX_BODY, too_large: str = ""
             scope = _scope_of(self)
 
             async def guarded(request: Request) -> Response:
+                if shown_in_console and _is_clicked_link(request):
+                    return _to_console(self.path.format_map(request.path_params))
                 state: State = request.app.state.gateway
                 caller = await state.sign_in.caller(_bearer_token(request))
                 caller.require(scope)
@@ -65,6 +73,16 @@ def _scope_of(route: APIRoute) -> Scope:
         if isinstance(dependency.call, _CallerWith):
             return dependency.call.scope
     raise TypeError(f"The route {route.path} must take a caller, such as `caller: ChatCaller`.")
+
+
+def _is_clicked_link(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "") and "authorization" not in request.headers
+
+
+def _to_console(path: str) -> Response:
+    """By a relative address, which also holds behind a proxy that adds a prefix."""
+    root = "../" * (path.count("/") - 1) or "./"
+    return RedirectResponse(f"{root}#{path}")
 
 
 def _bearer_token(request: Request) -> str | None:

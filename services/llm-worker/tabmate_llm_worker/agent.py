@@ -130,8 +130,12 @@ class Agent:
         if not events:
             advice = "It used up MAX_TOKENS before it began." if loop.cut_short else "Try again."
             raise TabmateError(f"The model's answer was empty. {advice}")
+        sources = await self.preparer.sources(job, prepared)
+        if sources:
+            runner.journal.show(Text(text=sources, block=True))
         if self.memories:
-            await self.memories.remember_exchange(job.user, job.id, job.text, Prose().add(events), prepared.pending)
+            owner = job.memory_owner or job.user
+            await self.memories.remember_exchange(owner, job.id, job.text, Prose().add(events), prepared.pending)
 
     async def _work(
         self, job: Question, loop: ToolLoop, tools: Sequence[Tool], approved: Proposal | None
@@ -181,6 +185,7 @@ def _context(job: Question, past: Conversation) -> Context:
         session=job.session,
         locales=tuple(past.locales),
         answer=job.id,
+        memory_owner=job.memory_owner,
     )
 
 

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from tabmate.jobs.knowledge import Passage
 from tabmate.jobs.memories import Memory
 from tabmate.stores.traces.store import StoredTrace
+from tabmate_llm_worker.knowledge import citing
 from tabmate_llm_worker.prompt import as_data
 from tabmate_llm_worker.shortening import shorten
 from tabmate_llm_worker.traces.digest import digest
 
 
-def background(memories: Sequence[Memory], trace: StoredTrace | None, notes: Sequence[str], room: int) -> list[str]:
+def background(
+    memories: Sequence[Memory], passages: Sequence[Passage], trace: StoredTrace | None, notes: Sequence[str], room: int
+) -> list[str]:
     """`room` is the characters that the page's notes may take."""
     parts = {
         "What the user's page sent, oldest first:": "\n".join(shorten(note, room // len(notes)) for note in notes),
@@ -18,5 +22,6 @@ def background(memories: Sequence[Memory], trace: StoredTrace | None, notes: Seq
         f"What you remember of this user (today is {datetime.now(UTC):%Y-%m-%d}):": "\n".join(
             f"[{memory.created_at:%Y-%m-%d}] {memory.text}" for memory in memories
         ),
+        "From the team's documents:": citing.for_model(passages),
     }
     return [f"{label}\n{as_data(text)}" for label, text in parts.items() if text]

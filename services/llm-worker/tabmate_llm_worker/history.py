@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tabmate.jobs import questions
 from tabmate.stores.sessions import Turn
+from tabmate_llm_worker.knowledge.citing import without_sources
 from tabmate_llm_worker.model.replies import Message, ToolCall, assistant_message, estimate_tokens
 from tabmate_llm_worker.prompt import tool_message
 from tabmate_llm_worker.shortening import shorten
@@ -46,7 +47,7 @@ class Window:
         """A caller's own history has no summary behind it, so the window stays full."""
         spoken: list[Message] = []
         for message in messages:
-            text = without_notices(message.content) if message.role == "assistant" else message.content
+            text = without_sources(without_notices(message.content)) if message.role == "assistant" else message.content
             if text and message.role != "system":
                 spoken.append({"role": message.role, "content": text})
         kept = spoken[max(0, len(spoken) - self.messages) :]
@@ -70,4 +71,4 @@ def turn_messages(turn: Turn) -> list[Message]:
         pairs = list(zip(ids, turn.calls, strict=True))
         messages.append(assistant_message("", [ToolCall(id, call.name, call.arguments) for id, call in pairs]))
         messages += [tool_message(id, call.result) for id, call in pairs]
-    return [*messages, {"role": "assistant", "content": turn.answer or "(No answer.)"}]
+    return [*messages, {"role": "assistant", "content": without_sources(turn.answer) or "(No answer.)"}]

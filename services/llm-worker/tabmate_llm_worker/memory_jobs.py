@@ -7,7 +7,15 @@ import orjson
 from tabmate.bus.run import Run
 from tabmate.bus.worker import Worker
 from tabmate.errors import NotFound
-from tabmate.jobs.memories import AddMemories, ForgetAllMemories, ForgetMemory, ListMemories, Memory, SearchMemories
+from tabmate.jobs.memories import (
+    AddMemories,
+    ForgetAllMemories,
+    ForgetMemory,
+    ListMemories,
+    Memory,
+    MemoryJob,
+    SearchMemories,
+)
 
 if TYPE_CHECKING:
     from tabmate_llm_worker.memory import Memories
@@ -20,18 +28,23 @@ def handle_memory_jobs(worker: Worker, memories: "Memories | None") -> None:
         return memories
 
     async def add(job: AddMemories, run: Run) -> list[Memory]:
-        return await enabled().add(job.user, orjson.loads(await run.payload()), source=job.id)
+        return await enabled().add(_owner(job), orjson.loads(await run.payload()), source=job.id)
 
-    async def forget(job: ForgetMemory, run: Run) -> None:
-        forgetting = enabled().forget(job.user, job.memory)
+    async def forget(job: ForgetMemory, run: Run) -> list[Memory]:
+        forgetting = enabled().forget(_owner(job), job.memory)
         try:
-            await forgetting
+            return await forgetting
         except NotFound:
-            if run.attempt == 1:  # otherwise the attempt before may have done it
+            if run.attempt == 1:
                 raise
+            return []  # the attempt before may have done it
 
     worker.handle(AddMemories, add)
-    worker.handle(SearchMemories, lambda job, _: enabled().search(job.user, job.query, job.limit))
-    worker.handle(ListMemories, lambda job, _: enabled().page(job.user, job.limit, job.before))
+    worker.handle(SearchMemories, lambda job, _: enabled().search(_owner(job), job.query, job.limit))
+    worker.handle(ListMemories, lambda job, _: enabled().page(_owner(job), job.limit, job.before))
     worker.handle(ForgetMemory, forget)
-    worker.handle(ForgetAllMemories, lambda job, _: enabled().forget_all(job.user))
+    worker.handle(ForgetAllMemories, lambda job, _: enabled().forget_all(_owner(job)))
+
+
+def _owner(job: MemoryJob) -> str:
+    return job.owner or job.user

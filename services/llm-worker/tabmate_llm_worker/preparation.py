@@ -4,27 +4,34 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from tabmate.jobs.memories import Memory, Pending
+from tabmate.jobs.knowledge import Passage
+from tabmate.jobs.memories import Memory
 from tabmate.jobs.questions import Question
 from tabmate.stores.sessions import Conversation, Turn
 from tabmate.stores.traces.store import StoredTrace, TraceStore
 from tabmate_llm_worker.background import background
 from tabmate_llm_worker.history import Window
+from tabmate_llm_worker.knowledge import citing
 from tabmate_llm_worker.model.profiles import Profile
 from tabmate_llm_worker.model.replies import Message
 from tabmate_llm_worker.policy import Policy
 from tabmate_llm_worker.prompt import Prompt, instructions
 
 if TYPE_CHECKING:
+    from tabmate_llm_worker.knowledge.library import Knowledge
     from tabmate_llm_worker.memory import Memories
+    from tabmate_llm_worker.memory.pending import PendingExchange
 
 
 @dataclass(frozen=True)
 class Prepared:
     prompt: Prompt
     has_traces: bool
-    pending: Pending
+    pending: "PendingExchange | None"
     """What memory needs in order to store this exchange afterwards."""
+    passages: Sequence[Passage]
+    """Those of the team's documents that are in the prompt."""
+    base_url: str
 
 
 @dataclass(frozen=True)
@@ -35,14 +42,16 @@ class Preparer:
     window: Window
     traces: TraceStore
     memories: "Memories | None"
+    knowledge: "Knowledge | None"
 
     async def prepare(self, job: Question, past: Conversation) -> Prepared:
         history = self._history(job, past)
         turns_in_prompt = past.turns[len(past.turns) - len(history) :]
 
         trace = await self._latest_trace(job)
-        pending = Pending()
+        pending = self.memories.begin_exchange(job.session) if self.memories else None
         recalled = await self._recall(job, turns_in_prompt, pending)
+        passages = await self._look_up(job, pending)
 
         callers_instructions = [message.content for message in job.messages if message.role == "system"]
         prompt = Prompt(
@@ -50,9 +59,16 @@ class Preparer:
             question=job.text,
             summary=past.summary,
             history=history,
-            background=background(recalled, trace, past.notes, self.profile.tool_output_characters // 2),
+            background=background(recalled, passages, trace, past.notes, self.profile.tool_output_characters // 2),
         )
-        return Prepared(prompt, has_traces=trace is not None, pending=pending)
+        return Prepared(prompt, trace is not None, pending, passages, past.base_url or job.base_url)
+
+    async def sources(self, job: Question, prepared: Prepared) -> str:
+        """Markdown for the end of the answer, or "" if the model has read none of the team's documents."""
+        if not self.knowledge:
+            return ""
+        passages = [*prepared.passages, *await self.knowledge.found_for(job.id)]
+        return citing.sources(passages, prepared.base_url) if passages else ""
 
     def _history(self, job: Question, past: Conversation) -> list[list[Message]]:
         if job.session:
@@ -64,7 +80,16 @@ class Preparer:
             return None
         return await self.traces.latest(job.user, job.session)
 
-    async def _recall(self, job: Question, turns_in_prompt: Sequence[Turn], pending: Pending) -> Sequence[Memory]:
+    async def _recall(
+        self, job: Question, turns_in_prompt: Sequence[Turn], pending: "PendingExchange | None"
+    ) -> Sequence[Memory]:
         if not (self.memories and self.policy.recalls(job.text)):
             return []
-        return await self.memories.recall(job.user, job.text, [turn.id for turn in turns_in_prompt], pending)
+        in_view = [turn.id for turn in turns_in_prompt]
+        return await self.memories.recall(job.memory_owner or job.user, job.text, in_view, pending)
+
+    async def _look_up(self, job: Question, pending: "PendingExchange | None") -> Sequence[Passage]:
+        if not self.knowledge or self.policy.forced_tool(job.text):
+            return []
+        found = await self.knowledge.search(job.text, pending.query if pending else None)
+        return citing.within(self.profile.tool_output_characters, found)

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import structlog
 from redis.asyncio import Redis
@@ -22,6 +24,8 @@ from tabmate.stores.traces.store import TraceStore
 from tabmate_llm_worker.agent import Agent
 from tabmate_llm_worker.approvals.store import ApprovalStore
 from tabmate_llm_worker.history import Window
+from tabmate_llm_worker.knowledge.files import knowledge_folder
+from tabmate_llm_worker.knowledge.jobs import handle_knowledge_jobs
 from tabmate_llm_worker.memory_jobs import handle_memory_jobs
 from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.model.endpoints import Hosted, Local
@@ -33,7 +37,12 @@ from tabmate_llm_worker.summary import Summariser
 from tabmate_llm_worker.toolbox import Toolbox
 from tabmate_llm_worker.tools.mcp_servers import open_mcp_servers
 from tabmate_llm_worker.tools.team import team_tools
+from tabmate_llm_worker.tools.tool import Tool
 from tabmate_llm_worker.tools.traces import trace_tool
+
+if TYPE_CHECKING:
+    from tabmate_llm_worker.knowledge.library import Knowledge
+    from tabmate_llm_worker.memory import Memories
 
 log = structlog.get_logger()
 
@@ -55,15 +64,11 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
         worker = Worker(redis, keys, "questions", settings.worker_capacity or chat.profile.capacity)
 
         servers = await stack.enter_async_context(open_mcp_servers(folder.path))
-        memories = None
-        built_in_tools = []
-        if settings.memory_enabled:
-            from tabmate_llm_worker.memory import open_memories  # numpy is 30 MB that only memory needs
-            from tabmate_llm_worker.memory.tool import memory_tool
-
-            memories = await stack.enter_async_context(open_memories(settings, redis, keys))
-            built_in_tools.append(memory_tool(memories))
+        memories, knowledge, built_in_tools = await stack.enter_async_context(
+            _open_searches(settings, folder.path, redis, keys, chat.profile.tool_output_characters)
+        )
         handle_memory_jobs(worker, memories)
+        handle_knowledge_jobs(worker, knowledge)
 
         traces = TraceStore(redis, keys)
         policy = policy_for(chat.profile)
@@ -73,7 +78,7 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
             chat=chat,
             policy=policy,
             window=window,
-            preparer=Preparer(folder.prompt, chat.profile, policy, window, traces, memories),
+            preparer=Preparer(folder.prompt, chat.profile, policy, window, traces, memories, knowledge),
             toolbox=Toolbox(policy, team_tools(folder.path), servers, trace_tool(traces, sessions), built_in_tools),
             memories=memories,
             sessions=sessions,
@@ -87,6 +92,35 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
         if not provider:
             await stack.enter_async_context(running(_warm_up(agent)))
         yield worker
+
+
+@asynccontextmanager
+async def _open_searches(
+    settings: Settings, agent_folder: Path, redis: Redis, keys: Keys, tool_output_characters: int
+) -> AsyncIterator[tuple["Memories | None", "Knowledge | None", list[Tool]]]:
+    """Memory and the team's documents, with their tools. They are imported only if used, since numpy is 30 MB."""
+    documents = knowledge_folder(agent_folder)
+    if not (settings.memory_enabled or documents):
+        yield None, None, []
+        return
+    from tabmate_llm_worker.search.embeddings import open_embeddings
+
+    async with open_embeddings(settings) as embeddings, AsyncExitStack() as stack:
+        memories = knowledge = None
+        tools = []
+        if settings.memory_enabled:
+            from tabmate_llm_worker.memory import open_memories
+            from tabmate_llm_worker.memory.tool import memory_tool
+
+            memories = await stack.enter_async_context(open_memories(settings, redis, keys, embeddings))
+            tools.append(memory_tool(memories))
+        if documents:
+            from tabmate_llm_worker.knowledge.library import open_knowledge
+            from tabmate_llm_worker.knowledge.tool import knowledge_tool
+
+            knowledge = await stack.enter_async_context(open_knowledge(documents, redis, keys, embeddings))
+            tools.append(knowledge_tool(knowledge, tool_output_characters))
+        yield memories, knowledge, tools
 
 
 async def _warm_up(agent: Agent) -> None:

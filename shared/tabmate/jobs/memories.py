@@ -1,11 +1,9 @@
 """What is remembered of a user, and what the gateway may ask the llm-worker about it."""
 
-import time
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ClassVar, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tabmate.jobs.job import Job, Queue
 
@@ -24,18 +22,16 @@ class Memory(BaseModel, frozen=True):
     created_at: datetime
 
 
-@dataclass
-class Pending:
-    """An exchange whose answer is under way: what recalling for it leaves for remembering it."""
-
-    began: float = field(default_factory=time.monotonic)
-    vector: bytes = b""
-    """The question's, which is also the exchange's. So an answer costs one embedding."""
+class SearchResult(Memory, frozen=True):
+    matches: bool = Field(True, description="False when it has no word of the query, and is not close in meaning.")
 
 
 class MemoryJob(Job, frozen=True):
     queue: ClassVar[Queue] = "questions"
     seconds: ClassVar[int] = 120
+
+    owner: str | None = None
+    """Whose memory it is about, where that is not the user's own."""
 
 
 class AddMemories(MemoryJob, frozen=True):
@@ -45,7 +41,7 @@ class AddMemories(MemoryJob, frozen=True):
 
 
 class SearchMemories(MemoryJob, frozen=True):
-    """The result is memories, best first."""
+    """The result is search results, best first."""
 
     kind: Literal["search_memories"] = "search_memories"
     query: str
@@ -61,6 +57,8 @@ class ListMemories(MemoryJob, frozen=True):
 
 
 class ForgetMemory(MemoryJob, frozen=True):
+    """The result is the memories that went with it."""
+
     kind: Literal["forget_memory"] = "forget_memory"
     memory: str
 

@@ -38,6 +38,8 @@ class Question(Job, frozen=True):
     """Without a session: what the caller sent before the question."""
     sampling: dict[str, JsonValue] = Field(default_factory=dict)
     """The caller's own `temperature`, `max_tokens` and the like."""
+    base_url: str = ""
+    """Without a session, which has its own: where the caller reached the gateway, for links."""
     memory_owner: str | None = None
     """Whose memory it uses, where that is not the user's: OpenAI's `user` field names someone behind the caller."""
 

@@ -98,6 +98,10 @@ class Keys:
         """A user's long-term memory; capped, and expires."""
         return f"{self.prefix}:user:{user}:memories:{part}"
 
+    def knowledge(self, part: str) -> str:
+        """The vectors of the team's passages, the claims to make them, and what an answer looked up; expire."""
+        return f"{self.prefix}:knowledge:{part}"
+
     def traces(self, user: str, part: str) -> str:
         """A user's trace reports; capped, and expire."""
         return f"{self.prefix}:user:{user}:traces:{part}"

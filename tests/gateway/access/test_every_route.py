@@ -54,6 +54,7 @@ async def furnish(ana, agent_name):
     """Give her one of everything. Returns what fills each parameter, by the part of the path before it."""
     session = await ana.session()
     answer = await ana.ask(session, f"My password is {SECRET}.")
+    cited = await ana.ask(session, "Where are the beehives?")
     (memory,) = (await ana.post("/memories", {"memories": [{"text": f"My password is {SECRET}."}]})).json["memories"]
     await ana.post(f"/sessions/{session}/interactions", TRACE)
     (trace,) = (await ana.get(f"/sessions/{session}/traces")).json["traces"]
@@ -61,6 +62,7 @@ async def furnish(ana, agent_name):
         "sessions": session,
         "answers": answer.id,
         "memories": memory["id"],
+        "passages": re.search(r"/passages/(\w+)", cited.text)[1],
         "waterfalls": trace["waterfall"].rpartition("/")[2],
         "assets": "page.js",
         "console": "index.html",
@@ -74,10 +76,15 @@ async def call(client, route, values):
     return await client.request(method, path, BODIES.get(route))
 
 
-async def test_every_route_refuses_nobody_and_hides_one_user_from_another(copilot, provider, keys):
+async def test_every_route_refuses_nobody_and_hides_one_user_from_another(copilot, provider, keys, agent_dir):
+    folder = agent_dir()
+    (folder / "knowledge").mkdir()
+    (folder / "knowledge/hives.md").write_text("The beehives are on the roof.")
     with serve_provider() as identity:
         sign_in = {"openid_url": identity.url, "openid_client_id": CLIENT, "api_keys": "ci:a-secret"}
-        nobody = await copilot("llm-worker", "transcriber", "interactions", memory_enabled=True, **sign_in)
+        nobody = await copilot(
+            "llm-worker", "transcriber", "interactions", memory_enabled=True, agent_dir=folder, **sign_in
+        )
         ana, bo, script, forger = (
             replace(nobody, token=token)
             for token in (identity.token("ana"), identity.token("bo"), "a-secret", identity.token("ana", key="forged"))

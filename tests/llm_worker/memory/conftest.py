@@ -5,7 +5,9 @@ import asyncpg
 import pytest
 
 from tabmate.runtime.settings import Settings
+from tabmate.stores.keys import Keys
 from tabmate_llm_worker.memory import open_memories
+from tabmate_llm_worker.search.embeddings import open_embeddings
 
 
 @pytest.fixture
@@ -28,9 +30,11 @@ async def start_worker(redis, keys):
     """Each call opens memory as another worker would, on words alone unless told otherwise."""
     async with AsyncExitStack() as stack:
 
-        async def start(*bounds, **settings):
+        async def start(*bounds, agent=None, **settings):
+            chosen_keys = Keys(agent) if agent else keys
             chosen = Settings(**{"embeddings": "none", **settings})
-            return await stack.enter_async_context(open_memories(chosen, redis, keys, *bounds))
+            embeddings = await stack.enter_async_context(open_embeddings(chosen))
+            return await stack.enter_async_context(open_memories(chosen, redis, chosen_keys, embeddings, *bounds))
 
         yield start
 

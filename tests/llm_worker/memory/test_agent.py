@@ -99,7 +99,8 @@ async def test_a_newer_fact_replaces_an_older_one_and_the_user_is_told(client, c
 
     moved = await chat(client, "I have moved.", remember("The user lives in Porto.", replaces="lives in Lisbon"))
 
-    assert "**Replaced:** “The user lives in Lisbon.” (and 1 exchange about it)" in moved.text
+    assert "**Remembered:** “The user lives in Porto.”" in moved.text
+    assert "**Replaced:** “The user lives in Lisbon.”, and 1 memory that came from it" in moved.text
     assert await stored(client) == ["The user lives in Porto."]
 
 
@@ -118,6 +119,61 @@ async def test_forgetting_takes_one_memory_and_says_which_as_plain_text(client, 
 
     assert "**Forgotten:** “My cat is !\\[Tom\\](x) \\<b>”" in answer.text
     assert await stored(client) == ["My dog is Rex."]
+
+
+async def test_deleting_a_memory_deletes_the_answers_that_came_from_it(copilot, database_url, chat):
+    client = await copilot(memory_enabled=True, memory_database_url=database_url)
+    await chat(client, "My dog is called Biscuit")
+    await chat(client, "What is my dog called?", answer="Biscuit, like the snack.")
+    await chat(client, "What is the capital of Peru?", answer="Lima.")
+    await chat(client, "Which snack?", answer="A biscuit.")
+    snack, peru, name, first = (await client.get("/memories")).json["memories"]
+
+    deleted = await client.delete(f"/memories/{first['id']}")
+
+    assert (deleted.status, deleted.json) == (200, {"also_deleted": [name, snack]})
+    assert await stored(client) == [peru["text"]]
+    assert "biscuit" not in (await chat(client, "What is my dog called?")).prompt.lower()
+
+
+async def test_an_answer_that_got_a_memory_through_the_tool_goes_with_it_and_the_user_is_told(client, chat):
+    await client.post("/memories", {"memories": [{"text": "My locker code is 4821."}]})
+    await chat(client, "Let me in.", {"action": "search", "text": "locker"}, answer="Four eight two one.")
+
+    answer = await chat(client, "Forget that code.", forget("locker code"))
+
+    assert "and 1 memory that came from it or repeated it:\n\n- “Let me in.”" in answer.text
+    assert await stored(client) == []
+
+
+async def test_a_later_turn_of_the_same_chat_goes_only_if_it_is_on_the_subject(client, provider):
+    tab = await client.session()
+    provider.queue("Noted.", "Biscuit.", "Noted.")
+    for question in ["My dog is called Biscuit", "Say that again?", "I keep bees."]:
+        await client.ask(tab, question)
+    bees, _, first = (await client.get("/memories")).json["memories"]
+
+    await client.delete(f"/memories/{first['id']}")
+
+    assert await stored(client) == [bees["text"]]
+
+
+async def test_each_end_user_of_a_key_has_a_memory_that_the_key_can_list_and_erase(client, provider):
+    async def ask(user, text, *replies):
+        provider.queue(*replies, "Fine.")
+        await client.post("/v1/chat/completions", {"messages": [{"role": "user", "content": text}], "user": user})
+        return provider.requests[-1].text
+
+    await client.post("/memories", {"memories": [{"text": "I keep goats."}]})
+    await ask("ana", "My bees have swarmed.", calls(("memory", remember("The user keeps bees."))))
+
+    assert "keeps bees" in await ask("ana", "Any bees?")
+    assert "keeps bees" not in await ask("ben", "Any bees?")
+    assert len((await client.get("/memories?user=ana")).json["memories"]) == 3
+    assert (await client.delete("/memories?user=")).status == 400
+    await client.delete("/memories?user=ana")
+    assert (await client.get("/memories?user=ana")).json["memories"] == []
+    assert await stored(client) == ["I keep goats."]
 
 
 async def test_something_only_said_in_passing_can_be_forgotten_too(client, chat):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tabmate_llm_worker.memory.pending import PendingExchange
+
 
 async def left(memories):
     return {memory.id for memory in await memories.page("ana", 100)}
@@ -29,13 +31,31 @@ async def test_facts_that_were_stored_together_are_forgotten_apart(memories):
     assert await left(memories) == {goats.id}
 
 
-async def test_an_exchange_that_is_deleted_by_its_id_goes_alone(memories):
+async def test_an_exchange_goes_alone_when_nothing_came_from_it(memories):
     await memories.remember_exchange("ana", "one", "I keep bees.", "Good.")
     await memories.remember_exchange("ana", "two", "I keep bees.", "So you said.")
 
-    await memories.forget("ana", "one")
+    assert await memories.forget("ana", "one") == []
 
     assert await left(memories) == {"two"}
+
+
+async def test_an_exchange_takes_the_facts_that_were_stored_from_it(memories):
+    [fact] = await memories.add("ana", ["The user's dog is Rex."], source="said")
+    await memories.remember_exchange("ana", "said", "Meet our newest family member!", "How lovely.")
+    await memories.remember_exchange("ana", "asked", "Who barks?", "He does.", PendingExchange(given=[fact.id]))
+
+    assert [memory.id for memory in await memories.forget("ana", "said")] == [fact.id, "asked"]
+
+
+async def test_a_fact_from_a_deleted_answer_stays_unless_it_holds_what_is_forgotten(memories):
+    [dog] = await memories.add("ana", ["My dog is called Rex."])
+    own, _ = await memories.add("ana", ["The user has a cat.", "Rex chases the cat."], source="said")
+    await memories.remember_exchange("ana", "said", "He chases my cat.", "Oh dear.", PendingExchange(given=[dog.id]))
+
+    await memories.forget("ana", dog.id)
+
+    assert await left(memories) == {own.id}
 
 
 async def test_an_exchange_that_was_kept_out_stays_out_when_another_worker_ends_it(memories, other_worker):

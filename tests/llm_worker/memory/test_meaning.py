@@ -1,5 +1,6 @@
 """Recall by meaning: through a scripted embeddings API, and with the real local model."""
 
+import asyncio
 import subprocess
 import sys
 import zlib
@@ -8,8 +9,10 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
+from prometheus_client import REGISTRY
 
-from tabmate.jobs.memories import Pending
+from tabmate_llm_worker.memory.pending import PendingExchange
+from tabmate_llm_worker.search.batching import MAX_WAITING
 from tests.support.waiting import eventually
 
 TOPICS = [("dog", "pet"), ("volvo", "car")]
@@ -18,7 +21,8 @@ TOPICS = [("dog", "pet"), ("volvo", "car")]
 @pytest.fixture
 async def api():
     """Texts on one topic point one way. All share a large part, as with real models whose cosines never go low."""
-    state = SimpleNamespace(up=True, seen=[])
+    state = SimpleNamespace(up=True, seen=[], calls=0, open=asyncio.Event())
+    state.open.set()
 
     def vector(text, size):
         topics = [n for n, words in enumerate(TOPICS) if any(word in text.lower() for word in words)]
@@ -30,9 +34,12 @@ async def api():
         if not state.up:
             return web.json_response({"error": {"message": "down"}}, status=400)
         state.seen += body["input"]
+        state.calls += 1
+        await state.open.wait()
         size = {"small": 200, "large": 300}[body["model"]]
         data = [{"index": n, "embedding": vector(text, size)} for n, text in enumerate(body["input"])]
-        return web.json_response({"data": data})
+        del data[0]["index"]  # as Gemini does
+        return web.json_response({"data": data[::-1]})
 
     app = web.Application()
     app.router.add_post("/v1/embeddings", embeddings)
@@ -57,12 +64,12 @@ async def test_a_memory_is_embedded_once_for_all_workers(start_worker, database_
     first, second = [await start_worker(memory_database_url=database_url, **api.settings) for _ in range(2)]
     dog, _ = await first.add("ana", ["My dog is Rex.", "I drive a Volvo."])
 
-    assert await second.search("ana", "Any pets?", 1) == [dog]
+    assert [memory.id for memory in await second.search("ana", "Any pets?", 1)] == [dog.id]
     assert api.seen.count(dog.text) == 1
 
 
 async def test_an_answer_costs_one_embedding_and_its_exchange_is_found_by_meaning(start_worker, database_url, api):
-    memories, pending = await start_worker(memory_database_url=database_url, **api.settings), Pending()
+    memories, pending = await start_worker(memory_database_url=database_url, **api.settings), PendingExchange()
     await memories.add("ana", ["I drive a Volvo."])
     api.seen.clear()
 
@@ -96,6 +103,27 @@ async def test_while_the_embedder_fails_words_serve_and_afterwards_meaning_catch
 
     api.up = True
     assert await eventually(lambda: memories.recall("ana", "Any pets?")) == [dog]
+
+
+async def test_under_a_backlog_recall_goes_by_words_and_is_counted(start_worker, api):
+    def counted(outcome):
+        return REGISTRY.get_sample_value("tabmate_recalls_total", {"outcome": outcome}) or 0
+
+    memories = await start_worker(**api.settings)
+    dog, car = await memories.add("ana", ["My dog is Rex.", "I drive a Volvo."])
+    before = {outcome: counted(outcome) for outcome in ("complete", "words", "missed")}
+    api.open.clear()
+    api.calls = 0
+
+    recalls = [asyncio.create_task(memories.recall("ana", ["Rex", "Volvo"][n % 2])) for n in range(10 * MAX_WAITING)]
+    await asyncio.wait(recalls, return_when=asyncio.FIRST_COMPLETED)
+    api.open.set()
+
+    assert await asyncio.gather(*recalls) == [[dog], [car]] * (5 * MAX_WAITING)
+    complete, words, missed = (counted(outcome) - count for outcome, count in before.items())
+    assert (complete + words, missed) == (len(recalls), 0)
+    assert words > 0
+    assert api.calls < complete, "questions that wait together share a call"
 
 
 def test_importing_memory_loads_no_engine_or_driver():
@@ -135,6 +163,8 @@ async def test_the_local_model_recalls_by_meaning_and_stays_silent_on_other_subj
         assert [memory.text for memory in await memories.recall("ana", question)][:1] == [fact]
     for question in UNRELATED:
         assert await memories.recall("ana", question) == [], question
+    for nonsense in ["xqzvwk", "asdfghjkl", "zzzz qqqq", "flibbertigibbet", "qwerty123"]:
+        assert not any(memory.matches for memory in await memories.search("ana", nonsense, 10)), nonsense
 
 
 @pytest.mark.model

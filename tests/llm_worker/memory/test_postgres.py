@@ -9,9 +9,6 @@ import pytest
 from structlog.testing import capture_logs
 
 from tabmate.errors import Unavailable
-from tabmate.runtime.settings import Settings
-from tabmate.stores.keys import Keys
-from tabmate_llm_worker.memory import open_memories
 from tests.support.postgres import relay_to, run_pgbouncer
 from tests.support.processes import ROOT
 from tests.support.waiting import eventually
@@ -48,11 +45,11 @@ async def test_a_schema_from_a_newer_version_is_left_alone(start_worker, empty_d
 
 
 @pytest.mark.parametrize("key_info_type", ["text", "jsonb"])
-async def test_the_documented_sql_brings_in_agent_betas_rows(redis, empty_database, key_info_type):
+async def test_the_documented_sql_brings_in_agent_betas_rows(start_worker, empty_database, key_info_type):
     [sql] = [block for block in re.findall(r"```sql\n(.*?)```", DOCS.read_text(), re.DOTALL) if "agent_memory" in block]
     quote = '"' if key_info_type == "jsonb" else ""
-    settings = Settings(embeddings="none", memory_database_url=empty_database)
-    async with connected(empty_database) as db, open_memories(settings, redis, Keys("agent_beta")) as memories:
+    memories = await start_worker(agent="agent_beta", memory_database_url=empty_database)
+    async with connected(empty_database) as db:
         await db.execute(f"""
             CREATE TABLE agent_memory (
                 agent_id text, user_id text, interaction_id text, key_info {key_info_type}, "timestamp" timestamptz);

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tabmate_llm_worker.memory.index import Index
-from tabmate_llm_worker.memory.ranking import rank
+from tabmate_llm_worker.memory.ranking import indexed, rank_memories
 from tabmate_llm_worker.memory.store import Record
-from tabmate_llm_worker.memory.vectors import NO_SPACE
-from tabmate_llm_worker.memory.words import is_english, terms
+from tabmate_llm_worker.search.index import Index
+from tabmate_llm_worker.search.vectors import NO_SPACE
+from tabmate_llm_worker.search.words import is_english, terms
 
 FACTS = [
     "My dog is called Rex.",
@@ -55,7 +55,7 @@ async def test_a_question_recalls_the_one_fact_that_it_is_about(memories, questi
     [recalled] = await memories.recall("ana", question)
 
     assert recalled.text.startswith(start)
-    assert await memories.search("ana", question, 1) == [recalled]
+    assert [(one.id, one.matches) for one in await memories.search("ana", question, 1)] == [(recalled.id, True)]
 
 
 @pytest.mark.parametrize(
@@ -137,9 +137,9 @@ def test_an_index_that_grew_and_shrank_ranks_as_one_built_afresh(steps, noise):
         new = [Record(str(n), "fact", f"w{n % 7} w{n % 11} {noise[: n % 5]}", at=n) for n in range(made, made + added)]
         made += added
         kept = [record for place, record in enumerate(kept + new, 1) if place % every]
-        index = index.extended(new).only({record.id for record in kept})
+        index = indexed(index, new).only({record.id for record in kept})
 
     question = terms(f"w3 w10 {noise}")
-    afresh = Index(NO_SPACE).extended(kept)
+    afresh = indexed(Index(NO_SPACE), kept)
     assert index.ids == afresh.ids
-    assert list(rank(index, question, None).scores) == list(rank(afresh, question, None).scores)
+    assert list(rank_memories(index, question, None).scores) == list(rank_memories(afresh, question, None).scores)

@@ -44,7 +44,8 @@ async def test_facts_are_stored_one_for_each_and_found_at_once(client):
     assert (stored.status, texts(stored)) == (201, sent)
     assert len({memory["id"] for memory in stored.json["memories"]}) == 4
     assert texts(await client.get("/memories?q=where+do+I+live&limit=1")) == ["I live in Lisbon."]
-    assert len(texts(await client.get("/memories?q=nothing+alike"))) == 4
+    for query, matches in {"nothing+alike": [False] * 4, "bees": [True, True, False, False]}.items():
+        assert [one["matches"] for one in (await client.get(f"/memories?q={query}")).json["memories"]] == matches
     assert texts(await client.get("/memories?q=")) == sent[::-1]
     assert texts(await client.post("/memories", facts())) == []
 
@@ -81,12 +82,13 @@ async def test_one_memory_is_deleted_or_all_but_never_all_by_a_slip(client):
 async def test_bad_input_is_refused_with_its_cause_and_stores_nothing(copilot):
     client = await copilot(memory_enabled=True)
     bodies = {
-        "memories: Field required": {},
-        "memories[0]": {"memories": ["I keep bees."]},
-        "memories[1].text: must not be empty": facts("Good.", " \n"),
-        "memories[1].text: String should have at most 4000": facts("Good.", "x" * (MAX_TEXT + 1)),
-        "valid string": facts(7),
-        "at most 1000": facts(*["Good."] * (MAX_BATCH + 1)),
+        "Send the memories as JSON": {},
+        "as JSON, like this": {"memories": ["I keep bees."]},
+        "That memory is empty": facts(""),
+        "Memory 2 is empty": facts("Good.", " \n"),
+        "Memory 2 is longer than 4,000 characters": facts("Good.", "x" * (MAX_TEXT + 1)),
+        '{"text": "I keep bees."}': facts(7),
+        "At most 1,000 memories": facts(*["Good."] * (MAX_BATCH + 1)),
         "not valid JSON": b'{"memories": [{"text": "\\ud800"}]}',
     }
     queries = ["limit=0", "limit=ten", "cursor=x", f"cursor={quote('9999-12-31T23:59:59-23:00')}", "q=" + "x" * 4001]
@@ -105,6 +107,8 @@ async def test_the_largest_batch_fits_even_with_every_character_escaped(copilot)
     sent = ["—" * MAX_TEXT] * MAX_BATCH
 
     assert texts(await client.post("/memories", json.dumps(facts(*sent)).encode())) == sent
+    refused = await client.post("/memories", facts(*sent[:100]))
+    assert (refused.status, "12 MB" in refused.json["detail"]) == (413, True)
 
 
 async def test_with_memory_off_the_routes_say_so_and_nothing_is_remembered(copilot, provider, redis, keys):

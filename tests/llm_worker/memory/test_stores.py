@@ -6,9 +6,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tabmate.errors import NotFound, TooLarge
-from tabmate.runtime.settings import Settings
-from tabmate.stores.keys import Keys
-from tabmate_llm_worker.memory import open_memories
 from tabmate_llm_worker.memory.store import Bounds
 from tests.support.waiting import eventually
 
@@ -33,11 +30,11 @@ async def test_one_user_can_neither_see_nor_delete_anothers_memories(memories):
     assert await memories.page("ana", 10) == [secret]
 
 
-async def test_two_copilots_on_one_store_keep_their_memories_apart(memories, redis, keys, database_url):
+async def test_two_copilots_on_one_store_keep_their_memories_apart(memories, start_worker, keys, database_url):
     await memories.add("ana", ["I keep bees."])
-    settings = Settings(embeddings="none", memory_database_url=database_url)
-    async with open_memories(settings, redis, Keys(f"{keys.prefix}-other")) as other:
-        assert await other.search("ana", "bees", 10) == []
+    other = await start_worker(agent=f"{keys.prefix}-other", memory_database_url=database_url)
+
+    assert await other.search("ana", "bees", 10) == []
 
 
 async def test_an_exchange_is_recalled_by_another_worker_with_its_date(memories, other_worker):
@@ -73,17 +70,17 @@ async def test_a_thousand_facts_keep_their_order_through_the_pages(memories):
 
 async def test_every_worker_sees_each_write_and_deletion_at_once(memories, other_worker):
     [bees] = await memories.add("ana", ["I keep bees."])
-    assert await other_worker.search("ana", "bees", 1) == [bees]
+    assert ids(await other_worker.search("ana", "bees", 1)) == [bees.id]
 
     await memories.forget("ana", bees.id)
     goats, hens = await memories.add("ana", ["I keep goats.", "I keep hens."])
-    assert await other_worker.search("ana", "bees", 1) == [hens]
-    assert await other_worker.search("ana", "goats", 1) == [goats]
+    assert ids(await other_worker.search("ana", "bees", 1)) == [hens.id]
+    assert ids(await other_worker.search("ana", "goats", 1)) == [goats.id]
 
     await memories.forget_all("ana")
     assert await other_worker.search("ana", "goats", 10) == []
     again = await memories.add("ana", ["I keep ducks.", "I keep geese."])
-    assert await other_worker.search("ana", "ducks", 10) == again
+    assert ids(await other_worker.search("ana", "ducks", 10)) == ids(again)
 
 
 async def test_writes_from_several_workers_at_once_all_reach_every_index(memories, other_worker):
@@ -98,7 +95,7 @@ async def test_writes_from_several_workers_at_once_all_reach_every_index(memorie
 
 
 async def test_at_the_cap_the_oldest_exchanges_make_room_and_facts_stay(start_worker, database_url):
-    memories = await start_worker(Bounds(cap=3), memory_database_url=database_url)
+    memories = await start_worker(Bounds(count=3), memory_database_url=database_url)
     [fact] = await memories.add("ana", ["The oldest of all."])
     for n in range(4):
         await memories.remember_exchange("ana", f"job-{n}", "Question", "Answer")
@@ -108,7 +105,7 @@ async def test_at_the_cap_the_oldest_exchanges_make_room_and_facts_stay(start_wo
 
 
 async def test_facts_past_the_cap_are_refused_whole_and_nothing_is_lost(start_worker, database_url):
-    memories = await start_worker(Bounds(cap=3), memory_database_url=database_url)
+    memories = await start_worker(Bounds(count=3), memory_database_url=database_url)
     await memories.add("ana", ["One.", "Two."])
     await memories.remember_exchange("ana", "job", "Question", "Answer")
     before = await memories.page("ana", 10)
@@ -117,6 +114,41 @@ async def test_facts_past_the_cap_are_refused_whole_and_nothing_is_lost(start_wo
         await memories.add("ana", ["Three.", "Four."])
 
     assert await memories.page("ana", 10) == before
+
+
+async def test_facts_past_the_bound_in_bytes_are_refused_until_some_are_deleted(start_worker, database_url):
+    memories = await start_worker(Bounds(bytes=10_000), memory_database_url=database_url)
+    first, _ = await memories.add("ana", ["é" * 2_000, "b" * 4_000])
+
+    with pytest.raises(TooLarge, match="Delete some first"):
+        await memories.add("ana", ["Small.", "c" * 3_000])
+
+    assert len(await memories.page("ana", 10)) == 2
+    await memories.add("ben", ["c" * 3_000])
+    await memories.forget("ana", first.id)
+    await memories.add("ana", ["c" * 3_000])
+
+
+async def test_at_the_bound_in_bytes_the_oldest_exchanges_make_room(start_worker, database_url):
+    memories = await start_worker(Bounds(bytes=4_500), memory_database_url=database_url)
+    [fact] = await memories.add("ana", ["f" * 1_000])
+    for n in range(6):
+        await memories.remember_exchange("ana", f"job-{n}", "Question", "a" * 1_000)
+    assert ids(await memories.page("ana", 10)) == ["job-5", "job-4", "job-3", fact.id]
+
+    [another] = await memories.add("ana", ["g" * 2_000])
+
+    assert ids(await memories.page("ana", 10)) == [another.id, "job-5", fact.id]
+
+
+async def test_a_user_who_stored_more_before_the_bound_keeps_as_much(start_worker, memories, database_url):
+    for n in range(6):
+        await memories.remember_exchange("ana", f"job-{n}", "Question", "a" * 1_000)
+    bounded = await start_worker(Bounds(bytes=2_000), memory_database_url=database_url)
+
+    await bounded.remember_exchange("ana", "job-6", "Question", "a" * 1_000)
+
+    assert ids(await bounded.page("ana", 10)) == [f"job-{n}" for n in range(6, 0, -1)]
 
 
 async def test_the_memory_of_a_user_who_stays_away_expires(start_worker, database_url):

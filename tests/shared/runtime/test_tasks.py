@@ -7,7 +7,7 @@ import pytest
 
 from tabmate.runtime import tasks
 from tabmate.runtime.tasks import running
-from tabmate_llm_worker.memory.background import Background
+from tabmate_llm_worker.search.task_set import TaskSet
 
 
 class Deaf:
@@ -63,7 +63,7 @@ async def test_work_that_fails_ends_the_block_and_the_other_work(deaf):
 
 
 async def test_memory_work_that_misses_a_cancellation_ends_with_the_worker(deaf):
-    async with Background() as background:
+    async with TaskSet() as background:
         background.start(deaf.work())
         await deaf.begun.wait()
     assert deaf.cancelled

@@ -68,7 +68,7 @@ def _model(id: str) -> dict[str, Any]:
 
 async def _answer(body: ChatRequest, request: Request, gateway: State, caller: Caller) -> Response | dict[str, Any]:
     await gateway.limits.admit(caller.id)
-    feed = await gateway.bus.open(body.question(caller), cap=gateway.limits.running_cap)
+    feed = await gateway.bus.open(body.question(caller, str(request.base_url)), cap=gateway.limits.running_cap)
     log.info("Question accepted.", job=feed.id)
     usage = bool(body.stream_options and body.stream_options.include_usage)
     completion = Completion(feed.id, gateway.settings.agent_name, include_usage=usage)

@@ -9,18 +9,24 @@ from dataclasses import dataclass, field
 import structlog
 
 from tabmate.errors import Unavailable
-from tabmate_llm_worker.memory import exchanges
-from tabmate_llm_worker.memory.background import Background
-from tabmate_llm_worker.memory.index import Index
-from tabmate_llm_worker.memory.meaning import Meaning, reason
-from tabmate_llm_worker.memory.store import Record, Store
+from tabmate_llm_worker.memory.ranking import indexed
+from tabmate_llm_worker.memory.store import Store
+from tabmate_llm_worker.search.embeddings import Embeddings
+from tabmate_llm_worker.search.index import Index
+from tabmate_llm_worker.search.reasons import reason
+from tabmate_llm_worker.search.task_set import TaskSet
 
 log = structlog.get_logger()
 
-_MAX_USERS, _MAX_MEMORIES = 1_000, 60_000
-_IDLE, _SWEEP_EVERY, _LONGEST_CHECK = 15 * 60, 60, 60
+_MAX_USERS = 1_000
+_MAX_MEMORIES = 60_000
+_IDLE_SECONDS = 15 * 60
+_SWEEP_SECONDS = 60
+_CHECK_TIMEOUT = 60
 # Small enough that the event loop gets its turn between them.
-_LOAD_AT_ONCE, _EMBED_AT_ONCE = 128, 32
+_LOAD_AT_ONCE = 128
+_EMBED_AT_ONCE = 32
+_INDEXED_WITHOUT_A_THREAD = 8
 
 
 @dataclass
@@ -33,21 +39,24 @@ class _Entry:
 
 
 class IndexCache:
-    def __init__(self, store: Store, meaning: Meaning, background: Background) -> None:
-        self._store, self._meaning, self._background = store, meaning, background
+    def __init__(self, store: Store, embeddings: Embeddings, tasks: TaskSet) -> None:
+        self._store = store
+        self._embeddings = embeddings
+        self._tasks = tasks
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
-        self._embedder_turn = asyncio.Lock()
+        self._one_user_embeds = asyncio.Lock()
 
     async def current(self, user: str) -> Index:
         """With every write and deletion that any worker had made when this was called. Vectors may follow later."""
-        return (await self._use(user)).index
+        entry = await self._use(user)
+        return entry.index
 
-    async def embedded(self, user: str, patience: float) -> Index:
+    async def embedded(self, user: str, wait_seconds: float) -> Index:
         """The same, after waiting a while for the embedder and for missing vectors."""
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + wait_seconds
         with suppress(TimeoutError):
-            async with asyncio.timeout(patience):
-                await self._meaning.tried.wait()
+            async with asyncio.timeout(wait_seconds):
+                await self._embeddings.tried.wait()
         entry = await self._use(user)
         self.start_embedding(user)
         if entry.embedding:
@@ -57,22 +66,26 @@ class IndexCache:
     def start_embedding(self, user: str) -> None:
         """Of the memories in the index that lack a vector, unless that is under way."""
         entry = self._entries.get(user)
-        if entry and (not entry.embedding or entry.embedding.done()) and entry.index.unembedded(1):
-            entry.embedding = self._background.start(self._embed_missing(user, entry))
+        if not entry or (entry.embedding and not entry.embedding.done()):
+            return
+        if entry.index.unembedded(1):
+            entry.embedding = self._tasks.start(self._embed_missing(user, entry))
 
     async def sweep(self) -> None:
-        """Sees to it that what was deleted through another worker also leaves the memory of an idle one."""
+        """Makes what was deleted through another worker also leave the memory of an idle one."""
         while True:
-            await asyncio.sleep(_SWEEP_EVERY)
+            await asyncio.sleep(_SWEEP_SECONDS)
             for user, entry in list(self._entries.items()):
                 with suppress(Unavailable, TimeoutError):
-                    if time.monotonic() - entry.used_at < _IDLE:
+                    if time.monotonic() - entry.used_at < _IDLE_SECONDS:
                         await self._check(user, entry)
                         continue
                 self._entries.pop(user, None)
 
     async def _use(self, user: str) -> _Entry:
-        entry = self._entries.setdefault(user, _Entry(Index(self._meaning.space)))
+        if user not in self._entries:
+            self._entries[user] = _Entry(Index(self._embeddings.space))
+        entry = self._entries[user]
         entry.used_at = time.monotonic()
         self._entries.move_to_end(user)
         held = len(entry.index)
@@ -84,17 +97,18 @@ class IndexCache:
     async def _check(self, user: str, entry: _Entry) -> None:
         asked_at = time.monotonic()
         # A store that hangs must not gather a queue of checks behind this lock.
-        async with asyncio.timeout(_LONGEST_CHECK), entry.lock:
+        async with asyncio.timeout(_CHECK_TIMEOUT), entry.lock:
             if entry.checked_at <= asked_at:  # otherwise a check that began after this call has served it too
                 began_at = time.monotonic()
                 entry.index = await self._caught_up(user, entry.index)
                 entry.checked_at = began_at
 
     async def _caught_up(self, user: str, index: Index) -> Index:
-        if index.space != self._meaning.space:
-            index = Index(self._meaning.space)
+        if index.space != self._embeddings.space:
+            index = Index(self._embeddings.space)
+        newest = int(index.columns["at"][-1]) if index else 0
         # New records come last, so if the sum is right then nothing was removed.
-        count, new = await self._store.ids(user, after=index.newest)
+        count, new = await self._store.ids(user, after=newest)
         if count != len(index) + len(new):
             _, ids = await self._store.ids(user)
             index = await asyncio.to_thread(index.only, set(ids))
@@ -102,15 +116,18 @@ class IndexCache:
                 index = Index(index.space)
             new = ids[len(index) :]
         for start in range(0, len(new), _LOAD_AT_ONCE):
-            if records := await self._store.get(user, new[start : start + _LOAD_AT_ONCE]):
-                index = await asyncio.to_thread(index.extended, records)
+            records = await self._store.get(user, new[start : start + _LOAD_AT_ONCE])
+            if len(records) <= _INDEXED_WITHOUT_A_THREAD:
+                index = indexed(index, records)
+            else:
+                index = await asyncio.to_thread(indexed, index, records)
         return index
 
     async def _embed_missing(self, user: str, entry: _Entry) -> None:
-        """For new facts, and for any memory after an outage or a change of model."""
+        """For new facts, and for any memory after a backlog, an outage or a change of model."""
         try:
             while ids := entry.index.unembedded(_EMBED_AT_ONCE):
-                async with self._embedder_turn:
+                async with self._one_user_embeds:
                     vectors = await self._vectors(user, ids)
                 async with entry.lock:
                     entry.index = entry.index.with_vectors(vectors)
@@ -123,8 +140,9 @@ class IndexCache:
         records = await self._store.get(user, ids)
         vectors = {record.id: record.vector for record in records}
         # Another worker may have been quicker.
-        if missing := [record for record in records if not self._meaning.space.holds(record.vector)]:
-            packed = await self._meaning.of_memories([_to_embed(record) for record in missing])
+        missing = [record for record in records if not self._embeddings.space.holds(record.vector)]
+        if missing:
+            packed = await self._embeddings.of_documents([record.said for record in missing])
             made = {record.id: vector for record, vector in zip(missing, packed, strict=True)}
             await self._store.set_vectors(user, made)
             vectors |= made
@@ -133,8 +151,5 @@ class IndexCache:
     def _make_room(self) -> None:
         held = sum(len(entry.index) for entry in self._entries.values())
         while len(self._entries) > _MAX_USERS or (held > _MAX_MEMORIES and len(self._entries) > 1):
-            held -= len(self._entries.popitem(last=False)[1].index)
-
-
-def _to_embed(record: Record) -> str:
-    return record.text if record.kind == "fact" else exchanges.question_of(record.text)
+            _, least_recent = self._entries.popitem(last=False)
+            held -= len(least_recent.index)

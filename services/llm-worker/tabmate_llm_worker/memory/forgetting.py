@@ -1,30 +1,40 @@
-"""What has to go with a statement for it to be really forgotten."""
+"""What has to go with a memory for it to be really forgotten."""
+
+from collections.abc import Sequence, Set
 
 import numpy as np
 
-from tabmate_llm_worker.memory.index import Index
-from tabmate_llm_worker.memory.meaning import Sense
-from tabmate_llm_worker.memory.ranking import MAX_TERMS, rank
-from tabmate_llm_worker.memory.words import gist
+from tabmate_llm_worker.memory import exchanges
+from tabmate_llm_worker.memory.ranking import rank_memories
+from tabmate_llm_worker.memory.store import Record
+from tabmate_llm_worker.search.embeddings import QueryVector
+from tabmate_llm_worker.search.index import Index
+from tabmate_llm_worker.search.ranking import MAX_TERMS
+from tabmate_llm_worker.search.words import gist
 
 SAME_MEANING = 0.6
-_SAME_WORDS, _SUSPECTS = 0.6, 32
+_SAME_WORDS = 0.6
+_MAX_SUSPECTS = 32
 
 
-def described(index: Index, description: str, sense: Sense | None) -> str | None:
+def described(index: Index, description: str, query: QueryVector | None) -> str | None:
     """The id of the one memory that a description stands for, a fact before an exchange.
 
     It must have most of the description's words. Meaning only breaks ties: by meaning, a cat is nearly a dog.
     """
     terms = gist(description)
-    ranking = rank(index, terms, sense)
-    matches = ranking.shared > min(len(terms), MAX_TERMS) / 2
-    facts = matches & index.trait("is_fact")
-    among = facts if facts.any() else matches
-    return next(iter(ranking.best(1, among & (ranking.shared == ranking.shared[among].max(initial=0)))), None)
+    ranking = rank_memories(index, terms, query)
+    candidates = ranking.shared > min(len(terms), MAX_TERMS) / 2
+    if not candidates.any():
+        return None
+    facts = candidates & index.columns["is_fact"]
+    if facts.any():
+        candidates = facts
+    most_shared = ranking.shared[candidates].max()
+    return ranking.best(1, candidates & (ranking.shared == most_shared))[0]
 
 
-def echoes(index: Index, statement: str, sense: Sense | None) -> tuple[set[str], list[str]]:
+def echoes(index: Index, statement: str, query: QueryVector | None) -> tuple[set[str], list[str]]:
     """The ids of the exchanges that repeat a statement, and of the likeliest others that have a word of it.
 
     In doubt, one does repeat it: an exchange is the smaller loss.
@@ -32,7 +42,47 @@ def echoes(index: Index, statement: str, sense: Sense | None) -> tuple[set[str],
     terms = gist(statement)
     if not (terms and index):
         return set(), []
-    ranking = rank(index, terms, sense)
-    related = (ranking.shared > 0) & ~index.trait("is_fact")
-    repeats = (ranking.shared >= _SAME_WORDS * min(len(terms), MAX_TERMS)) | (ranking.likeness >= SAME_MEANING)
-    return {index.ids[row] for row in np.flatnonzero(related & repeats)}, ranking.best(_SUSPECTS, related & ~repeats)
+    ranking = rank_memories(index, terms, query)
+    related = (ranking.shared > 0) & ~index.columns["is_fact"]
+    same_words = ranking.shared >= _SAME_WORDS * min(len(terms), MAX_TERMS)
+    repeats = same_words | (ranking.similarity >= SAME_MEANING)
+    repeating = {index.ids[row] for row in np.flatnonzero(related & repeats)}
+    return repeating, ranking.best(_MAX_SUSPECTS, related & ~repeats)
+
+
+def with_descendants(records: Sequence[Record], deleted: Set[str], statement: str) -> set[str]:
+    """The ids in `deleted`, and those of the records that came from them, however indirectly.
+
+    `records` are all of the user's, oldest first. `statement` is what is being forgotten.
+    """
+    words = gist(statement)
+    facts_by_exchange: dict[str, list[Record]] = {}
+    for record in records:
+        if record.kind == "fact":
+            facts_by_exchange.setdefault(record.source, []).append(record)
+
+    gone = set(deleted)
+    sessions: set[str] = set()
+    has_begun = False
+    # One pass is enough, since an answer can only be given what was stored before it.
+    for record in records:
+        if record.kind == "exchange" and (
+            record.id in gone or (has_begun and _came_from(record, gone, sessions, words))
+        ):
+            gone.add(record.id)
+            if record.origin and record.origin.session:
+                sessions.add(record.origin.session)
+            # A fact that the model stored then is the user's own, unless it has words that only memory could supply.
+            unsaid = words - gist(exchanges.question_of(record.text))
+            gone.update(fact.id for fact in facts_by_exchange.get(record.id, []) if unsaid & gist(fact.text))
+        has_begun = has_begun or record.id in gone
+    return gone
+
+
+def _came_from(exchange: Record, gone: Set[str], sessions: Set[str], words: Set[int]) -> bool:
+    if exchange.origin is None:  # stored before origins were, so only its words can tell
+        return bool(words) and len(words & gist(exchange.text)) >= _SAME_WORDS * len(words)
+    if not gone.isdisjoint(exchange.origin.given):
+        return True
+    # A later turn of the same chat saw it in the history. But a chat has many subjects, so it must share a word too.
+    return exchange.origin.session in sessions and not words.isdisjoint(gist(exchange.text))

@@ -1,4 +1,7 @@
-"""Memories in Redis: for each user, two sorted sets that order them and two hashes that hold them."""
+"""Memories in Redis: for each user, two sorted sets that order them and hashes that hold them.
+
+Each Lua script is called by the one method of its name.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,11 +11,12 @@ from typing import Any, NamedTuple
 
 import orjson
 from redis.asyncio import Redis
-from redis.exceptions import RedisError
+from redis.commands.core import AsyncScript
+from redis.exceptions import OutOfMemoryError, RedisError
 
 from tabmate.errors import Unavailable
 from tabmate.stores.keys import Keys
-from tabmate_llm_worker.memory.store import Bounds, Record
+from tabmate_llm_worker.memory.store import Bounds, Origin, Record
 
 _FORMAT = "v1"
 
@@ -22,20 +26,29 @@ class _UserKeys(NamedTuple):
     exchanges: str
     records: str
     vectors: str
+    origins: str
+    """Apart from the records, in which release 0.1.0 accepts no further field."""
+    sizes: str
 
 
 class RedisStore:
     def __init__(self, redis: Redis, keys: Keys, bounds: Bounds) -> None:
-        self._redis, self._keys, self._bounds = redis, keys, bounds
-        self._add = redis.register_script((files(__package__) / "add.lua").read_bytes())
-        self._set_vectors = redis.register_script((files(__package__) / "set_vectors.lua").read_bytes())
+        self._redis = redis
+        self._keys = keys
+        self._bounds = bounds
+        self._add = _script(redis, "add")
+        self._ids = _script(redis, "ids")
+        self._get = _script(redis, "get")
+        self._set_vectors = _script(redis, "set_vectors")
 
     async def add(self, user: str, records: Sequence[Record]) -> list[int]:
         bounds = self._bounds
-        args: list[Any] = [bounds.cap, bounds.low_water, int(bounds.retention.total_seconds() * 1000)]
+        retention_ms = int(bounds.retention.total_seconds() * 1000)
+        args: list[int | str | bytes] = [bounds.count, bounds.low_count, bounds.bytes, bounds.low_bytes, retention_ms]
         for record in records:
             body = orjson.dumps({"kind": record.kind, "text": record.text, "source": record.source})
-            args += [record.id, record.kind, body, record.vector]
+            origin = orjson.dumps(record.origin) if record.origin else b""
+            args += [record.id, record.kind, body, record.vector, origin]
         with self._using(user) as keys:
             times: list[int] | None = await self._add(keys, args)
         if not times:
@@ -44,30 +57,19 @@ class RedisStore:
 
     async def ids(self, user: str, after: int = 0) -> tuple[int, list[str]]:
         with self._using(user) as keys:
-            reads = self._redis.pipeline()
-            reads.zcard(keys.order)
-            reads.zrangebyscore(keys.order, f"({after}", "+inf")
-            count, ids = await reads.execute()
+            count, ids = await self._ids([keys.order], [after])
         return count, [id.decode() for id in ids]
 
     async def get(self, user: str, ids: Sequence[str]) -> list[Record]:
         if not ids:
             return []
         with self._using(user) as keys:
-            reads = self._redis.pipeline()
-            reads.hmget(keys.records, ids)
-            reads.hmget(keys.vectors, ids)
-            reads.zmscore(keys.order, list(ids))
-            rows = zip(ids, *await reads.execute(), strict=True)
-        return [
-            Record(id, **orjson.loads(body), vector=vector or b"", at=int(at))
-            for id, body, vector, at in rows
-            if body and at
-        ]
+            rows = await self._get(keys, ids)
+        return [_record(*row) for row in rows]
 
     async def page(self, user: str, limit: int, before: int | None) -> list[Record]:
+        newest = "+inf" if before is None else f"({before}"
         with self._using(user) as keys:
-            newest = "+inf" if before is None else f"({before}"
             ids: Any = await self._redis.zrevrangebyscore(keys.order, newest, "-inf", start=0, num=limit)
         return await self.get(user, [id.decode() for id in ids])
 
@@ -78,10 +80,11 @@ class RedisStore:
     async def remove(self, user: str, ids: Sequence[str]) -> None:
         with self._using(user) as keys:
             writes = self._redis.pipeline()
-            writes.zrem(keys.order, *ids)
-            writes.zrem(keys.exchanges, *ids)
-            writes.hdel(keys.records, *ids)
-            writes.hdel(keys.vectors, *ids)
+            for sorted_set in (keys.order, keys.exchanges):
+                writes.zrem(sorted_set, *ids)
+            for hash in (keys.records, keys.vectors, keys.origins):
+                writes.hdel(hash, *ids)
+            writes.delete(keys.sizes)  # the next write counts again
             await writes.execute()
 
     async def clear(self, user: str) -> None:
@@ -92,5 +95,23 @@ class RedisStore:
     def _using(self, user: str) -> Iterator[_UserKeys]:
         try:
             yield _UserKeys(*(self._keys.memories(user, f"{_FORMAT}:{part}") for part in _UserKeys._fields))
+        except OutOfMemoryError as error:
+            raise Unavailable("The memory store is full.") from error
         except RedisError as error:
             raise Unavailable("The memory store is not answering.") from error
+
+
+def _script(redis: Redis, name: str) -> AsyncScript:
+    return redis.register_script((files(__package__) / "lua" / f"{name}.lua").read_bytes())
+
+
+def _record(id: bytes, at: int, body: bytes, vector: bytes, origin: bytes) -> Record:
+    fields = orjson.loads(body)
+    return Record(id.decode(), fields["kind"], fields["text"], fields["source"], vector, at, _origin(origin))
+
+
+def _origin(stored: bytes) -> Origin | None:
+    if not stored:
+        return None
+    fields = orjson.loads(stored)
+    return Origin(fields["session"], tuple(fields["given"]))

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from tabmate.errors import TooLarge
 from tabmate.jobs.memories import Memory, MemoryKind
+from tabmate_llm_worker.memory import exchanges
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -15,19 +16,36 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 class Bounds:
     """How much is kept of one user, and for how long after their last new memory."""
 
-    cap: int = 20_000
+    count: int = 20_000
+    bytes: int = 12 * 2**20
+    """Of text. It holds the largest batch of facts in any script that takes three bytes for a character."""
     retention: timedelta = timedelta(days=365)
 
+    # What a full memory is cut back to. Exchanges leave in blocks, as each removal makes workers compare lists.
+
     @property
-    def low_water(self) -> int:
-        """What a full memory is cut back to. Exchanges leave in blocks, as each removal makes workers compare lists."""
-        return self.cap - self.cap // 100
+    def low_count(self) -> int:
+        return self.count - self.count // 100
+
+    @property
+    def low_bytes(self) -> int:
+        return self.bytes - self.bytes // 100
 
     def full(self) -> TooLarge:
-        return TooLarge(f"A user's memory holds at most {self.cap:,} facts. Delete some first.")
+        limits = f"{self.count:,} facts and {self.bytes / 2**20:.3g} MB"
+        return TooLarge(f"A user's memory holds at most {limits}, so nothing was stored. Delete some first.")
 
 
 BOUNDS = Bounds()
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What an answer could draw on."""
+
+    session: str
+    given: tuple[str, ...]
+    """The ids of the memories that the model was shown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +59,13 @@ class Record:
     """As `Space.pack` writes it. It may be set later."""
     at: int = 0
     """Microseconds since 1970, set by the store. It rises with each of a user's records, so it is also their order."""
+    origin: Origin | None = None
+    """For an exchange, unless release 0.1.0 stored it."""
+
+    @property
+    def said(self) -> str:
+        """The fact, or the user's half of the exchange."""
+        return self.text if self.kind == "fact" else exchanges.question_of(self.text)
 
     def as_memory(self) -> Memory:
         return Memory(id=self.id, text=self.text, kind=self.kind, created_at=to_datetime(self.at))
@@ -60,7 +85,7 @@ class Store(Protocol):
     async def add(self, user: str, records: Sequence[Record]) -> list[int]:
         """Append those whose id is new, all or none, and give each record's `at`.
 
-        The oldest exchanges make room. Facts never do: more of them than the cap is `TooLarge`.
+        The oldest exchanges make room. Facts never do: more of them than the bounds allow is `TooLarge`.
         """
 
     async def ids(self, user: str, after: int = 0) -> tuple[int, list[str]]:

@@ -1,4 +1,4 @@
-"""The model's one tool for memory. Code tells the user what was forgotten, so that a model cannot do it unseen."""
+"""The model's one tool for memory. Code tells the user what was stored or forgotten, so a model cannot do it unseen."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -15,7 +15,10 @@ from tabmate_llm_worker.tools.functions import as_tool
 from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Shown, Success
 from tabmate_llm_worker.tools.tool import Tool
 
-_LISTED_FACTS, _LISTED_EXCHANGES, _SUGGESTED = 30, 5, 3
+_LISTED_FACTS = 30
+_LISTED_EXCHANGES = 5
+_SUGGESTED = 3
+_LISTED_DELETIONS = 5
 _QUOTED_CHARACTERS = 200
 
 
@@ -40,47 +43,70 @@ def memory_tool(memories: Memories) -> Tool:
 
 
 async def _remember(memories: Memories, context: Context, text: str, replaces: str) -> Outcome:
-    old = await memories.find(context.user, replaces) if replaces else None
-    new = await memories.find(context.user, text)
-    if not (new and new.kind == "fact" and _plain(new.text) == _plain(text)):
-        [new] = await memories.add(context.user, [text], source=context.answer)
+    owner = _owner(context)
+    old = await memories.find(owner, replaces) if replaces else None
+    new = await memories.find(owner, text)
+    is_known = new is not None and new.kind == "fact" and _plain(new.text) == _plain(text)
+    if not (new and is_known):
+        [new] = await memories.add(owner, [text], source=context.answer)
+    stored = _notice("Remembered", new)
     if old and old.id != new.id:
-        repeats = await memories.forget(context.user, old.id, described_as=replaces)
-        return Shown(f"Remembered, in place of: {_quote(old)}", [_notice("Replaced", old, repeats)])
-    return Success(
-        "Remembered." if old or not replaces else "Remembered. No older memory matched, so none was removed."
-    )
+        others = await memories.forget(owner, old.id, described_as=replaces)
+        return Shown(f"Remembered, in place of: {_quote(old)}", [stored, _notice("Replaced", old, others)])
+    if replaces and not old:
+        return Shown("Remembered. No older memory matched, so none was removed.", [stored])
+    return Success("Remembered.")
 
 
 async def _search(memories: Memories, context: Context, text: str) -> Outcome:
-    if text and (found := await memories.recall(context.user, text)):
+    owner = _owner(context)
+    found = await memories.recall(owner, text) if text else []
+    if found:
+        await memories.note_given(owner, context.answer, found)
         return Success(_lines(found))
+
     # A small model searches for "me" or "everything" when it means to list.
-    facts = await memories.facts(context.user, _LISTED_FACTS + 1)
+    facts = await memories.facts(owner, _LISTED_FACTS + 1)
     if text and facts:
-        return Success(f"Nothing matches those words. The newest facts:\n{_lines(facts[:_LISTED_EXCHANGES])}")
-    latest = [one for one in await memories.page(context.user, _LISTED_EXCHANGES) if one.kind == "exchange"]
+        newest = facts[:_LISTED_EXCHANGES]
+        await memories.note_given(owner, context.answer, newest)
+        return Success(f"Nothing matches those words. The newest facts:\n{_lines(newest)}")
+    latest = [one for one in await memories.page(owner, _LISTED_EXCHANGES) if one.kind == "exchange"]
     if not (facts or latest):
         return Success("Nothing is remembered of this user yet.")
-    if not text:
-        await memories.keep_out(context.user, context.answer)
+    if text:
+        await memories.note_given(owner, context.answer, latest)
+    else:
+        await memories.keep_out(owner, context.answer)
     more = "\nThere are older facts, which a search finds." if len(facts) > _LISTED_FACTS else ""
     return Success(_lines([*facts[:_LISTED_FACTS], *latest], brief=True) + more)
 
 
 async def _forget(memories: Memories, context: Context, text: str) -> Outcome:
-    await memories.keep_out(context.user, context.answer)
-    if found := await memories.find(context.user, text):
-        repeats = await memories.forget(context.user, found.id, described_as=text)
-        return Shown("Forgotten. The user has been shown which memory.", [_notice("Forgotten", found, repeats)])
-    nearest = await memories.search(context.user, text, _SUGGESTED)
+    owner = _owner(context)
+    await memories.keep_out(owner, context.answer)
+    found = await memories.find(owner, text)
+    if found:
+        others = await memories.forget(owner, found.id, described_as=text)
+        return Shown("Forgotten. The user has been shown which memory.", [_notice("Forgotten", found, others)])
+    nearest = await memories.search(owner, text, _SUGGESTED)
     advice = f" If one of these is meant, ask again in its words:\n{_lines(nearest, brief=True)}" if nearest else ""
     return Failure(f"Nothing was forgotten, since no one memory matches. Only DELETE /memories forgets all.{advice}")
 
 
-def _notice(what: str, memory: Memory, repeats: int) -> Text:
-    others = f" (and {repeats} exchange{'s' * (repeats > 1)} about it)" if repeats else ""
-    return Text(text=f"**{what}:** “{escape(_quote(memory))}”{others}", block=True)
+def _owner(context: Context) -> str:
+    return context.memory_owner or context.user
+
+
+def _notice(what: str, memory: Memory, also_deleted: Sequence[Memory] = ()) -> Text:
+    lines = [f"**{what}:** “{escape(_quote(memory))}”"]
+    if also_deleted:
+        count = len(also_deleted)
+        lines[0] += f", and {count} {'memory' if count == 1 else 'memories'} that came from it or repeated it:\n"
+        lines += [f"- “{escape(_quote(one))}”" for one in also_deleted[:_LISTED_DELETIONS]]
+        if count > _LISTED_DELETIONS:
+            lines.append(f"- and {count - _LISTED_DELETIONS} more")
+    return Text(text="\n".join(lines), block=True)
 
 
 def _lines(found: Sequence[Memory], *, brief: bool = False) -> str:

@@ -9,7 +9,7 @@ from tabmate.runtime.tasks import cancel
 T = TypeVar("T")
 
 
-class Background:
+class TaskSet:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()
 

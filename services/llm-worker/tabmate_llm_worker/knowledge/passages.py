@@ -1,0 +1,124 @@
+"""From a file to the passages that are searched, shown to the model and cited."""
+
+import hashlib
+import re
+import stat
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from tabmate.jobs.knowledge import Passage
+from tabmate_llm_worker.knowledge import files
+from tabmate_llm_worker.knowledge.sections import Section, markdown_sections, text_sections
+
+MAX_CHARACTERS = 1_200
+MAX_PASSAGES = 50_000
+_MAX_FILE_MB = 50
+_BREAKS = ("\n\n", "\n", ". ", "。", " ")  # where to cut, the best first
+_LINE_END = re.compile(r"\r{1,2}\n|\r")
+
+
+class Unreadable(Exception):
+    """Its message ends the sentence "The file is left out: …"."""
+
+
+@dataclass(frozen=True)
+class Skipped:
+    file: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"knowledge/{self.file} is left out: {self.reason}."
+
+
+def read_folder(folder: Path) -> Iterator[list[Passage] | Skipped]:
+    """The passages of each file in turn, or why it has none."""
+    listing = files.list_files(folder)
+    yield from (Skipped(name, reason) for name, reason in listing.skipped.items())
+    room = MAX_PASSAGES
+    for name, path in listing.documents.items():
+        try:
+            passages = read_passages(name, path)
+        except Unreadable as error:
+            yield Skipped(name, str(error))
+            continue
+        if len(passages) > room:
+            yield Skipped(name, f"with it there would be more than {MAX_PASSAGES:,} passages")
+        else:
+            room -= len(passages)
+            yield passages
+
+
+def read_passages(name: str, path: Path) -> list[Passage]:
+    passages = []
+    seen: Counter[str] = Counter()
+    for section in _read(path):
+        heading = " › ".join(section.headings)
+        for text in split(section.text):
+            seen[heading] += 1
+            # Not from the text, so that a link to a passage outlives a correction of it.
+            id = hashlib.blake2b(repr((name, heading, seen[heading])).encode(), digest_size=8).hexdigest()
+            passages.append(Passage(id=id, file=name, heading=_valid(heading), text=_valid(text)))
+    if not passages:
+        is_pdf = path.suffix.lower() in files.PDF
+        raise Unreadable("it holds no text, so a scan needs OCR first" if is_pdf else "it holds no text")
+    return passages
+
+
+def split(text: str) -> Iterator[str]:
+    """Pieces of at most `MAX_CHARACTERS`, cut between paragraphs where that leaves them at least a third of that."""
+    start = 0
+    while start < len(text):
+        end = start + MAX_CHARACTERS
+        if end < len(text):
+            cuts = ((text.rfind(mark, start + MAX_CHARACTERS // 3, end), mark) for mark in _BREAKS)
+            end = next((place + len(mark) for place, mark in cuts if place >= 0), end)
+        piece = text[start:end].strip("\n").rstrip()
+        if piece:
+            yield piece
+        start = end
+
+
+def _read(path: Path) -> Sequence[Section]:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise Unreadable("it is not an ordinary file")
+        if status.st_size > _MAX_FILE_MB * 2**20:
+            raise Unreadable(f"it is larger than {_MAX_FILE_MB} MB")
+        return _sections(path.suffix.lower(), path.read_bytes())
+    except Unreadable:
+        raise
+    except OSError as error:
+        raise Unreadable(f"it cannot be opened ({error.strerror})") from error
+    except Exception as error:  # a parser can raise anything at a damaged file
+        raise Unreadable(f"it is damaged, or needs a password ({type(error).__name__})") from error
+
+
+def _sections(suffix: str, data: bytes) -> list[Section]:
+    # These two parsers are 20 MB that a folder of Markdown should not pay for.
+    if suffix in files.PDF:
+        from tabmate_llm_worker.knowledge.pdf import pdf_sections
+
+        return pdf_sections(data)
+    text = _decoded(data)
+    if suffix in files.HTML:
+        from tabmate_llm_worker.knowledge.html import as_markdown
+
+        return markdown_sections(as_markdown(text))
+    return markdown_sections(text) if suffix in files.MARKDOWN else text_sections(text)
+
+
+def _decoded(data: bytes) -> str:
+    decoded = from_bytes(data).best()
+    if decoded is None:
+        raise Unreadable("it is not text, so save it again as UTF-8")
+    return _LINE_END.sub("\n", str(decoded))
+
+
+def _valid(text: str) -> str:
+    """A PDF can yield NUL, or half of a surrogate pair."""
+    return text.replace("\0", "").encode(errors="replace").decode()

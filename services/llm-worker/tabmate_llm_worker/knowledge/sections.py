@@ -1,0 +1,85 @@
+"""A document as the texts under its headings."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from markdown_it import MarkdownIt
+
+# Inline markup is parsed for headings alone, which is several times faster.
+_BLOCKS = MarkdownIt("commonmark").disable("inline")
+_INLINE = MarkdownIt("commonmark")
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:)(.{0,4000}?)\n---[ \t]*\n", re.DOTALL)
+_TITLE = re.compile(r"^title:(.*)$", re.MULTILINE)
+_ANCHOR = re.compile(r"\{:? ?#[\w-]+ ?\}$")
+_MAX_HEADING = 200
+
+
+@dataclass(frozen=True)
+class Section:
+    headings: tuple[str, ...]
+    """Its own last, after those that it stands under."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Heading:
+    level: int
+    title: str
+    start: int
+    end: int
+    """The line after its last."""
+
+
+def markdown_sections(text: str) -> list[Section]:
+    title = ""
+    front_matter = _FRONT_MATTER.match(text)
+    if front_matter:
+        text = text[front_matter.end() :]
+        title = "".join(_TITLE.findall(front_matter[1])[:1]).strip(" \"'")
+
+    headings = list(_markdown_headings(text))
+    if title and not any(heading.level == 1 for heading in headings):
+        headings.insert(0, Heading(1, title, 0, 0))
+    return split_at(text.split("\n"), headings)
+
+
+def text_sections(text: str) -> list[Section]:
+    """Plain text has headings where they are underlined or begin with #, as in Markdown."""
+    return split_at(text.split("\n"), _markdown_headings(text))
+
+
+def split_at(lines: Sequence[str], headings: Iterable[Heading]) -> list[Section]:
+    """The headings must be in the order of their lines."""
+    sections = []
+    titles: dict[int, str] = {}
+    start = 0
+    for heading in headings:
+        sections.append(_section(titles, lines[start : heading.start]))
+        titles = {level: title for level, title in titles.items() if level < heading.level}
+        titles[heading.level] = " ".join(heading.title.split())[:_MAX_HEADING]
+        start = heading.end
+    sections.append(_section(titles, lines[start:]))
+    with_text = [section for section in sections if section.text]
+    # A note that is nothing but a heading still says something.
+    return with_text or [Section(one.headings, one.headings[-1]) for one in sections if one.headings]
+
+
+def _section(titles: Mapping[int, str], lines: Sequence[str]) -> Section:
+    text = "\n".join(line.rstrip() for line in lines).strip("\n")
+    return Section(tuple(title for title in titles.values() if title), text)
+
+
+def _markdown_headings(text: str) -> Iterator[Heading]:
+    tokens = _BLOCKS.parse(text)
+    for place, token in enumerate(tokens):
+        if token.type == "heading_open" and token.level == 0 and token.map:
+            source = tokens[place + 1].content
+            # A paragraph that a rule follows is a heading to Markdown, but not to its author.
+            if "\n" not in source and len(source) <= _MAX_HEADING:
+                yield Heading(int(token.tag[1]), _without_markup(source), *token.map)
+
+
+def _without_markup(source: str) -> str:
+    [inline] = _INLINE.parseInline(_ANCHOR.sub("", source))
+    return "".join(part.content for part in inline.children or () if part.type in ("text", "code_inline"))

@@ -1,0 +1,60 @@
+"""Questions that wait for the embedder at the same time share one call of it."""
+
+import asyncio
+
+from tabmate_llm_worker.search.embedders import Embedder
+from tabmate_llm_worker.search.task_set import TaskSet
+from tabmate_llm_worker.search.vectors import Floats
+
+# One batch is about a tenth of a second of the local model. An answer should not wait for more than two.
+MAX_WAITING = 16
+
+
+class Backlog(Exception):
+    """So many questions wait already that this one is better off without its embedding."""
+
+
+class QuestionBatcher:
+    def __init__(self, embedder: Embedder, tasks: TaskSet) -> None:
+        self._embedder = embedder
+        self._tasks = tasks
+        self._waiting: dict[asyncio.Future[Floats], str] = {}
+        self._calls = 0
+        self.idle = asyncio.Event()
+        """Set while no question is being embedded, so that work that can wait does."""
+        self.idle.set()
+
+    async def embed(self, question: str) -> Floats:
+        if len(self._waiting) >= MAX_WAITING:
+            raise Backlog
+        future: asyncio.Future[Floats] = asyncio.get_running_loop().create_future()
+        self._waiting[future] = question
+        if self._calls < self._embedder.parallel_calls:
+            self._calls += 1
+            self.idle.clear()
+            self._tasks.start(self._drain())
+        try:
+            return await future
+        finally:
+            self._waiting.pop(future, None)
+
+    async def _drain(self) -> None:
+        try:
+            while self._waiting:
+                batch, self._waiting = self._waiting, {}
+                await self._embed(batch)
+        finally:
+            self._calls -= 1
+            if not self._calls:
+                self.idle.set()
+
+    async def _embed(self, batch: dict[asyncio.Future[Floats], str]) -> None:
+        try:
+            vectors = await self._embedder.embed_questions(list(batch.values()))
+            for future, vector in zip(batch, vectors, strict=True):
+                if not future.done():  # its caller may have given up
+                    future.set_result(vector)
+        except Exception as error:
+            for future in batch:
+                if not future.done():
+                    future.set_exception(error)
