@@ -1,5 +1,7 @@
 """A scripted OpenAI-compatible server, cheap enough to be the model in a load test. Loopback only.
 
+It speaks chat completions and the Responses API, and gives one script in the form of whichever is asked.
+
 A test queues `Reply` values. With none queued, the last marker in a user's message, such as `[[id=17 tokens=200]]`,
 scripts the answer, which is then `answer(id, tokens)`. A marker's keys:
 
@@ -20,6 +22,10 @@ import zlib
 from collections import deque
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+
+import orjson
+
+from tests.support.responses_api import ResponseEvents, as_messages
 
 GREETING = "Hello from the provider."
 _WORDS = (
@@ -42,21 +48,30 @@ class Reply:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass
+class Thought:
+    """A part that is reasoning: an encrypted item of a response, or a completion's `reasoning_content`."""
+
+    text: str
+
+
 def says(*parts, **options):
     return Reply(list(parts), **options)
 
 
-def calls(*wanted, text="", finish="tool_calls"):
+def calls(*wanted, text="", thought="", finish="tool_calls"):
     """Each is a tool's name and its arguments, as a dict or as the raw text."""
     fragments = [
         {"index": n, "id": f"call_{n}", "type": "function", "function": {"name": name, "arguments": _text(arguments)}}
         for n, (name, arguments) in enumerate(wanted)
     ]
-    return Reply([*filter(None, [text]), *(delta(tool_calls=[fragment]) for fragment in fragments)], finish)
+    opening = filter(None, [thought and Thought(thought), text])
+    return Reply([*opening, *(delta(tool_calls=[fragment]) for fragment in fragments)], finish)
 
 
-def refuses(status, message="scripted failure", *, code=None, headers=None):
-    return Reply(status=status, body={"error": {"message": message, "code": code}}, headers=headers or {})
+def refuses(status, message="scripted failure", *, code=None, param=None, headers=None):
+    error = {"message": message, "code": code, "param": param}
+    return Reply(status=status, body={"error": error}, headers=headers or {})
 
 
 def delta(finish=None, **fields):
@@ -88,12 +103,16 @@ class Received:
     outcome: str = "active"  # then "completed" or "aborted"
 
     @property
+    def is_responses(self):
+        return "/responses" in self.path
+
+    @property
     def messages(self):
-        return self.body["messages"]
+        return as_messages(self.body["input"]) if self.is_responses else self.body["messages"]
 
     @property
     def tools(self):
-        return [tool["function"]["name"] for tool in self.body.get("tools", [])]
+        return [tool.get("function", tool)["name"] for tool in self.body.get("tools", [])]
 
     @property
     def text(self):
@@ -107,6 +126,8 @@ class Provider:
         self.script = deque()
         self.respond = None
         """A function from a `Received` to a `Reply` or None. It is asked before the script."""
+        self.documents = {"/v1/models": {"object": "list", "data": [{"id": "scripted", "object": "model"}]}}
+        """What a GET finds, by path."""
         self._ticks = {}
 
     def queue(self, *replies):
@@ -143,12 +164,12 @@ class Provider:
                     first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").strip().split("\r\n")
                     headers = {name.lower(): value.strip() for name, _, value in (li.partition(":") for li in lines)}
                     body, path = await reader.readexactly(int(headers.get("content-length", 0))), first.split()[1]
-                    if "/chat/completions" in path:
+                    if "/chat/completions" in path or "/responses" in path:
                         await self._chat(Received(path, headers, json.loads(body)), reader, writer)
                     elif "/audio/transcriptions" in path:
                         writer.write(_whole(200, {"text": "This is the transcript."}))
-                    elif "/models" in path:
-                        writer.write(_whole(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}]}))
+                    elif path in self.documents:
+                        writer.write(_whole(200, self.documents[path]))
                     else:
                         writer.write(_whole(404, {"error": {"message": "no such route"}}))
         finally:
@@ -169,25 +190,27 @@ class Provider:
 
     async def _stream(self, request, reply, reader, writer):
         writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")
+        wire = _ResponsesWire(request) if request.is_responses else _CompletionsWire(request)
+        writer.write(wire.begin())
         due, tokens = request.at, 0
         for part in reply.parts:
             if isinstance(part, str):
-                writer.write(_ENCODED.get(part) or _chunk(delta(content=part)))
+                writer.write(wire.text(part))
                 tokens += 1
             elif isinstance(part, float):
                 await self._wait(due := due + part, reader, writer)
             elif isinstance(part, threading.Event):
                 while not part.is_set():
                     await self._wait(due := time.monotonic() + 0.01, reader, writer)
+            elif isinstance(part, Thought):
+                writer.write(wire.thought(part.text))
             else:
-                writer.write(_framed(part) if isinstance(part, bytes) else _chunk(part))
+                writer.write(_framed(part) if isinstance(part, bytes) else wire.chunk(part))
         if reply.finish is None:
             writer.close()
             return
-        usage = {"prompt_tokens": int(request.headers["content-length"]) // 4, "completion_tokens": tokens}
-        counted = _chunk({"choices": [], "usage": usage}) if "stream_options" in request.body else b""
-        ending = _chunk(delta(reply.finish)) + counted if reply.finish else b""
-        writer.write(ending + _framed(b"data: [DONE]\n\n") + b"0\r\n\r\n")
+        prompt_tokens = int(request.headers["content-length"]) // 4
+        writer.write(wire.end(reply.finish, prompt_tokens, tokens) + b"0\r\n\r\n")
 
     async def _wait(self, due, reader, writer):
         """Sleep until then, and raise within 50 ms if the caller hangs up."""
@@ -200,6 +223,52 @@ class Provider:
                 asyncio.get_running_loop().call_later(tick * _TICK - now, lambda t=tick: self._ticks.pop(t).set())
             await self._ticks[tick].wait()
         raise ConnectionResetError
+
+
+class _CompletionsWire:
+    def __init__(self, request):
+        self._counts = "stream_options" in request.body
+
+    def begin(self):
+        return b""
+
+    def text(self, text):
+        return _ENCODED.get(text) or _chunk(delta(content=text))
+
+    def thought(self, text):
+        return _chunk(delta(reasoning_content=text))
+
+    def chunk(self, fields):
+        return _chunk(fields)
+
+    def end(self, finish, prompt_tokens, tokens):
+        usage = {"prompt_tokens": prompt_tokens, "completion_tokens": tokens, "total_tokens": prompt_tokens + tokens}
+        counted = _chunk({"choices": [], "usage": usage}) if self._counts else b""
+        ending = _chunk(delta(finish)) + counted if finish else b""
+        return ending + _framed(b"data: [DONE]\n\n")
+
+
+class _ResponsesWire:
+    def __init__(self, request):
+        self._events = ResponseEvents(request.body)
+
+    def begin(self):
+        return _events(self._events.begin())
+
+    def text(self, text):
+        return _events(self._events.say(text))
+
+    def thought(self, text):
+        return _events(self._events.think(text))
+
+    def chunk(self, fields):
+        """An event as it is, or a completion's chunk that holds one whole call."""
+        if "type" in fields:
+            return _events([fields])
+        return _events(self._events.call(fields["choices"][0]["delta"]["tool_calls"][0]))
+
+    def end(self, finish, prompt_tokens, tokens):
+        return _events(self._events.end(finish, prompt_tokens, tokens)) if finish else b""
 
 
 def _marked(request):
@@ -231,6 +300,10 @@ def _framed(data):
 def _chunk(fields):
     chunk = {"id": "chatcmpl-scripted", "object": "chat.completion.chunk", "created": 1700000000, "model": "scripted"}
     return _framed(f"data: {json.dumps(chunk | fields, ensure_ascii=False, separators=(',', ':'))}\n\n".encode())
+
+
+def _events(events):
+    return _framed(b"".join(b"event: %b\ndata: %b\n\n" % (one["type"].encode(), orjson.dumps(one)) for one in events))
 
 
 def _whole(status, body, headers=None):
