@@ -1,21 +1,21 @@
-"""An agent folder's `mcp.json`, in the `mcpServers` form that other MCP clients read."""
+"""An agent folder's `mcp.json`, in the forms that other MCP clients read."""
 
-import os
-import re
-from collections.abc import Mapping
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+import json5
 from dotenv import dotenv_values
 from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_validator, model_validator
 
 from tabmate.agent_folder.folder import read_json
 from tabmate.errors import SetupError, describe
+from tabmate_llm_worker.tools.mcp_variables import Variables
 
 if TYPE_CHECKING:
     from mcp import types
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_GROUPS = ("servers", "mcpServers")  # VS Code's name, and every other client's
 
 
 class ServerConfig(BaseModel, coerce_numbers_to_str=True):
@@ -24,6 +24,7 @@ class ServerConfig(BaseModel, coerce_numbers_to_str=True):
     command: str | None = None
     args: list[str] = Field([], repr=False)
     env: dict[str, str] = Field({}, repr=False)
+    env_file: Path | None = Field(None, validation_alias="envFile")
     cwd: Path = Path()
     url: str | None = Field(None, validation_alias=AliasChoices("url", "serverUrl", "httpUrl"), repr=False)
     headers: dict[str, str] = Field({}, repr=False)
@@ -50,6 +51,12 @@ class ServerConfig(BaseModel, coerce_numbers_to_str=True):
             raise ValueError('must be true, false, "writes", or a list of the names of tools')
         return confirm
 
+    @field_validator("env", mode="before")
+    @classmethod
+    def _without_unset(cls, env: Any) -> Any:
+        """VS Code writes null for a variable that is not to be set."""
+        return {name: value for name, value in env.items() if value is not None} if isinstance(env, dict) else env
+
     @field_validator("url")
     @classmethod
     def _on_the_web(cls, url: str | None) -> str | None:
@@ -75,39 +82,55 @@ def read_servers(file: Path) -> dict[str, ServerConfig]:
     """The servers that are not disabled, by name; none if there is no such file."""
     if not file.exists():
         return {}
-    document = read_json(file)
-    entries = document.get("mcpServers") if isinstance(document, dict) else None
-    if not isinstance(entries, dict) or not all(isinstance(entry, dict) for entry in entries.values()):
+    document = _read_document(file)
+    entries = _entries(document)
+    if entries is None:
         raise SetupError(f'{file} must look like {{"mcpServers": {{"name": {{"command": …}}}}}}.')
 
-    variables = {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}
+    variables = Variables(file.parent, document.get("inputs"))
     servers = {}
     for name, entry in entries.items():
-        if entry.get("disabled") is True:
+        if entry.get("disabled") is True or entry.get("enabled") is False:
             continue
         try:
-            server = ServerConfig.model_validate(_expanded(entry, variables))
-        except KeyError as unset:
-            raise SetupError(f"{file}, server {name}: the variable {unset.args[0]} is not set.") from None
+            servers[name] = _located(ServerConfig.model_validate(variables.expand(entry)), file.parent)
+        except SetupError as error:
+            raise SetupError(f"{file}, server {name}: {error.message}") from None
         except ValidationError as error:
             raise SetupError(f"{file}, server {name}: {describe(error.errors())}") from None
-        servers[name] = server.model_copy(update={"cwd": file.parent / server.cwd.expanduser()})
     return servers
 
 
-def _expanded(value: Any, variables: Mapping[str, str | None]) -> Any:
-    """With `${NAME}` and `${NAME:-default}` filled in, so that the file need hold no secret."""
+def _read_document(file: Path) -> Any:
+    try:
+        return read_json(file)
+    except SetupError as not_json:
+        try:  # VS Code allows comments, and a comma after the last item
+            data = file.read_bytes()
+            return json5.loads(data.decode(json.detect_encoding(data)), allow_duplicate_keys=False)
+        except (ValueError, OSError, RecursionError):
+            raise not_json from None
 
-    def fill(match: re.Match[str]) -> str:
-        if (found := variables.get(match[1]) or match[2]) is None:
-            raise KeyError(match[1])
-        return found
 
-    match value:
-        case str():
-            return _VARIABLE.sub(fill, value)
-        case list():
-            return [_expanded(item, variables) for item in value]
-        case dict():
-            return {key: _expanded(item, variables) for key, item in value.items()}
-    return value
+def _entries(document: Any) -> dict[str, dict[str, Any]] | None:
+    if not isinstance(document, dict):
+        return None
+    groups = [document[name] for name in _GROUPS if name in document]
+    if not groups or not all(isinstance(group, dict) for group in groups):
+        return None
+    entries = {name: entry for group in groups for name, entry in group.items()}
+    return entries if all(isinstance(entry, dict) for entry in entries.values()) else None
+
+
+def _located(server: ServerConfig, folder: Path) -> ServerConfig:
+    """With its paths taken from the agent folder, and its `envFile` read."""
+    env = server.env
+    if server.env_file:
+        env_file = folder / server.env_file.expanduser()
+        try:
+            with env_file.open(encoding="utf-8-sig") as stream:
+                stored = dotenv_values(stream=stream)
+        except (OSError, UnicodeDecodeError):
+            raise SetupError(f"the envFile {env_file} cannot be read as UTF-8 text.") from None
+        env = {name: value for name, value in stored.items() if value is not None} | env
+    return server.model_copy(update={"cwd": folder / server.cwd.expanduser(), "env": env})

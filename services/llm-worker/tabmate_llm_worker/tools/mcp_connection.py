@@ -46,14 +46,14 @@ class Connection:
         self.tried = asyncio.Event()
         """Set once the first attempt to connect has ended, well or not."""
         self._client: Client | None = None
-        self._suspect = asyncio.Event()
+        self._check_now = asyncio.Event()
         self._calls = 0
-        self._life = anyio.CancelScope()
+        self._scope = anyio.CancelScope()
 
     async def keep(self) -> None:
         """Until `close`. The SDK's scopes must be entered and left by one task, which is this one."""
         pause = self._timing.first_retry
-        with self._life:
+        with self._scope:
             while True:
                 try:
                     await self._serve()
@@ -68,7 +68,7 @@ class Connection:
 
     def close(self) -> None:
         # Not Task.cancel, which could cut short the SDK's ending of the server's process.
-        self._life.cancel()
+        self._scope.cancel()
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> str:
         """The result as text. A call is never sent twice, since the server may have acted on the first."""
@@ -79,7 +79,7 @@ class Connection:
         try:
             result = await self._client.call_tool(tool, arguments)
         except BaseException as error:  # with a call that was timed out
-            self._suspect.set()
+            self._check_now.set()
             if isinstance(error, ConnectionClosedError | SessionNotFoundError):
                 raise away from error
             if isinstance(error, MCPError):
@@ -98,7 +98,8 @@ class Connection:
         with anyio.fail_after(self._timing.connect) as limit:
             async with client:
                 try:
-                    self.tools, self._client = await self._list_tools(client), client
+                    self.tools = await self._list_tools(client)
+                    self._client = client
                     self.tried.set()
                     log.info("An MCP server is connected.", server=self.name, tools=len(self.tools))
                     while True:
@@ -121,10 +122,11 @@ class Connection:
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._timing.between_checks):
-                    await self._suspect.wait()
+                    await self._check_now.wait()
             # A server that does one thing at a time is busy during a call, not dead.
-            if self._suspect.is_set() or not self._calls:
-                return self._suspect.clear()
+            if self._check_now.is_set() or not self._calls:
+                self._check_now.clear()
+                return
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Any]:
@@ -145,9 +147,27 @@ class Connection:
 
 
 def _text(result: types.CallToolResult) -> str:
-    if not result.content and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(map(_text_of_part, result.content))
+    """The structured content follows the text, which may be only a remark such as "Found 3 orders"."""
+    texts = [_text_of_part(part) for part in result.content]
+    structured = result.structured_content
+    if structured is not None and not _repeats(structured, texts):
+        texts.append(json.dumps(structured, ensure_ascii=False))
+    return "\n".join(texts)
+
+
+def _repeats(structured: Any, texts: list[str]) -> bool:
+    """Most servers send the same data both ways. Python's wraps a plain value or a list as `result`."""
+    values = [_parsed(text) for text in texts]
+    if structured in values:
+        return True
+    return bool(texts) and any(structured == {"result": value} for value in (*texts, *values, texts, values))
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def _text_of_part(part: types.ContentBlock) -> str:
@@ -161,8 +181,8 @@ def _text_of_part(part: types.ContentBlock) -> str:
 
 def _reason(error: BaseException) -> str:
     """Only what is known to hold no address or header, either of which may hold a secret."""
-    while cause := (error.exceptions[0] if isinstance(error, BaseExceptionGroup) else None):
-        error = cause
+    if isinstance(error, BaseExceptionGroup):
+        return _reason(error.exceptions[0])
     if isinstance(error, ConnectionClosedError) and error.__cause__:
         return type(error.__cause__).__name__
     if isinstance(error, OSError) and error.filename:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import structlog
 
@@ -33,7 +33,7 @@ _MOST_TOOLS, _LONGEST_NAME, _LONGEST_DESCRIPTION = 128, 64, 1024
 class McpServers:
     def __init__(self, connections: Sequence["Connection"] = ()) -> None:
         self._connections = connections
-        self._patient_until = time.monotonic() + _FIRST_WAIT
+        self._wait_until = time.monotonic() + _FIRST_WAIT
         # Kept when a server goes away, or a name would then come to mean another server's tool.
         self._shared_names: set[str] = set()
         self._left_out = 0
@@ -42,39 +42,43 @@ class McpServers:
         for connection in self._connections:
             if not connection.tried.is_set():
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(self._patient_until - time.monotonic()):
+                    async with asyncio.timeout(self._wait_until - time.monotonic()):
                         await connection.tried.wait()
 
     def tools(self, beside: Collection[str]) -> list[Tool]:
         """Of the servers that are up. A tool whose name is not its alone gets its server's name in front."""
         listed = [(connection, tool) for connection in self._connections for tool in connection.tools]
-        self._shared_names |= {name for name, count in Counter(_valid(t.name) for _, t in listed).items() if count > 1}
-        taken, tools = set(beside), []
+        counts = Counter(_valid(tool.name) for _, tool in listed)
+        self._shared_names |= {name for name, count in counts.items() if count > 1}
+        taken = set(beside)
+        tools = []
         for connection, tool in listed:
             name = _valid(tool.name)
             if name in taken or name in self._shared_names:
                 name = _valid(f"{connection.name}_{tool.name}")
             if name in taken:
-                name = _marked(name, repr((connection.name, tool.name)))
+                name = _with_checksum(name, repr((connection.name, tool.name)))
             taken.add(name)
             tools.append(_as_tool(name, connection, tool))
 
         room = max(0, _MOST_TOOLS - len(beside))
-        if (left_out := len(tools[room:])) > self._left_out:
+        left_out = len(tools[room:])
+        if left_out > self._left_out:
             log.warning("Some MCP tools are left out. Choose among them with includeTools.", left_out=left_out)
         self._left_out = left_out
         return tools[:room]
 
 
 @asynccontextmanager
-async def open_mcp_servers(folder: Path) -> AsyncIterator[McpServers]:
+async def open_mcp_servers(folder: Path, stderr: TextIO | None = None) -> AsyncIterator[McpServers]:
     """Ready at once: the servers are reached in the background."""
-    if not (servers := read_servers(folder / "mcp.json")):
+    servers = read_servers(folder / "mcp.json")
+    if not servers:
         yield McpServers()
         return
     from tabmate_llm_worker.tools.mcp_connection import Connection, Timing  # the SDK is slow to import
 
-    connections = [Connection(name, config, Timing()) for name, config in servers.items()]
+    connections = [Connection(name, config, Timing(), stderr) for name, config in servers.items()]
     keeping = [asyncio.create_task(connection.keep()) for connection in connections]
     try:
         yield McpServers(connections)
@@ -93,12 +97,10 @@ def _as_tool(name: str, connection: "Connection", tool: "types.Tool") -> Tool:
         except TabmateError as error:  # in the server's own words
             return tool_failure(error.message)
 
-    # OpenAI insists on `properties`, which MCP lets a tool without parameters omit. Gemini refuses `$schema`.
-    schema = {"properties": {}, **{key: value for key, value in tool.input_schema.items() if key != "$schema"}}
     return Tool(
         name=name,
         description=(tool.description or tool.title or "")[:_LONGEST_DESCRIPTION],
-        parameters=schema,
+        parameters=tool.input_schema,
         function=call,
         confirm=connection.config.needs_approval(tool),
         roles=connection.config.roles,
@@ -107,8 +109,8 @@ def _as_tool(name: str, connection: "Connection", tool: "types.Tool") -> Tool:
 
 def _valid(name: str) -> str:
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    return plain if 0 < len(plain) <= _LONGEST_NAME else _marked(plain, name)
+    return plain if 0 < len(plain) <= _LONGEST_NAME else _with_checksum(plain, name)
 
 
-def _marked(name: str, original: str) -> str:
+def _with_checksum(name: str, original: str) -> str:
     return f"{name[: _LONGEST_NAME - 9]}_{zlib.crc32(original.encode(errors='replace')):08x}"

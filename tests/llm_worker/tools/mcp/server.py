@@ -5,7 +5,7 @@ import sys
 
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
 server = MCPServer("shop", log_level="CRITICAL")
 
@@ -24,6 +24,12 @@ def refuse() -> str:
 @server.tool(name="shop.photo")
 def photo():
     return ["The front door:", Image(data=b"not shown", format="png")]
+
+
+@server.tool()
+def orders() -> CallToolResult:
+    remark = TextContent(type="text", text="Found 1 order.")
+    return CallToolResult(content=[remark], structured_content={"orders": [{"id": 7}]})
 
 
 @server.tool()

@@ -36,6 +36,30 @@ def test_a_file_written_for_another_client_is_read_as_it_is(tmp_path):
     assert servers["wiki"].url == "https://wiki.example/mcp"
 
 
+def test_an_editors_file_is_read_with_its_comments_variables_and_inputs(tmp_path, monkeypatch):
+    monkeypatch.setenv("STOCK_TOKEN", "from-environment")
+    monkeypatch.setenv("HOME", "/home/dev")
+    (tmp_path / "stock.env").write_text("REGION=north\nSHOP=overridden\n")
+    saved = b"""{
+      // the team's servers
+      "inputs": [{"id": "stock-token", "type": "promptString"}, {"id": "shop", "default": "corner"}],
+      "servers": {
+        "stock": {
+          "type": "stdio",
+          "command": "python",
+          "args": ["${workspaceFolder}${/}stock.py", "${userHome}", "http://localhost//x"], /* kept */
+          "env": {"TOKEN": "${input:stock-token}", "SHOP": "${input:shop}", "DEBUG": null},
+          "envFile": "${workspaceFolder}/stock.env",
+        },
+      },
+    }"""
+
+    [server] = read(tmp_path, saved).values()
+
+    assert server.args == [f"{tmp_path}/stock.py", "/home/dev", "http://localhost//x"]
+    assert server.env == {"TOKEN": "from-environment", "SHOP": "corner", "REGION": "north"}
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_is_read_alike(tmp_path, encoding):
     text = '{\r\n"mcpServers": {"café": {"command": "run"}}\r\n}\r\n'
@@ -56,10 +80,12 @@ def test_variables_come_from_the_environment_then_the_env_file_then_their_defaul
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b'{"mcpServers": {},\n}', "line 2.*no comma after the last item"),
+        (b'{"mcpServers": {}\n"more": 1}', "line 2"),
         (b"", "the file is empty"),
         (b"[]", "must look like"),
-        (b'{"servers": {}}', "mcpServers"),
+        (b'{"tools": {}}', "mcpServers"),
+        ({"wiki": {"command": "run", "args": ["${input:wiki-token}"]}}, "WIKI_TOKEN is not set"),
+        ({"wiki": {"command": "run", "envFile": "gone.env"}}, "server wiki: the envFile .*gone.env cannot be read"),
         ({"wiki": "https://wiki.example"}, "must look like"),
         ({"wiki": {}}, 'server wiki: needs either a "command" or a "url"'),
         ({"wiki": {"command": "run", "args": "--token secret"}}, "server wiki: args"),

@@ -32,6 +32,7 @@ async def test_tools_are_called_over_stdio_and_the_server_ends_with_the_worker(s
     async with connected({**stdio, "env": {"SHOP": "corner"}}) as shop:
         assert await shop.call("add", {"a": 2, "b": 3}) == "5"
         assert await shop.call("shop.photo", {}) == "The front door:\n(image content, which cannot be shown)"
+        assert await shop.call("orders", {}) == 'Found 1 order.\n{"orders": [{"id": 7}]}'
         assert await shop.call("variable", {"name": "SHOP"}) == "corner"
         assert await shop.call("variable", {"name": "OPENAI_API_KEY"}) == "unset"
         with pytest.raises(TabmateError, match="The shop is closed"):
