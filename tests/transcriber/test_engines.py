@@ -13,6 +13,7 @@ AZURE = {"openai_api_base": CHAT, "openai_api_key": "k", "openai_api_version": "
 OWN_RESOURCE = {"openai_whisper_api_base": SPEECH, "openai_whisper_api_key": "w", "openai_whisper_api_version": "v2"}
 DEPLOYED = {"azure_whisper_deployment_name": "ears"}
 SERVER = "https://server.example/v1"
+BOTH_NAMES = ("gpt-transcribe", "whisper-1")
 
 
 @pytest.fixture
@@ -31,17 +32,17 @@ async def api():
         (AZURE, None),
         (AZURE | OWN_RESOURCE, None),
         (AZURE | {"openai_api_base": "https://proxy.example"}, None),
-        ({"openai_api_key": "k", "model_name": "gpt"}, Provider("openai", OPENAI_URL, "k", ("whisper-1",))),
+        ({"openai_api_key": "k", "model_name": "gpt"}, Provider("openai", OPENAI_URL, "k", ("gpt-transcribe",))),
         (
             {"openrouter_api_key": "r", "openai_whisper_api_key": "w"},
-            Provider("openai", OPENAI_URL, "w", ("whisper-1",)),
+            Provider("openai", OPENAI_URL, "w", ("gpt-transcribe",)),
         ),
         (
             {"openrouter_api_key": "r", "openai_api_key": "k", "transcriber": "api"},
-            Provider("openai", OPENAI_URL, "k", ("whisper-1",)),
+            Provider("openai", OPENAI_URL, "k", ("gpt-transcribe",)),
         ),
         ({"openai_api_base": SERVER, "whisper_model": "large"}, Provider("compatible", SERVER, "", ("large",))),
-        (AZURE | {"openai_whisper_api_base": SERVER}, Provider("compatible", SERVER, "k", ("whisper-1",))),
+        (AZURE | {"openai_whisper_api_base": SERVER}, Provider("compatible", SERVER, "k", BOTH_NAMES)),
         (AZURE | DEPLOYED, Provider("azure", CHAT, "k", ("ears",), "v1")),
         (AZURE | DEPLOYED | OWN_RESOURCE, Provider("azure", SPEECH, "w", ("ears",), "v2")),
     ],
@@ -61,40 +62,44 @@ def test_insisting_on_an_api_that_is_not_set_up_names_what_is_missing(settings, 
 
 async def test_the_api_gets_each_recording_as_it_came_with_the_vocabulary_and_no_language(api):
     recordings = {f"recording.{container}": encode(tone(0.2), container) for container in CODECS}
-    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1", openai_api_key="k"), ["Jaeger", "Zipkin"]) as ears:
-        assert {await ears.transcribe(audio, ["en-US"]) for audio in recordings.values()} == {TRANSCRIPT}
+    async with Transcriber(
+        Settings(openai_api_base=f"{api.url}/v1", openai_api_key="k"), ["Jaeger", "Zipkin"]
+    ) as transcriber:
+        assert {await transcriber.transcribe(audio, ["en-US"]) for audio in recordings.values()} == {TRANSCRIPT}
     assert {request["filename"]: request["audio"] for request in api.requests} == recordings
-    assert api.requests[0]["form"] == {"model": "whisper-1", "prompt": "Jaeger, Zipkin"}
+    assert api.requests[0]["form"] == {"model": "gpt-transcribe", "prompt": "Jaeger, Zipkin"}
     assert api.requests[0]["headers"]["authorization"] == "Bearer k"
 
 
 async def test_azure_whisper_is_asked_at_its_own_deployment_with_its_own_key(api):
-    async with Transcriber(Settings(**AZURE | DEPLOYED | OWN_RESOURCE | {"openai_whisper_api_base": api.url})) as ears:
-        assert await ears.transcribe(clip("slowest-query")) == TRANSCRIPT
+    async with Transcriber(
+        Settings(**AZURE | DEPLOYED | OWN_RESOURCE | {"openai_whisper_api_base": api.url})
+    ) as transcriber:
+        assert await transcriber.transcribe(clip("slowest-query")) == TRANSCRIPT
     (request,) = api.requests
     assert request["path"] == "/openai/deployments/ears/audio/transcriptions?api-version=v2"
     assert request["headers"]["api-key"] == "w"
 
 
 async def test_silence_is_empty_and_is_not_sent(api):
-    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1")) as ears:
-        assert await ears.transcribe(clip("silence")) == ""
+    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1")) as transcriber:
+        assert await transcriber.transcribe(clip("silence")) == ""
     assert api.requests == []
 
 
 async def test_a_passing_failure_is_tried_again(api):
     api.refuse(429)
     api.refuse(500)
-    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1")) as ears:
-        assert await ears.transcribe(clip("slowest-query")) == TRANSCRIPT
+    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1")) as transcriber:
+        assert await transcriber.transcribe(clip("slowest-query")) == TRANSCRIPT
 
 
 @pytest.mark.parametrize(("status", "said"), [(401, "API key"), (429, "over its limit"), (500, "status 500")])
 async def test_a_lasting_failure_is_a_plain_sentence_without_the_providers_words(api, status, said):
     api.refuse(status, "Incorrect key: sk-secret", times=3)
-    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1")) as ears:
+    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1")) as transcriber:
         with pytest.raises(TabmateError, match=said) as failure:
-            await ears.transcribe(clip("slowest-query"))
+            await transcriber.transcribe(clip("slowest-query"))
     assert (failure.value.status, "sk-secret" in failure.value.message) == (502, False)
 
 
@@ -102,35 +107,43 @@ async def test_a_lasting_failure_is_a_plain_sentence_without_the_providers_words
     "lack",
     [
         lambda api: api.refuse(404),
-        lambda api: api.refuse(400, "Invalid model name passed in model=whisper-1"),
+        lambda api: api.refuse(400, "Invalid model name passed in model=…", times=2),
         lambda api: api.replies.append(web.Response(text="<html>", content_type="text/html")),
     ],
     ids=["no route", "no model", "a web page"],
 )
 async def test_a_chat_server_with_no_speech_api_is_asked_once_and_then_left_for_local_whisper(api, lack):
     lack(api)
-    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1")) as ears:
+    refusals = len(api.replies)
+    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1")) as transcriber:
         # Local Whisper finds no speech in a tone, and needs no model to say so.
-        assert [await ears.transcribe(encode(tone(1))) for _ in range(2)] == ["", ""]
-    assert len(api.requests) == 1
+        assert [await transcriber.transcribe(encode(tone(1))) for _ in range(2)] == ["", ""]
+    assert len(api.requests) == refusals
+
+
+async def test_a_server_that_knows_only_whispers_name_is_asked_by_that_name_from_then_on(api):
+    api.refuse(404, "Model 'gpt-transcribe' is not installed")
+    async with Transcriber(Settings(openai_whisper_api_base=f"{api.url}/v1")) as transcriber:
+        assert [await transcriber.transcribe(clip("slowest-query")) for _ in range(2)] == [TRANSCRIPT] * 2
+    assert [request["form"]["model"] for request in api.requests] == ["gpt-transcribe", "whisper-1", "whisper-1"]
 
 
 async def test_a_chat_server_that_has_transcribed_is_not_left_over_one_404(api):
-    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1")) as ears:
-        await ears.transcribe(clip("slowest-query"))
+    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1")) as transcriber:
+        await transcriber.transcribe(clip("slowest-query"))
         api.refuse(404)
         with pytest.raises(TabmateError, match="no such route"):
-            await ears.transcribe(clip("slowest-query"))
-        assert await ears.transcribe(clip("slowest-query")) == TRANSCRIPT
+            await transcriber.transcribe(clip("slowest-query"))
+        assert await transcriber.transcribe(clip("slowest-query")) == TRANSCRIPT
 
 
 @pytest.mark.parametrize("choice", [{"transcriber": "api"}, {"openai_whisper_api_base": True}])
 async def test_a_speech_api_that_was_chosen_is_never_quietly_replaced(api, choice):
     api.refuse(404)
     choice = {name: f"{api.url}/v1" if value is True else value for name, value in choice.items()}
-    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1", **choice)) as ears:
+    async with Transcriber(Settings(openai_api_base=f"{api.url}/v1", **choice)) as transcriber:
         with pytest.raises(TabmateError, match="Whisper settings"):
-            await ears.transcribe(clip("slowest-query"))
+            await transcriber.transcribe(clip("slowest-query"))
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,9 @@
-"""The chat model, speech and embeddings. Each API gets one small, real request."""
+"""Speech and embeddings. Each API gets one small, real request."""
 
 import asyncio
 import io
 import wave
 from collections.abc import AsyncIterator
-from contextlib import suppress
-from dataclasses import replace
-from difflib import get_close_matches
 from importlib.util import find_spec
 
 import openai
@@ -14,84 +11,17 @@ import openai
 from tabmate.errors import TabmateError
 from tabmate.runtime.clients import openai_client
 from tabmate.runtime.downloads import NO_LOCAL_EXTRA
-from tabmate.runtime.settings import Provider, Settings
+from tabmate.runtime.settings import Settings
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, place, warnings_logged
-from tabmate_llm_worker.model.chat import Chat
-from tabmate_llm_worker.model.endpoints import Hosted
-from tabmate_llm_worker.model.replies import Meter, Request, TextSink
+from tabmate_cli.doctor.shutdowns import check_shutdown
 from tabmate_llm_worker.search.embedders import ApiEmbedder, LocalEmbedder
-from tabmate_model.engine import llama_cpp
-from tabmate_model.service import NO_MODEL, has_engine
-from tabmate_model.weights import candidates
-from tabmate_transcriber.api import WhisperApi
+from tabmate_transcriber.api import SpeechApi
 from tabmate_transcriber.audio import SAMPLE_RATE, decode
 from tabmate_transcriber.engine import NoSpeechApi
 from tabmate_transcriber.local import DEFAULT_MODEL
-from tabmate_transcriber.transcriber import speech_provider
+from tabmate_transcriber.transcriber import is_only_a_guess, speech_provider
 
 _SECONDS = 30
-_GREETING = Request([{"role": "user", "content": "Say OK."}], sampling={"max_tokens": 16})
-
-
-async def check_model(settings: Settings) -> AsyncIterator[Finding]:
-    if provider := settings.provider:
-        for model in provider.models:
-            yield await _hosted_model(settings, provider, model)
-        return
-    if name := settings.model_name or settings.model:
-        yield note(f"The model {name} is not used, since no key or address is set. Set one, such as OPENAI_API_KEY.")
-    choices = candidates(settings.local_model)
-    if not has_engine():
-        yield fault(NO_MODEL)
-        return
-    llama_cpp()
-    yield ok(f"No provider is set, so {', or else '.join(weights.name for weights in choices)} runs on this machine.")
-
-
-async def _hosted_model(settings: Settings, provider: Provider, model: str) -> Finding:
-    source, where = Hosted(replace(provider, models=(model,))), f"{model} at {place(provider.base_url)}"
-    key = "OPENROUTER_API_KEY" if provider.kind == "openrouter" else "OPENAI_API_KEY"
-    async with source.client:
-        try:
-            async with asyncio.timeout(_SECONDS):
-                await Chat(source, settings).reply(_GREETING, Meter(), TextSink())
-            return ok(f"{where} answers.")
-        except TimeoutError:
-            return fault(f"{where} did not answer in {_SECONDS} s. If it was still loading, run this again.")
-        except TabmateError as error:
-            sentence, status = error.message.removesuffix(" Try again shortly."), getattr(error.__cause__, "status", 0)
-        if status == 401:
-            advice = f"Put a valid key in {key}."
-        elif status in (402, 429) or status >= 500:
-            advice = "Look at the account and the provider's status, or name other models in FALLBACK_MODELS."
-        elif status:
-            advice = f"Correct {_naming(settings, provider, model)}.{await _hint(source.client, provider, model)}"
-        elif provider.kind in ("azure", "compatible"):
-            advice = "Check that the server runs, and that OPENAI_API_BASE is its API's address."
-        else:
-            advice = "Check this machine's network and proxy."
-    return fault(f"{where}: {sentence} {advice}")
-
-
-def _naming(settings: Settings, provider: Provider, model: str) -> str:
-    """The settings that chose this model."""
-    if model != provider.models[0]:
-        return "FALLBACK_MODELS"
-    if provider.kind == "azure":
-        return "AZURE_DEPLOYMENT_NAME or OPENAI_API_VERSION"
-    return "MODEL" if model == settings.model else "MODEL_NAME"
-
-
-async def _hint(client: openai.AsyncOpenAI, provider: Provider, model: str) -> str:
-    if provider.kind == "azure":  # it lists models, where a deployment's name is wanted
-        return ""
-    with suppress(openai.OpenAIError, ValueError, TypeError, AttributeError):  # the last three: not OpenAI's form
-        offered = [str(one.id) for one in (await client.models.list(timeout=5)).data]
-        if model in offered:
-            return ""
-        if nearest := get_close_matches(model, offered, n=3, cutoff=0):
-            return f" The nearest names that it offers: {', '.join(nearest)}."
-    return "" if provider.base_url.endswith("/v1") else " Or OPENAI_API_BASE is wrong: as a rule it ends in /v1."
 
 
 async def check_speech(settings: Settings) -> AsyncIterator[Finding]:
@@ -100,27 +30,29 @@ async def check_speech(settings: Settings) -> AsyncIterator[Finding]:
     for warning in warnings:
         yield note(warning)
     if provider:
-        where, api = f"{provider.models[0]} at {place(provider.base_url)}", WhisperApi(provider, ())
+        api = SpeechApi(provider, ())
+        address = place(provider.base_url)
         try:
             async with asyncio.timeout(_SECONDS):
                 await api.transcribe(decode(_one_quiet_second()), ())
-            yield ok(f"{where} answers.")
+            yield ok(f"{api.model} at {address} answers.")
+            async for finding in check_shutdown(provider, api.model, "WHISPER_MODEL"):
+                yield finding
             return
         except (TabmateError, TimeoutError) as error:
-            borrowed = settings.transcriber == "auto" and not settings.openai_whisper_api_base
-            if not (isinstance(error, NoSpeechApi) and borrowed and provider.kind == "compatible"):
+            if not (isinstance(error, NoSpeechApi) and is_only_a_guess(provider, settings)):
                 advice = (
                     "Correct OPENAI_WHISPER_API_BASE, OPENAI_WHISPER_API_KEY or the model, or set TRANSCRIBER=local."
                 )
-                yield fault(f"{where}: {str(error) or 'No answer in time.'} {advice}")
+                yield fault(f"{api.model} at {address}: {str(error) or 'No answer in time.'} {advice}")
                 return
         finally:
             await api.close()
     if find_spec("faster_whisper"):
         yield ok(f"{settings.whisper_model or DEFAULT_MODEL} runs on this machine.")
     else:
-        lack = fault if settings.transcriber == "local" else note
-        yield lack(f"Speech cannot be transcribed. Set OPENAI_WHISPER_API_KEY, or use local Whisper. {NO_LOCAL_EXTRA}")
+        level = fault if settings.transcriber == "local" else note
+        yield level(f"Speech cannot be transcribed. Set OPENAI_WHISPER_API_KEY, or use local Whisper. {NO_LOCAL_EXTRA}")
 
 
 def _one_quiet_second() -> bytes:
@@ -149,3 +81,5 @@ async def check_embeddings(settings: Settings) -> AsyncIterator[Finding]:
                 yield ok(f"Embeddings come from {where}.")
             except (openai.OpenAIError, ValueError, TypeError, AttributeError):
                 yield fault(f"{where} gives no embeddings. Correct EMBEDDINGS_MODEL, or set EMBEDDINGS=local.")
+        async for finding in check_shutdown(settings.provider, settings.embeddings_model, "EMBEDDINGS_MODEL"):
+            yield finding

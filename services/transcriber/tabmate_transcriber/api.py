@@ -1,7 +1,8 @@
-"""Whisper behind OpenAI's transcription API: OpenAI itself, a compatible server, or Azure."""
+"""OpenAI's transcription API: OpenAI itself, a compatible server, or Azure."""
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 import openai
 import structlog
@@ -23,19 +24,33 @@ _REFUSALS = {
 }
 
 
-class WhisperApi:
+class _UnknownModel(NoSpeechApi):
+    pass
+
+
+class SpeechApi:
     def __init__(self, provider: Provider, vocabulary: Sequence[str]) -> None:
         # Nothing has reached the user before the reply, so the SDK's own retries serve.
         self._client = openai_client(provider).with_options(max_retries=2, timeout=_TIMEOUT_SECONDS)
-        self._model = provider.models[0]
+        self.model = provider.models[0]
+        self._other_names = list(provider.models[1:])
         self._prompt = ", ".join(vocabulary)[:_PROMPT_CHARACTERS]
 
     async def transcribe(self, recording: Recording, locales: Sequence[str]) -> str:
         """The API takes a language as an order and not as a hint, so the browser's is not sent."""
+        for model in [self.model, *self._other_names]:
+            with suppress(_UnknownModel):
+                text = await self._ask(model, recording)
+                self.model = model
+                self._other_names = []
+                return text
+        raise NoSpeechApi
+
+    async def _ask(self, model: str, recording: Recording) -> str:
         try:
             async with asyncio.timeout(_TIMEOUT_SECONDS):
                 reply = await self._client.audio.transcriptions.create(
-                    model=self._model,
+                    model=model,
                     file=(f"recording.{recording.extension}", recording.data),
                     prompt=self._prompt or openai.omit,
                 )
@@ -48,7 +63,8 @@ class WhisperApi:
             raise TabmateError("The speech service cannot be reached.", status=502) from None
         except ValueError:  # broken JSON
             reply = None
-        if not isinstance(text := getattr(reply, "text", None), str):
+        text = getattr(reply, "text", None)
+        if not isinstance(text, str):
             raise NoSpeechApi
         return text.strip()
 
@@ -59,7 +75,8 @@ class WhisperApi:
 def _refusal(error: openai.APIStatusError) -> TabmateError:
     """In our own words: a provider's may quote the key."""
     status = error.status_code
-    # A chat server lacks the route. A proxy in front of chat models has the route, and lacks the model.
-    if status in (404, 405, 501) or (status in (400, 403, 422) and "model" in error.message.lower()):
+    if status in (400, 403, 404, 422) and "model" in error.message.lower():
+        return _UnknownModel()
+    if status in (404, 405, 501):  # a chat server lacks the route
         return NoSpeechApi()
     return TabmateError(_REFUSALS.get(status, f"The speech service failed with status {status}."), status=502)

@@ -38,8 +38,10 @@ class Recording:
     @property
     def silent(self) -> bool:
         """Whisper invents words for silence, so it must not be given any."""
-        windows = self.samples[: len(self.samples) // _WINDOW * _WINDOW].reshape(-1, _WINDOW)
-        return int((windows.std(axis=1, dtype=np.float32) > _AUDIBLE).sum()) < _SHORTEST_WORD
+        whole_windows = len(self.samples) // _WINDOW
+        windows = self.samples[: whole_windows * _WINDOW].reshape(-1, _WINDOW)
+        loudness = windows.std(axis=1, dtype=np.float32)
+        return int((loudness > _AUDIBLE).sum()) < _SHORTEST_WORD
 
 
 def decode(data: bytes) -> Recording:

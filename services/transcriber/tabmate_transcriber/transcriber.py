@@ -7,31 +7,28 @@ from typing import Self
 import structlog
 
 from tabmate.errors import SetupError
-from tabmate.runtime.settings import AZURE_API_VERSION, OPENAI_URL, Provider, Settings, is_azure_resource
+from tabmate.runtime.settings import AZURE_API_VERSION, OPENAI_URL, Provider, Settings, is_azure_resource, is_openai
 from tabmate_transcriber.audio import Recording, decode
 from tabmate_transcriber.engine import Engine, NoSpeechApi
 from tabmate_transcriber.local import LocalWhisper
 
 log = structlog.get_logger()
 
-DEFAULT_API_MODEL = "whisper-1"
+DEFAULT_API_MODEL = "gpt-transcribe"
+_WHISPER_ALIAS = "whisper-1"  # the name under which many other servers offer their own model
 
 
 class Transcriber:
     def __init__(self, settings: Settings, vocabulary: Sequence[str] = ()) -> None:
         self._local = LocalWhisper(settings.whisper_model, vocabulary)
         self._api: Engine | None = None
-        if provider := speech_provider(settings):
-            from tabmate_transcriber.api import WhisperApi  # the SDK is memory that local speech does not need
+        provider = speech_provider(settings)
+        if provider:
+            from tabmate_transcriber.api import SpeechApi  # the SDK is memory that local speech does not need
 
-            self._api = WhisperApi(provider, vocabulary)
+            self._api = SpeechApi(provider, vocabulary)
         self._engine = self._api or self._local
-        # Whether a compatible chat server also has a speech API shows only when it is tried.
-        self._on_trial = (
-            settings.transcriber == "auto"
-            and not settings.openai_whisper_api_base
-            and (provider is not None and provider.kind == "compatible")
-        )
+        self._may_fall_back = provider is not None and is_only_a_guess(provider, settings)
         log.info("Speech engine chosen.", engine=provider.kind if provider else "local")
 
     async def __aenter__(self) -> Self:
@@ -44,18 +41,19 @@ class Transcriber:
 
     async def transcribe(self, audio: bytes, locales: Sequence[str] = ()) -> str:
         """What is said in one recording; "" for silence."""
-        if not (recording := await asyncio.to_thread(_audible, audio)):
+        recording = await asyncio.to_thread(_audible, audio)
+        if recording is None:
             return ""
         try:
             text = await self._engine.transcribe(recording, locales)
         except NoSpeechApi:
-            if not self._on_trial:
+            if not self._may_fall_back:
                 raise
             log.info("The chat server has no speech API, so local Whisper takes over.")
             self._engine = self._local
             return await self._local.transcribe(recording, locales)
         if self._engine is self._api:
-            self._on_trial = False  # from now on, a missing route is an outage
+            self._may_fall_back = False  # from now on, a missing route is an outage
         return text
 
 
@@ -64,12 +62,17 @@ def _audible(audio: bytes) -> Recording | None:
     return None if recording.silent else recording
 
 
+def is_only_a_guess(provider: Provider, settings: Settings) -> bool:
+    """Whether this is a compatible chat server, which shows only when it is tried whether it also takes speech."""
+    return provider.kind == "compatible" and settings.transcriber == "auto" and not settings.openai_whisper_api_base
+
+
 def speech_provider(settings: Settings) -> Provider | None:
     """The speech API that the settings choose, or None for local Whisper."""
     if settings.transcriber == "local":
         return None
-    insisted = settings.transcriber == "api"
-    chat = settings.provider.kind if settings.provider else None
+    api_required = settings.transcriber == "api"
+    chat_kind = settings.provider.kind if settings.provider else None
     base = settings.openai_whisper_api_base or settings.openai_api_base
     secret = settings.openai_whisper_api_key or settings.openai_api_key
     key = secret.get_secret_value() if secret else ""
@@ -80,17 +83,19 @@ def speech_provider(settings: Settings) -> Provider | None:
         return Provider("azure", base, key, (settings.azure_whisper_deployment_name,), version)
     if settings.azure_whisper_deployment_name:
         missing = "AZURE_WHISPER_DEPLOYMENT_NAME needs the resource's address in OPENAI_WHISPER_API_BASE."
-    elif base and (is_azure_resource(base) or (chat == "azure" and base == settings.openai_api_base)):
+    elif base and (is_azure_resource(base) or (chat_kind == "azure" and base == settings.openai_api_base)):
         missing = "Whisper on Azure needs a deployment of its own in AZURE_WHISPER_DEPLOYMENT_NAME."
+    elif base and is_openai(base):
+        return Provider("openai", base, key, (model,))
     elif base:
-        return Provider("compatible", base, key, (model,))
-    elif key and (insisted or chat == "openai" or settings.openai_whisper_api_key):
+        return Provider("compatible", base, key, (model,) if settings.whisper_model else (model, _WHISPER_ALIAS))
+    elif key and (api_required or chat_kind == "openai" or settings.openai_whisper_api_key):
         return Provider("openai", OPENAI_URL, key, (model,))
-    elif insisted:
+    elif api_required:
         missing = "TRANSCRIBER=api needs OPENAI_WHISPER_API_KEY or OPENAI_WHISPER_API_BASE."
     else:
         return None
-    if insisted:
+    if api_required:
         raise SetupError(missing)
     log.warning(f"{missing} Local Whisper is used instead.")
     return None
