@@ -13,7 +13,10 @@ from tabmate.runtime.settings import Settings
 
 _ENV_FILE = Path(".env")
 _NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
+_BARE_VARIABLE = re.compile(r"\$[A-Za-z_$]")
 _CURLY_QUOTES = "“”„‘’«»"
+_LIKENESS_IN_FILE = 0.82
+_LIKENESS_IN_ENVIRONMENT = 0.88
 
 
 def setting_names() -> set[str]:
@@ -37,19 +40,22 @@ def mistakes() -> Iterator[str]:
     for number, line in _lines():
         if line.error or line.value is None or not _NAME.fullmatch(line.key or ""):
             yield f".env line {number} is ignored: it is not NAME=value, or a quote is left open."
-        elif meant := _meant(line.key or "", likeness=0.82):
+        elif meant := _meant(line.key or "", _LIKENESS_IN_FILE):
             yield f".env line {number}: {line.key} is not a setting. Did you mean {meant}?"
         elif len(line.value) > 1 and line.value[0] in _CURLY_QUOTES and line.value[-1] in _CURLY_QUOTES:
             yield f".env line {number}: {line.key} is in curly quotes, which count as part of it. Use straight ones."
     # The environment is full of other programs' variables, so only a near miss of a long name counts there.
     for name in os.environ:
-        if len(name) > len("MODEL_") and (meant := _meant(name, likeness=0.88)):
+        meant = _meant(name, _LIKENESS_IN_ENVIRONMENT)
+        if meant and len(name) > len("MODEL_"):
             yield f"{name} in the environment is not a setting. Did you mean {meant}?"
 
 
 def surprises() -> Iterator[str]:
-    """Lines of `.env` that have no effect, perhaps on purpose."""
-    known, seen, others = setting_names(), dict[str, int](), []
+    """Lines of `.env` that have no effect, or another one under Docker Compose, perhaps on purpose."""
+    known = setting_names()
+    seen: dict[str, int] = {}
+    others = []
     environment = {name.upper(): value for name, value in os.environ.items()}
     for number, line in _lines():
         name = (line.key or "").upper()
@@ -57,8 +63,13 @@ def surprises() -> Iterator[str]:
             yield f"{name} is set on line {seen[name]} of .env, and left empty on line {number}. Keep only one."
         if not (line.value and _NAME.fullmatch(name)):
             continue
+        if _is_cut_by_compose(line):
+            yield (
+                f".env line {number}: Docker Compose takes the $ in {name} for a variable, and drops part of the value."
+                " Put the value in single quotes."
+            )
         if name not in known:
-            if not (name.startswith(("OTEL_", "HF_")) or _meant(name, likeness=0.82)):
+            if not (name.startswith(("OTEL_", "HF_")) or _meant(name, _LIKENESS_IN_FILE)):
                 others.append(name)
         elif (environment.get(name) or line.value) != line.value:
             yield f"{name} in the environment wins over .env line {number}."
@@ -69,9 +80,19 @@ def surprises() -> Iterator[str]:
         yield f"These in .env are not Tabmate's settings: {', '.join(others)}."
 
 
+def _is_cut_by_compose(line: Binding) -> bool:
+    """Tabmate leaves `$word` as it is. Compose does so only in single quotes."""
+    _, _, written = line.original.string.partition("=")
+    return bool(_BARE_VARIABLE.search(line.value or "")) and not written.lstrip().startswith("'")
+
+
 def _meant(name: str, likeness: float) -> str | None:
+    """The setting that this name is a slip for."""
     known = setting_names()
-    return None if name.upper() in known else next(iter(get_close_matches(name.upper(), known, 1, likeness)), None)
+    if name.upper() in known:
+        return None
+    nearest = get_close_matches(name.upper(), known, 1, likeness)
+    return nearest[0] if nearest else None
 
 
 def _lines() -> Iterator[tuple[int, Binding]]:
@@ -82,4 +103,5 @@ def _lines() -> Iterator[tuple[int, Binding]]:
                 if line.key or line.error:
                     # The parser counts from the blank lines before a statement.
                     text = line.original.string
-                    yield line.original.line + text[: len(text) - len(text.lstrip())].count("\n"), line
+                    blank = text.removesuffix(text.lstrip())
+                    yield line.original.line + blank.count("\n"), line

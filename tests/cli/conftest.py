@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import io
+import logging
 import sys
 
 import pytest
@@ -29,3 +30,23 @@ def tabmate(monkeypatch, tmp_path):
                 return await asyncio.to_thread(call), printed.getvalue()
 
     return run
+
+
+@pytest.fixture
+def doctor(tabmate, provider):
+    """Gives the findings by level, each as `Subject: text`. Its exit code and its silence on secrets are checked."""
+
+    async def run(**settings):
+        code, said = await tabmate(
+            "doctor", **{"openai_api_base": provider.url, "openai_api_key": "sk-a-secret-key"} | settings
+        )
+        found = {"ok": [], "note": [], "fault": []}
+        for line in said.splitlines()[:-2]:
+            level, subject, text = line.split(maxsplit=2)
+            found[level].append(f"{subject}: {text}")
+        assert code == (1 if found["fault"] else 0)
+        assert "secret" not in said
+        return found
+
+    yield run
+    logging.disable(logging.NOTSET)

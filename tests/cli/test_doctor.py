@@ -1,5 +1,4 @@
 import json
-import logging
 import re
 import sys
 
@@ -20,24 +19,6 @@ def stock(item: str) -> int:
     """How many there are."""
     return 1
 '''
-
-
-@pytest.fixture
-def doctor(tabmate, provider):
-    """Gives the findings by level, each as `Subject: text`. Its exit code and its silence on secrets are checked."""
-
-    async def run(**settings):
-        code, said = await tabmate("doctor", **{"openai_api_base": provider.url, "openai_api_key": KEY} | settings)
-        found = {"ok": [], "note": [], "fault": []}
-        for line in said.splitlines()[:-2]:
-            level, subject, text = line.split(maxsplit=2)
-            found[level].append(f"{subject}: {text}")
-        assert code == (1 if found["fault"] else 0)
-        assert "secret" not in said
-        return found
-
-    yield run
-    logging.disable(logging.NOTSET)
 
 
 def only(findings, pattern):

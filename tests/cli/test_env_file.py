@@ -115,3 +115,21 @@ def test_every_line_of_the_example_is_valid_once_uncommented():
     save(re.sub(r"(?m)^# (?=[A-Z_]+=)", "", EXAMPLE.read_text()))
     assert load_settings().provider.kind == "azure"
     assert [*mistakes(), *surprises()] == []
+
+
+@pytest.mark.parametrize(
+    ("written", "is_cut"),
+    [
+        ("pa$word", True),
+        ('"pa$word"', True),
+        ("pa$$", True),
+        ("'pa$word'", False),
+        ("pa$ # $word", False),
+        ("5$1", False),
+    ],
+)
+def test_a_value_that_compose_would_cut_at_its_dollar_is_noted_and_not_quoted(written, is_cut):
+    save(f"OPENAI_API_KEY={written}\n")
+    notes = " ".join(surprises())
+    assert ("single quotes" in notes) == is_cut
+    assert "pa$" not in notes

@@ -13,8 +13,9 @@ from pydantic import SecretStr
 from tabmate.errors import SetupError
 from tabmate.runtime.settings import Settings, load_settings
 from tabmate_cli import env_file
+from tabmate_cli.doctor.chat import check_model
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, warnings_logged
-from tabmate_cli.doctor.models import check_embeddings, check_model, check_speech
+from tabmate_cli.doctor.models import check_embeddings, check_speech
 from tabmate_cli.doctor.services import check_agent, check_gateway, check_sign_in
 from tabmate_cli.doctor.stores import check_memory_store, check_redis
 from tabmate_cli.terminal import plain
@@ -45,7 +46,7 @@ async def examine() -> int:
     try:
         settings = load_settings()
     except SetupError as error:
-        report.add("Settings", fault(f"{error.message} Nothing else can be checked until that is mended."))
+        report.add("Settings", fault(f"{error.message} Nothing else can be checked until that is fixed."))
         return report.close()
 
     report.secrets = _secrets(settings)
@@ -81,7 +82,7 @@ class _Report:
 
     def close(self) -> int:
         count = len(self._faults)
-        typer.echo(f"\n{count} fault{'s' * (count > 1)} to mend." if count else "\nNo faults found.")
+        typer.echo(f"\n{count} fault{'s' * (count > 1)} to fix." if count else "\nNo faults found.")
         return count
 
 

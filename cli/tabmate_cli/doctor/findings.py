@@ -25,7 +25,7 @@ def note(text: str) -> Finding:
 
 
 def fault(text: str) -> Finding:
-    """What is wrong, and then how to mend it."""
+    """What is wrong, and then how to fix it."""
     return Finding("fault", text)
 
 

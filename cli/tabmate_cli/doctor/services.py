@@ -10,7 +10,7 @@ from tabmate_cli.doctor.approvals import check_server, describe_team_tools
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, place, warnings_logged
 from tabmate_gateway.access.openid import OpenIdProvider
 from tabmate_gateway.app import create_app
-from tabmate_llm_worker.tools.mcp_config import read_servers
+from tabmate_llm_worker.tools.mcp_config import ServerConfig, read_servers
 from tabmate_llm_worker.tools.team import team_tools
 
 _SHORTEST_KEY = 16
@@ -36,13 +36,16 @@ async def check_agent(settings: Settings) -> AsyncIterator[Finding]:
         yield note("tools.py offers no tool. Mark each with @tool.")
     for name, server in read_servers(folder.path / "mcp.json").items():
         command = server.command
-        if command and not shutil.which(
-            server.cwd / command if "/" in command else command, path=server.env.get("PATH")
-        ):
+        if command and not _is_installed(command, server):
             yield fault(f"mcp.json, server {name}: there is no program {command}. Install it, or give its full path.")
         else:
             for finding in await check_server(name, server):
                 yield finding
+
+
+def _is_installed(command: str, server: ServerConfig) -> bool:
+    program = server.cwd / command if "/" in command else command
+    return shutil.which(program, path=server.env.get("PATH")) is not None
 
 
 async def check_sign_in(settings: Settings) -> AsyncIterator[Finding]:

@@ -37,6 +37,8 @@ class Learnt:
 
     quirks: Expiring[Quirk] = field(default_factory=Expiring)
     refused_tools: Expiring[str] = field(default_factory=Expiring)
+    has_refused_all_tools: bool = False
+    """Whether it ever has. This is for doctor, and changes no request."""
 
 
 class Chat:
@@ -45,7 +47,7 @@ class Chat:
         self._source = source
         self._settings = settings
         self._health = health
-        self._learnt: dict[str, Learnt] = defaultdict(Learnt)
+        self.learnt: dict[str, Learnt] = defaultdict(Learnt)
 
     async def reply(self, request: Request, meter: Meter, sink: TextSink) -> Reply:
         """Raises ContextTooLong, or a TabmateError once nothing is left to try."""
@@ -105,7 +107,7 @@ class Chat:
         return Reply("", [ToolCall(new_call_id(), tool["name"], filled_in.text)])
 
     def _prepare(self, request: Request, said: str, endpoint: Endpoint, model: str, found: set[Quirk]) -> ModelCall:
-        learnt = self._learnt[model]
+        learnt = self.learnt[model]
         if said:
             messages = continuing(request.messages, said, unasked=self.profile.continues_own_message)
             request = replace(request, messages=messages)
@@ -116,7 +118,7 @@ class Chat:
 
     def _learn_from_reply(self, call: ModelCall, shown: set[Quirk]) -> set[Quirk]:
         """Returns what the call had not allowed for."""
-        self._learnt[call.model].quirks.add(shown)
+        self.learnt[call.model].quirks.add(shown)
         new = shown.difference(call.quirks)
         if Quirk.CUTS_LONG_PROMPTS in new:
             log.warning(
@@ -126,7 +128,7 @@ class Chat:
 
     def _learn_from_refusal(self, call: ModelCall, failure: CallFailed, found: set[Quirk]) -> bool:
         """Whether the call is worth making again at once, in another form."""
-        learnt = self._learnt[call.model]
+        learnt = self.learnt[call.model]
         if tool := refused_tool(failure.complaint, call.tools):
             learnt.refused_tools.add([tool])
             log.warning(
@@ -141,6 +143,7 @@ class Chat:
         if lesson.seconds:
             learnt.quirks.add(quirks, lesson.seconds)
         if lesson.quirk is Quirk.NO_TOOLS:
+            learnt.has_refused_all_tools = True
             log.warning("The model refuses tools, so it answers without them.", **_facts(call, failure))
         else:
             log.info(
