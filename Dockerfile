@@ -1,5 +1,7 @@
 # One image for every service. `--build-arg EXTRAS=` leaves out the local engines, for use with a provider.
 
+FROM node:24-slim AS node
+
 FROM python:3.13-slim AS build
 ARG EXTRAS="--extra local"
 ENV UV_PROJECT_ENVIRONMENT=/opt/tabmate UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_PYTHON_DOWNLOADS=never
@@ -15,10 +17,19 @@ COPY probe probe
 RUN uv sync --frozen --no-dev --no-editable $EXTRAS
 
 FROM python:3.13-slim
-# llama.cpp's wheel links against the system's OpenMP.
-RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+# llama.cpp's wheel links against the system's OpenMP, and Node against its C++ library.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libgomp1 libstdc++6 \
+    && rm -rf /var/lib/apt/lists/*
 # The cache folder is made here so that a volume mounted on it belongs to the user too.
 RUN useradd --uid 10001 --create-home tabmate && install -d -o tabmate -g tabmate /home/tabmate/.cache
+# Most entries of an mcp.json start their server with npx or uvx.
+COPY --from=node /usr/local/bin/node /usr/local/bin/
+COPY --from=node /usr/local/lib/node_modules/npm /usr/local/lib/node_modules/npm
+RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm \
+    && ln -s ../lib/node_modules/npm/bin/npx-cli.js /usr/local/bin/npx
+COPY --from=build /usr/local/bin/uv /usr/local/bin/uvx /usr/local/bin/
+RUN npx --version && uvx --version
 COPY --from=build /opt/tabmate /opt/tabmate
 ENV PATH=/opt/tabmate/bin:$PATH PYTHONUNBUFFERED=1
 USER 10001
