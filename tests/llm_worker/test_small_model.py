@@ -20,7 +20,7 @@ def stock() -> int:
 
 @pytest.fixture
 async def local(copilot, provider, redis, keys):
-    model = LocalModel(name="small", state="ready", detail="", url=provider.url, api_key="key", context_tokens=4096)
+    model = LocalModel(name="small", state="ready", detail="", url=provider.url, api_key="key")
 
     async def start(**settings):
         await announce_local_model(redis, keys, model)

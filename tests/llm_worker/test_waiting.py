@@ -15,7 +15,7 @@ NOTICE = "*The answer will follow once the local model is here. Downloading Tiny
 @pytest.fixture
 def announce(provider, redis, keys):
     async def as_being(state, detail=""):
-        model = LocalModel(name="Tiny", state=state, detail=detail, url=provider.url, api_key="k", context_tokens=4096)
+        model = LocalModel(name="Tiny", state=state, detail=detail, url=provider.url, api_key="k")
         await announce_local_model(redis, keys, model)
 
     return as_being

@@ -15,7 +15,7 @@ class Engine(Protocol):
     listening_address: str
 
 
-def context_tokens(weights: Weights) -> int:
+def _context_tokens(weights: Weights) -> int:
     # SmolLM2 keeps 200 kB for each token of context, seven times what the first choice does.
     return 4096 if weights.is_smollm2 else 8192
 
@@ -39,7 +39,7 @@ def start_engine(weights: Weights, file: Path, host: str, port: int, api_key: st
     params.ui = params.endpoint_slots = False
     params.verbosity = 1  # errors only
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _cores()
-    params.n_ctx = context_tokens(weights)
+    params.n_ctx = _context_tokens(weights)
     # One request at a time has all the cores. When a summary or another session takes the slot, what the model has
     # read so far is parked in this cache, so the next question does not pay for the whole conversation again.
     params.n_parallel, params.cache_ram_mib = 1, 1024

@@ -19,7 +19,7 @@ from tabmate.runtime.ports import EVERY_ADDRESS, claimable_port, http_url
 from tabmate.runtime.settings import Settings
 from tabmate.stores.keys import Keys
 from tabmate.stores.local_model import ANNOUNCEMENT_SECONDS, LocalModel, announce_local_model
-from tabmate_model.engine import context_tokens, start_engine
+from tabmate_model.engine import start_engine
 from tabmate_model.weights import Weights, candidates, fetch_first
 
 log = structlog.get_logger()
@@ -42,7 +42,6 @@ async def run_model(settings: Settings, host: str, port: int) -> None:
         detail="Looking for the local model.",
         url="",
         api_key=_api_key(key_file),
-        context_tokens=context_tokens(choices[0]),
     )
     async with connect(settings) as redis:
         status = _Status(redis, Keys(settings.agent_name), model)
@@ -50,8 +49,7 @@ async def run_model(settings: Settings, host: str, port: int) -> None:
         try:
             if has_engine():
                 weights, file = await _fetch(choices, status)
-                status.update(name=weights.name, context_tokens=context_tokens(weights))
-                await status.announce(state="loading", detail=f"Loading {weights.name}.")
+                await status.announce(name=weights.name, state="loading", detail=f"Loading {weights.name}.")
                 port = claimable_port(host, port)
                 _engine = start_engine(weights, file, host, port, model.api_key)  # serves until this function ends
                 # Listening on every address means that the workers are on other hosts, as in compose.
@@ -72,7 +70,9 @@ async def run_model(settings: Settings, host: str, port: int) -> None:
 
 class _Status:
     def __init__(self, redis: Redis, keys: Keys, model: LocalModel) -> None:
-        self._redis, self._keys, self._model = redis, keys, model
+        self._redis = redis
+        self._keys = keys
+        self._model = model
         self._in_order = asyncio.Lock()
 
     def update(self, **changes: object) -> None:
@@ -109,8 +109,10 @@ def _api_key(file: Path) -> str:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with os.fdopen(os.open(file, os.O_RDWR | os.O_CREAT, 0o600), "r+") as stored:
-            if not (key := stored.read().strip()):
-                stored.write(key := secrets.token_urlsafe(32))
+            key = stored.read().strip()
+            if not key:
+                key = secrets.token_urlsafe(32)
+                stored.write(key)
     except OSError as error:
         raise SetupError(f"DATA_DIR: {error.filename} cannot be written: {error.strerror}.") from None
     return key

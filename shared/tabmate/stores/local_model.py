@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import orjson
 from pydantic import BaseModel, Field
 from redis.asyncio import Redis
 
@@ -21,8 +22,6 @@ class LocalModel(BaseModel, frozen=True):
     url: str
     """An OpenAI base URL. It answers once the state is `ready`."""
     api_key: str = Field(repr=False)
-    context_tokens: int
-    """What one request may hold, prompt and answer together."""
 
 
 async def find_local_model(redis: Redis, keys: Keys) -> LocalModel | None:
@@ -33,4 +32,6 @@ async def find_local_model(redis: Redis, keys: Keys) -> LocalModel | None:
 
 async def announce_local_model(redis: Redis, keys: Keys, model: LocalModel) -> None:
     seconds = _LOADING_SECONDS if model.state == "loading" else ANNOUNCEMENT_SECONDS
-    await redis.set(keys.local_model, model.model_dump_json(), ex=seconds)
+    # Nothing uses `context_tokens`, but the last release's processes refuse an announcement without it.
+    announcement = orjson.dumps({**model.model_dump(), "context_tokens": 0})
+    await redis.set(keys.local_model, announcement, ex=seconds)

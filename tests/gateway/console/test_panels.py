@@ -113,7 +113,7 @@ async def test_memories_are_seen_searched_added_and_deleted(console, page):
 
 
 async def test_a_local_models_download_is_followed(console, page, redis, keys):
-    model = LocalModel(name="Tiny", state="downloading", detail="0.4 of 1.1 GB", url="", api_key="", context_tokens=1)
+    model = LocalModel(name="Tiny", state="downloading", detail="0.4 of 1.1 GB", url="", api_key="")
     await announce_local_model(redis, keys, model)
     await console("gateway", openai_api_base=None, openai_api_key=None)
     await expect(page.locator("#model")).to_have_text("Tiny0.4 of 1.1 GB")
