@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabmate.errors import BadInput, TooLarge
-from tabmate_interactions.statements import mask_statement
+from tabmate_interactions.masking.statements import mask_statement
 from tests.support.trace_builders import (
     KINDS,
     encode,

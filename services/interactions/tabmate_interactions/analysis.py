@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tabmate.agent_folder.thresholds import Thresholds
-from tabmate.stores.traces.report import Report
+from tabmate.stores.traces.report import Format, Report
 from tabmate.stores.traces.store import Run
 from tabmate_interactions.detectors import detect
 from tabmate_interactions.detectors.evidence import Case, Evidence
-from tabmate_interactions.detectors.slowness import run_of
+from tabmate_interactions.detectors.regressions import run_of
 from tabmate_interactions.formats import read
 from tabmate_interactions.reporting import report
 from tabmate_interactions.spans import Span
@@ -20,7 +20,7 @@ from tabmate_interactions.trace import Trace
 _RUNS_COMPARED = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Examined:
     trace: Trace
     run: Run
@@ -30,10 +30,16 @@ class Examined:
 def analyze(data: bytes, thresholds: Thresholds | None = None) -> Report:
     """The report on a file in any of the formats, longest trace first. Raises `BadInput` or `TooLarge`."""
     with collector_paused():
-        recording = read(data)
-        examined = examine(recording.spans, thresholds or Thresholds())
-        examined.sort(key=lambda one: -one.trace.recorded_duration)
-        return Report(format=recording.format, traces=[report(one.trace, one.found) for one in examined])
+        file_format, examined = examine_file(data, thresholds)
+        return Report(format=file_format, traces=[report(one.trace, one.found) for one in examined])
+
+
+def examine_file(data: bytes, thresholds: Thresholds | None = None) -> tuple[Format, list[Examined]]:
+    """Like `analyze`, for a caller that needs the report of only a few traces, or of one at a time."""
+    recording = read(data)
+    examined = examine(recording.spans, thresholds or Thresholds())
+    examined.sort(key=lambda one: -one.trace.recorded_duration)
+    return recording.format, examined
 
 
 def examine(spans: Iterable[Span], thresholds: Thresholds, history: Sequence[Run] = ()) -> list[Examined]:
@@ -48,8 +54,8 @@ def examine(spans: Iterable[Span], thresholds: Thresholds, history: Sequence[Run
     examined = []
     for trace in traces:
         run = run_of(trace)
-        examined.append(Examined(trace, run, detect(Case(trace, thresholds, earlier[trace.route]))))
-        earlier[trace.route].appendleft(run)
+        examined.append(Examined(trace, run, detect(Case(trace, thresholds, earlier[run.route]))))
+        earlier[run.route].appendleft(run)
     return examined
 
 

@@ -22,12 +22,14 @@ def caveats(trace: Trace) -> Iterator[str]:
         )
     if tree.cycles:
         yield "Some spans are their own ancestors. The cycle was cut, so their nesting and self times may be wrong."
-    if untimed := sum(node.span.start is None or node.span.duration is None for node in trace.nodes):
+    untimed = len([node for node in trace.nodes if node.span.duration is None or node.span.start is None])
+    if untimed:
         yield f"No start or no end was recorded for {_spans(untimed)}. Time spent there shows as the parent's own."
-    if cut := sum(node.span.truncated for node in trace.nodes):
+    cut = len([node for node in trace.nodes if node.span.truncated])
+    if cut:
         yield f"The tracer dropped attributes or events of {_spans(cut)}, so a statement or a message may be missing."
 
-    overrun = max(node.end for node in trace.nodes) - trace.request.end
+    overrun = max([node.end for node in trace.nodes]) - trace.request.end
     if overrun > max(MILLISECOND, trace.request.duration // 100):
         yield (
             f"Work went on for {spell(overrun)} after the request had ended. Nobody waited for it, so it is not on "

@@ -8,8 +8,8 @@ from tabmate.agent_folder.thresholds import Thresholds
 from tabmate.stores.traces.store import TRACES_PER_USER, PackedTrace, Run
 from tabmate_interactions.analysis import Examined, examine
 from tabmate_interactions.formats import NoSpans, NotATrace, read
+from tabmate_interactions.masking.text import mask_json, plain
 from tabmate_interactions.parcels import Parcel, unwrap
-from tabmate_interactions.privacy import mask_json, plain
 from tabmate_interactions.reporting import report
 
 _NOTE_VALUES, _NOTE_CHARACTERS = 200, 2000

@@ -2,17 +2,29 @@
 
 import re
 
-from tabmate.stores.traces.report import Code, FindingKind
+from tabmate_interactions.detectors.evidence import Evidence
 from tabmate_interactions.spans import digest
+from tabmate_interactions.trace import Trace
 
-# Numbers and hashes: ports, shards, line numbers in the names of closures, and what a bundler adds to a file's name.
-_VARYING = re.compile(r"\b(?=[a-f]*\d)[\da-f]{6,}\b|\d+")
+_ORIGIN = re.compile(r"\w+://[^/\s]*")
+# Numbers and hashes that tools add: to a bundle's file, and to the names of closures and lambdas.
+_GENERATED = re.compile(r"[.-](?=[a-z]*\d)\w{6,}(?=\.[cm]?js\Z)|(?<=[$_])\d+(?:_\d+)?\b(?!\.py)|(?<=\.func)\d+")
 
 
-def problem_id(kind: FindingKind, service: str, route: str, cause: str, code: Code | None) -> str:
-    """Sixteen hex digits. `cause` is what the finding is about, without its values."""
+def problem_id(trace: Trace, evidence: Evidence) -> str:
+    """Sixteen hex digits."""
+    code = evidence.code
     # The folder differs from one machine to the next, and the line from one commit to the next.
     file = re.split(r"[/\\]", code.file)[-1] if code and code.file else ""
     function = code.function if code and code.function else ""
-    place = _VARYING.sub("", f"{file} {function}")
-    return digest("\n".join((kind, service, route, cause, place)))
+    # One line of code that serves many pages is one problem. With no line, only the page tells two apart.
+    route = trace.first.span.name if trace.is_catch_all and code else trace.route
+    parts = (
+        evidence.kind,
+        evidence.nodes[0].span.service,
+        _ORIGIN.sub("", route),
+        _ORIGIN.sub("", evidence.cause),
+        _GENERATED.sub("", file),
+        _GENERATED.sub("", function),
+    )
+    return digest("\n".join(parts))

@@ -1,11 +1,12 @@
 """From a measured trace and its evidence to the report, which is bounded however large the trace is."""
 
-from collections.abc import Iterable
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from heapq import nlargest
 from operator import attrgetter
 
 from tabmate.stores.traces.report import (
+    Code,
     Finding,
     Operation,
     PathStep,
@@ -15,17 +16,20 @@ from tabmate.stores.traces.report import (
     Statement,
     TraceReport,
 )
+from tabmate_interactions.activity.calls import Call
+from tabmate_interactions.call_sites import CallSite
 from tabmate_interactions.caveats import caveats
 from tabmate_interactions.detectors.evidence import Evidence, grouped, total
 from tabmate_interactions.fingerprint import problem_id
-from tabmate_interactions.privacy import plain, shape_of_url
-from tabmate_interactions.trace import Trace, milliseconds, shape
-from tabmate_interactions.tree import Node
+from tabmate_interactions.masking.text import plain
+from tabmate_interactions.timeline.tree import Node
+from tabmate_interactions.trace import Trace, milliseconds
 
 MAX_ROWS = 10_000
 MAX_FINDINGS = 25
 _MAX_PATH_STEPS = 1000
 _MAX_SEGMENTS = 1000
+_MAX_STACKS = 50
 _SLOWEST = 10
 _GROUPS = 15
 _ROW_STATEMENT = 1000
@@ -33,13 +37,19 @@ _ROW_STATEMENT = 1000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+def findings(trace: Trace, found: list[Evidence]) -> list[Finding]:
+    """The findings of a report, at a small part of its cost. They name no rows."""
+    return [_finding(evidence, trace, {}) for evidence in found[:MAX_FINDINGS]]
+
+
 def report(trace: Trace, found: list[Evidence]) -> TraceReport:
     nodes, shown = trace.nodes, found[:MAX_FINDINGS]
-    queries = [node for node in nodes if node.span.statement]
+    queries = _queries(trace)
     slowest = nlargest(_SLOWEST, nodes, key=attrgetter("recorded_self"))
     slowest_queries = nlargest(_SLOWEST, queries, key=attrgetter("duration"))
-    path = nlargest(_MAX_PATH_STEPS, (node for node in nodes if node.own_path), key=attrgetter("own_path"))
-    named = [*slowest, *slowest_queries, *(node for evidence in shown for node in evidence.nodes[:100])]
+    path = sorted(filter(attrgetter("own_path"), nodes), key=attrgetter("own_path"), reverse=True)[:_MAX_PATH_STEPS]
+    named = slowest + [query.node for query in slowest_queries]
+    named += [node for evidence in shown for node in evidence.nodes[:100]]
     rows = {node: position for position, node in enumerate(_worth_a_row(nodes, named))}
 
     notes = list(caveats(trace))
@@ -52,10 +62,10 @@ def report(trace: Trace, found: list[Evidence]) -> TraceReport:
         trace_id=trace.id,
         name=trace.name,
         service=trace.first.span.service,
-        route=shape_of_url(trace.name),
+        route=trace.route,
         started_at=_EPOCH + timedelta(microseconds=trace.recorded_start // 1000),
         span_count=trace.records,
-        error_count=sum(node.span.error is not None for node in nodes),
+        error_count=len([node for node in nodes if node.span.error is not None]),
         duration_ms=milliseconds(trace.recorded_duration),
         request_ms=milliseconds(trace.request.duration),
         slowest_spans=[
@@ -70,14 +80,14 @@ def report(trace: Trace, found: list[Evidence]) -> TraceReport:
         ],
         slowest_queries=[
             SlowQuery(
-                statement=node.span.statement,
-                ms=milliseconds(node.duration),
-                service=node.span.service,
-                span=rows[node],
+                statement=query.span.statement,
+                ms=milliseconds(query.duration),
+                service=query.span.service,
+                span=rows[query.node],
             )
-            for node in slowest_queries
+            for query in slowest_queries
         ],
-        operations=_operations(nodes),
+        operations=_operations(trace),
         statements=_statements(queries),
         findings=[_finding(evidence, trace, rows) for evidence in shown],
         caveats=notes,
@@ -89,6 +99,18 @@ def report(trace: Trace, found: list[Evidence]) -> TraceReport:
         ],
         spans=_rows(nodes, rows),
     )
+
+
+def _queries(trace: Trace) -> list[Call]:
+    """Each once, however many spans record it. A publish or a connection may be made of queries."""
+    queries = []
+    pending = [call for handler in trace.handlers for call in (*handler.calls, *handler.connections)]
+    for call in pending:
+        if call.span.statement:
+            queries.append(call)
+        else:
+            pending += call.parts
+    return queries
 
 
 def _worth_a_row(nodes: list[Node], named: list[Node]) -> list[Node]:
@@ -104,77 +126,84 @@ def _worth_a_row(nodes: list[Node], named: list[Node]) -> list[Node]:
 
 
 def _rows(nodes: list[Node], positions: dict[Node, int]) -> list[SpanRow]:
-    origin = min(node.start for node in nodes)
-    nearest: dict[Node | None, int | None] = {None: None}
+    origin = min(map(attrgetter("start"), nodes))
+    nearest: dict[Node | None, int | None] = {None: None, **positions}
+    with_stack = set([node for node in nodes if node.span.raised and node in positions][:_MAX_STACKS])
     rows = []
     for node in nodes:
         parent, span = nearest[node.parent], node.span
-        nearest[node] = positions.get(node, parent)
-        if node in positions:
-            segments = node.segments[:_MAX_SEGMENTS]
-            row = SpanRow(
-                id=span.id,
-                parent=parent,
-                depth=node.depth,
-                name=span.name,
-                service=span.service,
-                kind=span.kind,
-                start_ms=milliseconds(node.start - origin),
-                duration_ms=milliseconds(node.duration),
-                self_ms=milliseconds(node.recorded_self),
-                critical=[(milliseconds(since - origin), milliseconds(until - origin)) for since, until in segments],
-                error=span.error,
-                statement=plain(span.statement, _ROW_STATEMENT) or None,
-                attributes=span.attributes,
-            )
-            rows.append(row)
+        if node not in positions:
+            nearest[node] = parent
+            continue
+        segments = node.segments[:_MAX_SEGMENTS]
+        row = SpanRow(
+            id=span.id,
+            parent=parent,
+            depth=node.depth,
+            name=span.name,
+            service=span.service,
+            kind=span.kind,
+            start_ms=milliseconds(node.start - origin),
+            duration_ms=milliseconds(node.duration),
+            self_ms=milliseconds(node.recorded_self),
+            critical=[(milliseconds(since - origin), milliseconds(until - origin)) for since, until in segments],
+            error=span.error,
+            statement=plain(span.statement, _ROW_STATEMENT) or None,
+            attributes=span.attributes,
+            code=_code(span.code or (span.raised.code if span.raised else None)),
+            stack=(span.raised.stack or None) if span.raised and node in with_stack else None,
+        )
+        rows.append(row)
     return rows
 
 
-def _operations(nodes: list[Node]) -> list[Operation]:
-    groups = grouped(nodes, attrgetter("span.name", "span.service"))
+def _operations(trace: Trace) -> list[Operation]:
+    groups: dict[tuple[str, str], list[Node]] = defaultdict(list)
+    for (service, name, _), nodes in trace.alike.items():
+        groups[trace.name if nodes[0] is trace.first and trace.is_catch_all else name, service] += nodes
+    self_times = {key: sum([node.recorded_self for node in nodes]) for key, nodes in groups.items()}
     return [
         Operation(
             name=name,
             service=service,
-            count=len(alike),
-            self_ms=milliseconds(_self_time(alike)),
-            total_ms=milliseconds(total(alike)),
+            count=len(groups[name, service]),
+            self_ms=milliseconds(self_times[name, service]),
+            total_ms=milliseconds(total(groups[name, service])),
         )
-        for (name, service), alike in nlargest(_GROUPS, groups.items(), key=lambda group: _self_time(group[1]))
+        for name, service in nlargest(_GROUPS, groups, key=self_times.__getitem__)
     ]
 
 
-def _statements(queries: list[Node]) -> list[Statement]:
-    groups = grouped(queries, lambda node: (shape(node.span), node.span.service))
+def _statements(queries: list[Call]) -> list[Statement]:
+    groups = grouped(queries, attrgetter("action.shape", "span.service"))
     return [
         Statement(
             statement=alike[0].span.statement,
             service=alike[0].span.service,
             count=len(alike),
             total_ms=milliseconds(total(alike)),
-            max_ms=milliseconds(max(node.duration for node in alike)),
+            max_ms=milliseconds(max(map(attrgetter("duration"), alike))),
         )
         for alike in nlargest(_GROUPS, groups.values(), key=total)
     ]
 
 
-def _self_time(nodes: Iterable[Node]) -> int:
-    return sum(node.recorded_self for node in nodes)
-
-
 def _finding(evidence: Evidence, trace: Trace, rows: dict[Node, int]) -> Finding:
-    first = evidence.nodes[0].span
     return Finding(
         kind=evidence.kind,
         subject=evidence.subject,
-        subject_is_query=evidence.subject == first.statement,
-        service=first.service,
-        count=len(evidence.nodes),
-        total_ms=milliseconds(total(evidence.nodes) if evidence.total is None else evidence.total),
+        subject_is_query=evidence.is_query,
+        service=evidence.nodes[0].span.service,
+        count=evidence.count,
+        total_ms=milliseconds(evidence.total),
         saving_ms=milliseconds(evidence.saving),
         detail=evidence.detail,
         advice=evidence.advice,
-        spans=sorted(rows[node] for node in evidence.nodes if node in rows),
-        problem=problem_id(evidence.kind, first.service, shape_of_url(trace.name), shape(first), None),
+        spans=sorted({rows[node] for node in evidence.nodes if node in rows}),
+        code=_code(evidence.code),
+        problem=problem_id(trace, evidence),
     )
+
+
+def _code(site: CallSite | None) -> Code | None:
+    return Code(file=site.file, line=site.line, function=site.function) if site else None

@@ -37,3 +37,26 @@ class Thresholds(BaseModel):
     large_payload_bytes: Bytes = 1_000_000
     uncompressed_bytes: Bytes = 20_000
     redirect_chain_count: Count = 2
+
+    # What follows is stricter or keener than the figures above, and gives way to any that a folder has set.
+
+    @property
+    def long_loop_count(self) -> int:
+        """From this many calls a loop is an N+1 even on a fast local database, or when they run at once."""
+        return max(12, self.n_plus_one_count)
+
+    @property
+    def loops_must_take_time(self) -> bool:
+        return "n_plus_one_ms" in self.model_fields_set
+
+    @property
+    def bottleneck_ms(self) -> float:
+        return self._vague_finding_ms("bottleneck_share")
+
+    @property
+    def regression_ms(self) -> float:
+        return self._vague_finding_ms("regression_ratio", "regression_runs")
+
+    def _vague_finding_ms(self, *own_fields: str) -> float:
+        """A finding that names no cause has to be larger to be worth an interruption."""
+        return 300 if self.model_fields_set.isdisjoint({"noticeable_ms", *own_fields}) else self.noticeable_ms

@@ -1,51 +1,220 @@
-"""Failures, each told once: at the deepest span that failed, however many of its callers failed with it."""
+"""Failures and timeouts, each told once: at the span that raised, however many of its callers failed with it."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import attrgetter
 
-from tabmate_interactions.detectors.evidence import Case, Evidence, grouped, total, waited
-from tabmate_interactions.trace import label, shape, spell
-from tabmate_interactions.tree import Node
+from tabmate.stores.traces.report import FindingKind
+from tabmate_interactions.activity.calls import Call
+from tabmate_interactions.activity.failures import has_failed, is_refusal, message_of, timed_out, type_of
+from tabmate_interactions.activity.roles import Role, label
+from tabmate_interactions.detectors.connections import POOL_ADVICE
+from tabmate_interactions.detectors.evidence import Case, Evidence, code_of, grouped, subject_of, total, waited
+from tabmate_interactions.spans import MILLISECOND
+from tabmate_interactions.timeline.tree import Node
+from tabmate_interactions.trace import Trace, spell
+
+_VALUES = re.compile(r"""'[^']*'|"[^"]*"|\S*[\d@/]\S*""")
+_CLASS = re.compile(r"[\w.]*(?:Error|Exception)\b")
 
 
-def error(case: Case) -> Iterator[Evidence]:
+@dataclass
+class _Failure:
+    chain: list[Node]  # from the span that raised up to the last that failed with it
+    call: Call | None  # the one that the first of them records
+    kind: FindingKind
+
+    @property
+    def origin(self) -> Node:
+        return self.call.node if self.call else self.chain[0]
+
+    @property
+    def witnesses(self) -> list[Node]:
+        """The exception is often recorded only where it was caught."""
+        own = sorted(self.call.nodes, key=lambda node: node.span.raised is None) if self.call else []
+        return own + self.chain
+
+
+def errors(case: Case) -> Iterator[Evidence]:
     trace = case.trace
-    failed = [node for node in trace.nodes if _failed(node)]
-    if not failed:
+    if not trace.failed:
         return
-
-    above_a_failure: set[Node] = set()
-    for node in failed:
-        ancestor = node.parent
-        while ancestor and ancestor not in above_a_failure:
-            above_a_failure.add(ancestor)
-            ancestor = ancestor.parent
-    origins = [node for node in failed if node not in above_a_failure]
-
-    # The exception is often recorded only where it was caught.
-    messages: dict[Node | None, str] = {}
-    for node in failed:
-        messages[node] = node.span.error or messages.get(node.parent, "")
-
-    # If the request failed, its last failure is the likeliest cause, and the whole wait was for nothing.
-    fatal = max(origins, key=lambda node: node.end) if _failed(trace.request) else None
-    groups = grouped(origins, lambda node: (node.span.service, shape(node.span), messages[node] or _status(node)))
-    for (_, similar, message), nodes in groups.items():
-        times = f" {len(nodes)} times, in" if len(nodes) > 1 else " after"
-        outcome = ", and the request failed with it" if fatal in nodes and fatal is not trace.request else ""
-        yield Evidence(
-            "error",
-            label(nodes[0].span) if len({label(node.span) for node in nodes}) == 1 else similar,
-            nodes,
-            saving=trace.request.duration if fatal in nodes else waited(nodes),
-            detail=f"Failed{times} {spell(total(nodes))}{outcome}" + (f": {message.rstrip('.')}." if message else "."),
-            advice="Start here: no span beneath this one failed.",
-        )
+    below = _failures_below(trace)
+    failures = [_trace_back(trace, top, below) for top in below.get(None, ())]
+    failures = [failure for failure in failures if not any(node in case.explained for node in failure.chain)]
+    for alike in grouped(failures, lambda one: (one.kind, one.origin.span.service, _cause(one))).values():
+        tops = [failure.chain[-1] for failure in alike]
+        is_costly = case.is_large_share(waited(tops), case.limits.bottleneck_share) and not is_refusal(tops[0])
+        if is_costly or any(map(_went_unhandled, tops)):
+            yield _evidence(trace, alike)
 
 
-def _failed(node: Node) -> bool:
-    """Not every instrumentation flags an HTTP 500."""
-    return node.span.error is not None or ("status" in node.span.attributes and node.span.status >= 500)
+def _failures_below(trace: Trace) -> dict[Node | None, list[Node]]:
+    """For each failed span the nearest failed ones beneath it, and for None those that nothing failed with."""
+    nearest: dict[Node | None, Node | None] = {None: None}
+    failed = set(trace.failed)
+    below: dict[Node | None, list[Node]] = {}
+    for node in trace.nodes:
+        above = None if node.span.kind == "consumer" and not node.on_path else nearest[node.parent]
+        if node in failed:
+            below.setdefault(above, []).append(node)
+        nearest[node] = node if node in failed else above
+    return below
 
 
-def _status(node: Node) -> str:
-    return f"HTTP {node.span.status}" if node.span.status >= 400 else ""
+def _went_unhandled(top: Node) -> bool:
+    """Whether the failure reached a user, or ended a task."""
+    span = top.span
+    if span.transfer:
+        return True
+    if is_refusal(top):
+        return False
+    if "graphql_field" in span.attributes:  # the reply is a 200 with the error in it
+        return True
+    is_outermost = top.parent is None or span.kind == "consumer"
+    return is_outermost and (span.error is not None or span.status >= 500)
+
+
+def _trace_back(trace: Trace, top: Node, below: dict[Node | None, list[Node]]) -> _Failure:
+    chain = [top]
+    while True:
+        cause = _cause_among(trace, chain[-1], below.get(chain[-1], []))
+        if cause is None:
+            break
+        chain.append(cause)
+    chain.reverse()
+
+    call = trace.call_of(chain[0])
+    own_process = [node for node in chain if node.entry is chain[0].entry]
+    # A call that was cancelled from outside records no more than that, if anything.
+    if not any(map(timed_out, [*own_process, *(call.nodes if call else ())])):
+        return _Failure(chain, call, "error")
+    call = call or _abandoned_call(trace, chain[0])
+    if chain[0].span.transfer is None and (call or chain[0]).duration < 10 * MILLISECOND:
+        return _Failure(chain, call, "error")
+    waited_for_a_pool = call is not None and call.action.role is Role.CONNECT and not call.action.opens
+    return _Failure(chain, call, "pool_wait" if waited_for_a_pool else "timeout")
+
+
+def _cause_among(trace: Trace, effect: Node, candidates: list[Node]) -> Node | None:
+    """The failure beneath that this one came from. Earlier ones may have been handled."""
+    slack = 2 * MILLISECOND + effect.duration // 100
+    if effect.span.kind == "client" and timed_out(effect):
+        # What the other side does once the caller has given up is an effect.
+        candidates = [node for node in candidates if node.entry is effect.entry or node.end <= effect.end]
+    elif effect.entry is effect:
+        candidates = [node for node in candidates if node.start <= effect.end + slack]
+    if not candidates:
+        return None
+    latest_first = sorted(candidates, key=attrgetter("end"), reverse=True)
+    raised = effect.span.raised
+    if raised is None or not raised.type:
+        last = latest_first[0]
+        is_answered = effect.entry is effect and is_refusal(last) and _went_on_after(trace, last, effect)
+        return None if is_answered else last
+
+    said = f"{raised.type} {raised.message} {raised.stack}"
+    for candidate in latest_first[:20]:
+        if _is_quoted(candidate, said):
+            return candidate
+    last = latest_first[0]
+    return None if is_refusal(last) or _went_on_after(trace, last, effect) else last
+
+
+def _is_quoted(node: Node, said: str) -> bool:
+    span = node.span
+    message = (span.raised.message if span.raised else span.error) or ""
+    clues = [message[:30] if len(message) >= 8 else "", type_of([node]).rpartition(".")[2]]
+    if span.status >= 400 and re.search(rf"(?<![:\d])(?<!line ){span.status}\b", said):
+        return True
+    return any(len(clue) > len("Error") and clue in said for clue in clues)
+
+
+def _went_on_after(trace: Trace, failure: Node, effect: Node) -> bool:
+    """Whether the app carried on with its work, which it does after a failure that it has handled."""
+    calls = trace.calls_in(effect.entry)
+    return any(failure.end <= call.start < effect.end and _is_work(call) for call in calls[-50:])
+
+
+def _is_work(call: Call) -> bool:
+    # An error handler rolls back, and often logs or clears something.
+    return call.action.role is not Role.HOUSEKEEPING and not call.action.writes and not has_failed(call.node)
+
+
+def _abandoned_call(trace: Trace, failure: Node) -> Call | None:
+    """The call that was under way for most of the time before a timeout."""
+    under_way = [call for call in trace.calls_in(failure.entry) if call.duration * 2 >= failure.duration]
+    return max(under_way, key=attrgetter("end"), default=None)
+
+
+def _cause(failure: _Failure) -> str:
+    """A message holds values, so the type stands for it where there is one."""
+    witnesses = failure.witnesses
+    shape = failure.call.action.shape if failure.call else failure.origin.action.shape
+    message = message_of(witnesses)
+    named = _CLASS.match(message)
+    kind = type_of(witnesses) or (named[0] if named else "")
+    if failure.kind != "error":
+        return shape
+    if kind not in ("", "Error", "Exception"):
+        return f"{shape} {kind.rpartition('.')[2]}"
+    words = _VALUES.sub("", message.removeprefix(f"{kind}:")).split()
+    return " ".join([shape, str(failure.origin.span.status), *words[:3]])
+
+
+def _evidence(trace: Trace, alike: list[_Failure]) -> Evidence:
+    first = alike[0]
+    origins = [failure.origin for failure in alike]
+    nodes = [node for failure in alike for node in (failure.call.nodes if failure.call else failure.chain[:1])]
+    is_fatal = any(failure.chain[-1] is trace.request for failure in alike)
+
+    verb = "Failed" if first.kind == "error" else "Timed out"
+    times = f"{len(alike)} times, in" if len(alike) > 1 else "after"
+    outcome = ", and the request failed with it" if is_fatal and first.origin is not trace.request else ""
+    message = message_of(first.witnesses)
+    detail = f"{verb} {times} {spell(total(origins))}{outcome}" + (f": {message}." if message else ".")
+
+    own_process = [node for node in first.witnesses if node.entry is first.origin.entry]
+    raised_at = next(
+        (node.span.raised.code for node in own_process if node.span.raised and node.span.raised.code), None
+    )
+    code = raised_at or code_of(first.call.nodes if first.call else origins[:1])
+    subject = _subject(trace, first)
+    return Evidence(
+        first.kind,
+        subject,
+        _cause(first),
+        nodes,
+        count=len(alike),
+        total=total(origins),
+        saving=trace.request.duration if is_fatal else waited(origins),  # the whole wait was for nothing
+        detail=detail,
+        advice=_advice(first, has_code=code is not None),
+        code=code,
+        is_query=first.call is not None and subject == first.call.span.statement,
+        explains=[(origin.start, origin.end) for origin in origins if origin.on_path],
+    )
+
+
+def _subject(trace: Trace, failure: _Failure) -> str:
+    if failure.call:
+        return subject_of(failure.call)
+    return trace.name if failure.origin is trace.first else label(failure.origin.span)
+
+
+def _advice(failure: _Failure, has_code: bool) -> str:
+    role = failure.call.action.role if failure.call else None
+    if failure.kind == "pool_wait":
+        return POOL_ADVICE
+    if failure.kind == "timeout":
+        if role is Role.QUERY:
+            return "Read the query's plan (EXPLAIN), and look for a lock. Raise the limit only if it must take so long."
+        return "Find why the other side is slow or does not answer, and give the request a fallback for when it is."
+    if role in (Role.QUERY, Role.HOUSEKEEPING, Role.CACHE):
+        return "The database refused this. Fix the statement, its data or the schema, or handle the error."
+    if role is not None:
+        return "The call failed on the other side, or on the way there. Look at that service, and handle its failure."
+    if has_code:
+        return "Fix or handle the exception at this line. The waterfall has its stack."
+    return "It began in this span's own code: no call beneath it caused it. The app's log should have the stack."

@@ -4,19 +4,25 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
+from tabmate.stores.traces.report import FindingKind
+from tabmate_interactions.activity.roles import Role
 from tabmate_interactions.detectors.evidence import Case, Evidence, total, waited
 from tabmate_interactions.spans import MILLISECOND, Transfer
+from tabmate_interactions.timeline.tree import Node
 from tabmate_interactions.trace import spell
-from tabmate_interactions.tree import Node
 
 _COMPRESSIBLE = re.compile(r"^text/|json|xml|script|wasm")
-_SWITCHING_PROTOCOLS = 101
+_ASSET = re.compile(r"html|css|script|font|^(?:image|audio|video)/")
+
+
+def is_asset(transfer: Transfer) -> bool:
+    """A page's own part, which the browser fetches as it finds it."""
+    return bool(transfer.redirects_to or _ASSET.search(transfer.mime_type))
 
 
 def slow_response(case: Case) -> Iterator[Evidence]:
     for node, transfer in _transfers(case):
-        stays_open = node.span.status == _SWITCHING_PROTOCOLS or transfer.mime_type == "text/event-stream"
-        if node.duration < case.limits.slow_response_ms * MILLISECOND or stays_open:
+        if node.duration < case.limits.slow_response_ms * MILLISECOND:
             continue
         connecting = node.duration - transfer.wait - transfer.receive
         time, phase, advice = max(
@@ -28,15 +34,14 @@ def slow_response(case: Case) -> Iterator[Evidence]:
         detail = f"Took {spell(node.duration)}, {spell(time)} of it {phase}."
         if not transfer.wait and not transfer.receive:
             detail, advice = f"Took {spell(node.duration)}.", "Trace the server to see where the time goes."
-        yield Evidence("slow_response", node.span.name, [node], node.on_path, detail, advice)
+        yield _evidence("slow_response", [node], node.on_path, detail, advice)
 
 
 def large_payload(case: Case) -> Iterator[Evidence]:
     for node, transfer in _transfers(case):
         if transfer.sent_bytes and transfer.sent_bytes >= case.limits.large_payload_bytes:
-            yield Evidence(
+            yield _evidence(
                 "large_payload",
-                node.span.name,
                 [node],
                 saving=min(transfer.receive, node.on_path),
                 detail=f"Sent {_size(transfer.sent_bytes)}, which took {spell(transfer.receive)} to download.",
@@ -48,9 +53,8 @@ def uncompressed(case: Case) -> Iterator[Evidence]:
     for node, transfer in _transfers(case):
         sent_whole = not transfer.compressed and transfer.sent_bytes >= transfer.size * 0.9 > 0
         if sent_whole and transfer.size >= case.limits.uncompressed_bytes and _COMPRESSIBLE.search(transfer.mime_type):
-            yield Evidence(
+            yield _evidence(
                 "uncompressed",
-                node.span.name,
                 [node],
                 saving=min(transfer.receive * 2 // 3, node.on_path),  # text shrinks to about a third
                 detail=f"Sent {_size(transfer.size)} of text uncompressed, in {spell(node.duration)}.",
@@ -70,9 +74,8 @@ def redirect_chain(case: Case) -> Iterator[Evidence]:
             awaiting[transfer.redirects_to].append(chain)
     for chain in chains:
         if len(chain) >= case.limits.redirect_chain_count:
-            yield Evidence(
+            yield _evidence(
                 "redirect_chain",
-                chain[0].span.name,
                 chain,
                 saving=waited(chain),
                 detail=f"Was redirected {len(chain)} times, which took {spell(total(chain))}.",
@@ -80,8 +83,15 @@ def redirect_chain(case: Case) -> Iterator[Evidence]:
             )
 
 
+def _evidence(kind: FindingKind, nodes: list[Node], saving: int, detail: str, advice: str) -> Evidence:
+    first = nodes[0]
+    return Evidence(kind, first.span.name, first.action.shape, nodes, len(nodes), total(nodes), saving, detail, advice)
+
+
 def _transfers(case: Case) -> Iterator[tuple[Node, Transfer]]:
-    return ((node, node.span.transfer) for node in case.trace.tree.tops if node.span.transfer and node.span.status)
+    for node in case.trace.tree.tops:
+        if node.span.transfer and node.span.status and node.action.role is not Role.WAIT:
+            yield node, node.span.transfer
 
 
 def _size(size: int) -> str:

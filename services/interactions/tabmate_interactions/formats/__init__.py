@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from tabmate.errors import BadInput, TooLarge, describe
 from tabmate.stores.traces.limits import MAX_SPANS
 from tabmate.stores.traces.report import Format
-from tabmate_interactions.formats import har, jaeger, otlp, zipkin
+from tabmate_interactions.formats import console, har, jaeger, otlp, zipkin
 from tabmate_interactions.formats.documents import parse_json, peek, unpack
 from tabmate_interactions.formats.fields import Batch
-from tabmate_interactions.privacy import plain
-from tabmate_interactions.spans import Span
+from tabmate_interactions.masking.text import plain
+from tabmate_interactions.spans import Span, forget_descriptions
 
 
 class _Reader(Protocol):
@@ -22,8 +22,14 @@ class _Reader(Protocol):
     def batches(self, document: Any) -> Iterator[Batch]: ...
 
 
-_READERS: dict[Format, _Reader] = {"otlp": otlp, "jaeger": jaeger, "zipkin": zipkin, "har": har}
-_TITLES: dict[Format, str] = {"otlp": "OTLP", "jaeger": "Jaeger", "zipkin": "Zipkin", "har": "HAR"}
+_READERS: dict[Format, _Reader] = {"otlp": otlp, "jaeger": jaeger, "zipkin": zipkin, "har": har, "console": console}
+_TITLES: dict[Format, str] = {
+    "otlp": "OTLP",
+    "jaeger": "Jaeger",
+    "zipkin": "Zipkin",
+    "har": "HAR",
+    "console": "Console",
+}
 # What applications, Jaeger's two APIs and Tempo wrap their traces in.
 _ENVELOPES = ("traces", "data", "result", "trace")
 # A message begins with the byte of a newline, and soon holds control bytes, which JSON never does.
@@ -62,6 +68,9 @@ def read(data: bytes) -> Recording:
     data = unpack(data)
     if _PROTOBUF.match(data):
         return _read_batches([("otlp", batch) for batch in otlp.protobuf_batches(data)])
+    usual = _usual_otlp(data)
+    if usual:
+        return _read_batches(usual)
     values = parse_json(data)
     documents = [document for value in values for document in _documents(value)]
     if not values:
@@ -78,11 +87,19 @@ def read_export(data: bytes, *, protobuf: bool) -> list[Span]:
     if protobuf:
         batches = [("otlp", batch) for batch in otlp.protobuf_batches(data)]
     else:
-        values = parse_json(data)
-        if not all(value == {} or otlp.recognises(value) for value in values):
-            raise BadInput("This is not an OTLP trace export: it has no resourceSpans.")
-        batches = list(_batches(("otlp", value) for value in values))
+        batches = _usual_otlp(data) or _any_otlp(data)
     return _read_batches(batches).spans if any(batch.records for _, batch in batches) else []
+
+
+def _usual_otlp(data: bytes) -> list[tuple[Format, Batch]]:
+    return [("otlp", batch) for batch in otlp.usual_batches(data) or ()]
+
+
+def _any_otlp(data: bytes) -> list[tuple[Format, Batch]]:
+    values = parse_json(data)
+    if not all(value == {} or otlp.recognises(value) for value in values):
+        raise BadInput("This is not an OTLP trace export: it has no resourceSpans.")
+    return list(_batches(("otlp", value) for value in values))
 
 
 def _documents(value: Any) -> Iterator[tuple[Format, Any]]:
@@ -110,7 +127,7 @@ def _batches(documents: Iterable[tuple[Format, Any]]) -> Iterator[tuple[Format, 
     for name, document in documents:
         try:
             yield from ((name, batch) for batch in _READERS[name].batches(document))
-        except ValidationError as error:
+        except ValueError as error:
             raise BadInput(f"This {_TITLES[name]} trace cannot be read: {_problem(error)}") from None
 
 
@@ -120,19 +137,23 @@ def _read_batches(batches: list[tuple[Format, Batch]]) -> Recording:
         raise NoSpans("This holds no spans.")
     if count > MAX_SPANS:
         raise TooLarge(f"This holds {count:,} spans, and the limit is {MAX_SPANS:,}.")
-    spans: list[Span] = []
-    for name, batch in batches:
-        try:
-            for record in batch.records:
-                spans.append(batch.read(record))
-        except ValueError as error:
-            raise BadInput(f"{_TITLES[name]} span {len(spans) + 1:,} cannot be read: {_problem(error)}") from None
-    return Recording(batches[0][0], spans)
+    recording = Recording(batches[0][0], [])
+    batches.reverse()
+    try:
+        while batches:  # each is let go once it is read, which halves the memory of a large file
+            name, batch = batches.pop()
+            recording.spans.extend(map(batch.read, batch.records))
+    except ValueError as error:
+        number = len(recording.spans) + 1
+        raise BadInput(f"{_TITLES[name]} span {number:,} cannot be read: {_problem(error)}") from None
+    finally:
+        forget_descriptions()
+    return recording
 
 
 def _problem(error: ValueError) -> str:
     if not isinstance(error, ValidationError):
-        return f"{error}."
+        return plain(f"{error}.")
     first = error.errors()[0]
     # Pydantic ends the place with the member of a union that it tried first.
     place = [part for part in first["loc"] if part != "int"]

@@ -41,7 +41,7 @@ def peek(data: bytes, size: int) -> bytes:
 def parse_json(data: bytes) -> list[Any]:
     """One value, or several in a row, as in JSON Lines."""
     text = data.decode(json.detect_encoding(data), errors="replace")
-    unclosed = _check_nesting(text)
+    unclosed = check_nesting(text.encode("ascii", "ignore"))
     decoder = json.JSONDecoder(strict=False)
     values: list[Any] = []
     position = _skip_space(text, 0)
@@ -60,12 +60,15 @@ def parse_json(data: bytes) -> list[Any]:
 
 
 def _skip_space(text: str, position: int) -> int:
-    return space.end() if (space := _SPACE.match(text, position)) else position
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
 
 
-def _check_nesting(text: str) -> bool:
+def check_nesting(data: bytes) -> bool:
     """Refuse what is too deep or too much before the parser spends on it. Says whether a bracket is left open."""
-    marks = text.encode("ascii", "ignore").replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = data.translate(None, _NOT_STRUCTURE)
     brackets = re.sub(rb'"[^"]*"?', b"", marks.replace(b'""', b""))
     if len(brackets) > 2 * _MAX_CONTAINERS:
         raise TooLarge(f"The JSON holds more than {_MAX_CONTAINERS:,} lists and objects.")

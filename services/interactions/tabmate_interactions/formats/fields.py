@@ -3,14 +3,17 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, get_args
 
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from tabmate.stores.traces.report import SpanKind
-from tabmate_interactions.privacy import plain
-from tabmate_interactions.spans import Span
+from tabmate_interactions import call_sites
+from tabmate_interactions.conventions import KNOWN_ATTRIBUTES, SCOPE_TAGS, by_meaning
+from tabmate_interactions.masking.text import plain
+from tabmate_interactions.spans import Attributes, Span, record_failure
 
 LATEST = 2**63 - 1  # in nanoseconds, the year 2262
 
@@ -18,11 +21,12 @@ CAMEL_CASE = ConfigDict(alias_generator=to_camel, validate_by_name=True, coerce_
 
 Number = int | Annotated[float, Field(allow_inf_nan=False)]
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _HEX_ID = re.compile(r"[0-9a-fA-F]{16}(?:[0-9a-fA-F]{16})?")
 _KINDS: dict[str, SpanKind] = {kind: kind for kind in get_args(SpanKind)}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Batch:
     """Records and the way to read one. They are counted before any is read."""
 
@@ -49,6 +53,13 @@ def instant(value: float | None, unit: int) -> int | None:
     return round(value * unit)
 
 
+def moment(date: datetime | None) -> int | None:
+    """A date without a zone is in UTC."""
+    if date is None:
+        return None
+    return instant((date.replace(tzinfo=date.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1), 1000)
+
+
 def length(value: float | None, unit: int) -> int | None:
     """None for a span that ends before it starts, which unsigned fields record as an enormous number."""
     return round(value * unit) if value is not None and 0 <= value <= LATEST // unit else None
@@ -59,9 +70,19 @@ def text(value: object) -> str:
     return str(value) if isinstance(value, str | int | float) else ""
 
 
-def failure_message(fields: dict[str, str]) -> str:
-    """What an exception event or an error log says."""
-    kind = fields.get("exception.type") or fields.get("error.kind") or ""
+def known(tags: dict[str, str]) -> Attributes:
+    return tuple([pair for pair in tags.items() if pair[0] in KNOWN_ATTRIBUTES])
+
+
+def scope_in(tags: dict[str, str]) -> str:
+    return next(filter(None, map(tags.get, SCOPE_TAGS)), "")
+
+
+def add_failure(span: Span, status: str | None, fields: dict[str, str]) -> None:
+    """`fields` are those of an exception event or an error log."""
     names = ("exception.message", "error.message", "error.msg", "error.object", "message", "error")
     message = next((fields[name] for name in names if fields.get(name, "").lower() not in ("", "true")), "")
-    return f"{kind}: {message}" if kind and message and not message.startswith(kind) else message or kind
+    kind = fields.get("exception.type") or fields.get("error.kind") or ""
+    stack = fields.get("exception.stacktrace") or fields.get("error.stack") or fields.get("stack") or ""
+    code = call_sites.from_attributes(by_meaning(known(fields))) if kind else None
+    record_failure(span, status, kind, message, stack, code)

@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Annotated, Any, Required
 from urllib.parse import urljoin
 
 from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from tabmate_interactions.formats.fields import CAMEL_CASE, Batch, Number, instant, length, text
-from tabmate_interactions.privacy import mask_text, mask_url, plain
-from tabmate_interactions.spans import MILLISECOND, Span, Transfer, digest, make_span
+from tabmate_interactions.formats.fields import CAMEL_CASE, Batch, Number, known, length, moment, text
+from tabmate_interactions.masking.text import mask_text, mask_url, plain
+from tabmate_interactions.spans import MILLISECOND, Span, Transfer, digest, make_span, record_failure
 
 NO_PAGE = "no-page"
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PHASES = ("blocked", "dns", "connect", "send", "wait", "receive")  # `ssl` lies inside `connect`
 _HOST = re.compile(r"(?<=://)[^/]*")
+# One address serves every GraphQL operation, and the request names which.
+_GRAPHQL_OPERATION = re.compile(
+    r"""operationName(?:"\s*:\s*"|=)(\w{1,80})|"query"\s*:\s*"(?:\s|\\n)*(?:query|mutation) (\w{1,80})"""
+)
 
 
 class _Header(TypedDict, total=False):
@@ -34,6 +37,7 @@ class _Content(TypedDict, total=False):
 class _Request(TypedDict, total=False):
     method: str | None
     url: Required[str]
+    postData: Any
 
 
 @with_config(CAMEL_CASE)
@@ -84,26 +88,27 @@ def _read(record: tuple[int, Any]) -> Span:
     duration = length(entry.get("time"), MILLISECOND)
     address = mask_url(url)
     host = _HOST.search(address)
-    span = make_span(
-        trace_id=plain(entry.get("pageref") or NO_PAGE),
-        span_id=f"entries[{record[0]}]",
-        parent_id="",
-        name=f"{method} {address}",
-        service=host[0] if host else "browser",
-        kind="client",
-        start=_start(entry.get("started_date_time")),
-        duration=sum(phases.values()) if duration is None else duration,
-        error=_error(status, response),
-        attributes={"http.request.method": method, "url.full": url, "http.response.status_code": str(status)},
-    )
+    attributes = {
+        "http.request.method": method,
+        "url.full": url,
+        "http.response.status_code": str(status),
+        "graphql.operation.name": _graphql_operation(entry["request"]),
+    }
+    span = make_span(f"{method} {address}", host[0] if host else "browser", "client", "", known(attributes))
+    span.trace_id = plain(entry.get("pageref") or NO_PAGE)
+    span.id = f"entries[{record[0]}]"
+    span.start = moment(entry.get("started_date_time"))
+    span.duration = sum(phases.values()) if duration is None else duration
     span.transfer = _transfer(url, status, response, phases)
+    record_failure(span, _error(status, response))
     return span
 
 
-def _start(started: datetime | None) -> int | None:
-    if started is None:
-        return None
-    return instant((started.replace(tzinfo=started.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1), 1000)
+def _graphql_operation(request: _Request) -> str:
+    posted = request.get("postData")
+    body = text(posted.get("text")) if isinstance(posted, dict) else ""
+    named = _GRAPHQL_OPERATION.search(f"{request['url']} {body[:10_000]}")
+    return (named[1] or named[2]) if named else ""
 
 
 def _phase(value: Any) -> int:
@@ -124,6 +129,10 @@ def _transfer(url: str, status: int, response: _Response, phases: dict[str, int]
     sent = response.get("transfer_size")
     if sent is None or sent < 0:
         sent = response.get("body_size")
+    # Internet Explorer drops Content-Encoding and reports the unpacked size, but keeps the length that was sent.
+    declared = re.sub(r"[,. ]", "", headers.get("content-length", ""))[:15]
+    if sent and declared.isascii() and declared.isdecimal() and int(declared):
+        sent = min(sent, int(declared))
     return Transfer(
         mime_type=mask_text(content.get("mime_type") or headers.get("content-type", "")).partition(";")[0].lower(),
         size=length(content.get("size"), 1) or 0,

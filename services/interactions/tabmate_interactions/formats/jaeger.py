@@ -10,11 +10,13 @@ from typing_extensions import TypedDict
 from tabmate_interactions.formats.fields import (
     Batch,
     Number,
-    failure_message,
+    add_failure,
     identifier,
     instant,
     kind_named,
+    known,
     length,
+    scope_in,
     text,
 )
 from tabmate_interactions.spans import Span, make_span
@@ -85,19 +87,15 @@ def _read(trace: _Trace, record: Any) -> Span:
     trace_id = identifier(raw.get("traceID") or trace.get("traceID"))
     process = raw.get("process") or (trace.get("processes") or {}).get(raw.get("processID") or "") or {}
     parent = _parent(raw, trace_id)
-    failed = tags.get("error", "").lower() == "true" or tags.get("otel.status_code", "").upper() == "ERROR"
-    span = make_span(
-        trace_id=trace_id,
-        span_id=identifier(raw["spanID"]),
-        parent_id=identifier(parent.get("spanID")),
-        name=raw.get("operationName") or "",
-        service=process.get("serviceName") or "",
-        kind=kind_named(tags.get("span.kind")),
-        start=instant(raw.get("startTime"), _MICROSECOND),
-        duration=length(raw.get("duration"), _MICROSECOND),
-        error=_error(raw, tags) if failed else None,
-        attributes=tags,
-    )
+    service = process.get("serviceName") or ""
+    kind = kind_named(tags.get("span.kind"))
+    span = make_span(raw.get("operationName") or "", service, kind, scope_in(tags), known(tags))
+    span.trace_id = trace_id
+    span.id = identifier(raw["spanID"])
+    span.parent_id = identifier(parent.get("spanID"))
+    span.start = instant(raw.get("startTime"), _MICROSECOND)
+    span.duration = length(raw.get("duration"), _MICROSECOND)
+    _add_failure(span, raw, tags)
     span.follows = parent.get("refType") == "FOLLOWS_FROM"
     return span
 
@@ -113,16 +111,20 @@ def _parent(raw: _Span, trace_id: str) -> _Reference:
     for reference in references:
         if reference.get("refType") != "FOLLOWS_FROM":
             return reference
-    return (
-        references[0] if references else {"spanID": raw.get("parentSpanID") if raw.get("parentSpanID") != "0" else ""}
-    )
+    if references:
+        return references[0]
+    parent = raw.get("parentSpanID")
+    return {"spanID": "" if parent == "0" else parent}
 
 
-def _error(raw: _Span, tags: dict[str, str]) -> str:
+def _add_failure(span: Span, raw: _Span, tags: dict[str, str]) -> None:
     logs = [_tags(log.get("fields")) for log in raw.get("logs") or ()]
-    failures = [log for log in logs if {log.get("event"), log.get("level")} & {"error", "exception"} or "error" in log]
-    messages = (*map(failure_message, reversed(failures)), tags.get("otel.status_description"), failure_message(tags))
-    return next(filter(None, messages), "")
+    exceptions = [log for log in logs if log.get("event") == "exception"]
+    if tags.get("error", "").lower() == "true" or tags.get("otel.status_code", "").upper() == "ERROR":
+        errors = [log for log in logs if "error" in (log.get("event"), log.get("level")) or "error" in log]
+        add_failure(span, tags.get("otel.status_description", ""), (exceptions or errors or [tags])[-1])
+    elif exceptions:
+        add_failure(span, None, exceptions[-1])
 
 
 def _tags(tags: list[_Tag] | None) -> dict[str, str]:

@@ -4,86 +4,119 @@ import base64
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
-from typing import Any, Required
+from typing import Any, TypeVar
 
+import msgspec
 from google.protobuf.message import DecodeError
-from opentelemetry.proto.common.v1.common_pb2 import KeyValue
+from msgspec import Struct
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
-from pydantic import TypeAdapter, with_config
-from typing_extensions import TypedDict
+from pydantic.alias_generators import to_camel
 
 from tabmate.errors import BadInput
 from tabmate.stores.traces.report import SpanKind
-from tabmate_interactions.formats.fields import (
-    CAMEL_CASE,
-    Batch,
-    Number,
-    failure_message,
-    identifier,
-    instant,
-    kind_named,
-    length,
-    text,
-)
-from tabmate_interactions.spans import KNOWN_ATTRIBUTES, Span, make_span
+from tabmate_interactions.conventions import KNOWN_ATTRIBUTES
+from tabmate_interactions.formats.documents import check_nesting
+from tabmate_interactions.formats.fields import LATEST, Batch, add_failure, identifier, instant, kind_named, text
+from tabmate_interactions.spans import Attributes, Span, make_span
 
-_KINDS: dict[object, SpanKind] = {2: "server", 3: "client", 4: "producer", 5: "consumer"}
+_KINDS: dict[object, SpanKind] = {1: "internal", 2: "server", 3: "client", 4: "producer", 5: "consumer"}
 _KINDS |= {str(number): kind for number, kind in _KINDS.items()}
 _FAILED = (2, "2", "STATUS_CODE_ERROR", "ERROR")
 _BASE64_ID = re.compile(r"[\w+/-]{11}=|[\w+/-]{22}==", re.ASCII)
 _RESOURCE_LISTS = ("resourceSpans", "resource_spans", "batches")
+_USUAL_START = re.compile(rb'\s*\{\s*"resourceSpans"')
 _YEAR = 365 * 24 * 3600 * 10**9
 
+T = TypeVar("T")
 
-class _Long(TypedDict):
+
+class _Record(Struct, rename="camel", gc=False):
+    pass
+
+
+class _Long(_Record):
     """How protobuf.js writes 64 bits: two signed halves."""
 
     low: int
     high: int
 
 
-class _Attribute(TypedDict, total=False):
-    key: str
-    value: Any
+class _Value(_Record):
+    string_value: Any = None
+    int_value: Any = None
+    bool_value: Any = None
+    double_value: Any = None
+    array_value: Any = None
 
 
-class _Attributed(TypedDict, total=False):
-    name: str | None
-    attributes: list[_Attribute] | None
+class _Attribute(_Record):
+    key: str = ""
+    value: _Value | str | int | float | None = None
 
 
-class _Status(TypedDict, total=False):
-    code: int | str | None
-    message: str | None
+class _Named(_Record):
+    """A resource, a scope or an event."""
+
+    name: str | None = None
+    attributes: list[_Attribute] | None = None
 
 
-@with_config(CAMEL_CASE)
-class _Span(_Attributed, total=False):
-    trace_id: Required[str]
-    span_id: Required[str]
-    parent_span_id: str | None
-    kind: int | str | None
-    start_time_unix_nano: Number | _Long | None
-    end_time_unix_nano: Number | _Long | None
-    events: list[_Attributed] | None
-    status: _Status | None
-    dropped_attributes_count: int | None
-    dropped_events_count: int | None
+class _Status(_Record):
+    code: int | str | None = None
+    message: str | None = None
 
 
-class _Scope(TypedDict, total=False):
-    spans: list[Any] | None
+class _Span(_Record):
+    trace_id: str | int
+    span_id: str | int
+    parent_span_id: str | int | None = None
+    name: str | int | None = None
+    kind: int | str | None = None
+    start_time_unix_nano: int | float | _Long | None = None
+    end_time_unix_nano: int | float | _Long | None = None
+    attributes: list[_Attribute] | None = None
+    events: list[_Named] | None = None
+    status: _Status | None = None
+    dropped_attributes_count: int | None = None
+    dropped_events_count: int | None = None
 
 
-@with_config(CAMEL_CASE)
-class _Resource(TypedDict, total=False):
-    resource: _Attributed | None
-    scope_spans: list[_Scope] | None
-    instrumentation_library_spans: list[_Scope] | None
+class _Scope(_Record):
+    scope: _Named | None = None
+    instrumentation_library: _Named | None = None
+    spans: list[Any] | None = None
 
 
-_RESOURCES = TypeAdapter(list[_Resource])
-_SPAN = TypeAdapter(_Span)
+class _Resource(_Record):
+    resource: _Named | None = None
+    scope_spans: list[_Scope] | None = None
+    instrumentation_library_spans: list[_Scope] | None = None
+
+
+class _UsualScope(_Record):
+    spans: list[_Span]
+    scope: _Named | None = None
+
+
+class _UsualResource(_Record):
+    scope_spans: list[_UsualScope]
+    resource: _Named | None = None
+
+
+class _UsualExport(_Record):
+    resource_spans: list[_UsualResource]
+
+
+_USUAL = msgspec.json.Decoder(_UsualExport, strict=False)
+
+
+class _Origin(Struct):
+    """What the spans of one batch have in common."""
+
+    service: str
+    scope: str
+    attributes: Attributes
 
 
 def recognises(document: Any) -> bool:
@@ -95,11 +128,29 @@ def recognises(document: Any) -> bool:
     return is_tempo or "resourceSpans" in document or "resource_spans" in document
 
 
+def usual_batches(data: bytes) -> list[Batch] | None:
+    """JSON as today's exporters write it, read in one quick pass. None for anything else, which `batches` may read."""
+    if not _USUAL_START.match(data):
+        return None
+    check_nesting(data)
+    try:
+        exports = _USUAL.decode_lines(data)
+    except (ValueError, msgspec.DecodeError):
+        return None
+    return [
+        Batch(scope.spans, partial(_read_json, _json_origin(group.resource, scope.scope)))
+        for export in exports
+        for group in export.resource_spans
+        for scope in group.scope_spans
+    ]
+
+
 def batches(document: dict[str, Any]) -> Iterator[Batch]:
-    for group in _RESOURCES.validate_python(next(filter(None, map(document.get, _RESOURCE_LISTS)), [])):
-        resource = _json_attributes((group.get("resource") or {}).get("attributes"))
-        for scope in group.get("scope_spans") or group.get("instrumentation_library_spans") or ():
-            yield Batch(scope.get("spans") or (), partial(_read_json, resource))
+    groups = next(filter(None, map(document.get, _RESOURCE_LISTS)), [])
+    for group in _convert(_in_camel_case(groups), list[_Resource]):
+        for scope in group.scope_spans or group.instrumentation_library_spans or ():
+            origin = _json_origin(group.resource, scope.scope or scope.instrumentation_library)
+            yield Batch(scope.spans or (), partial(_convert_and_read, origin))
 
 
 def protobuf_batches(data: bytes) -> Iterator[Batch]:
@@ -110,110 +161,133 @@ def protobuf_batches(data: bytes) -> Iterator[Batch]:
     for group in groups:
         resource = _protobuf_attributes(group.resource.attributes)
         for scope in group.scope_spans:
-            yield Batch(scope.spans, partial(_read_protobuf, resource))
+            yield Batch(scope.spans, partial(_read_protobuf, _origin(resource, scope.scope.name)))
 
 
-def _read_json(resource: dict[str, str], record: Any) -> Span:
-    span = _SPAN.validate_python(record)
-    status, kind = span.get("status") or {}, span.get("kind")
-    error = None
-    if status.get("code") in _FAILED:
-        events = [_json_attributes(event.get("attributes")) for event in span.get("events") or ()]
-        error = _error(events, status.get("message") or "")
-    return _span(
-        (_id(span["trace_id"]), _id(span["span_id"]), _id(span.get("parent_span_id"))),
-        span.get("name") or "",
-        _KINDS.get(kind) or kind_named(str(kind)),
-        (_nanoseconds(span.get("start_time_unix_nano")), _nanoseconds(span.get("end_time_unix_nano"))),
-        error,
-        _json_attributes(span.get("attributes"), KNOWN_ATTRIBUTES),
-        resource,
-        truncated=bool(span.get("dropped_attributes_count") or span.get("dropped_events_count")),
-    )
+def _convert(value: Any, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$")
+        raise ValueError(": ".join(filter(None, (place.strip(".`"), problem.replace("`", ""))))) from None
 
 
-def _read_protobuf(resource: dict[str, str], span: trace_pb2.Span) -> Span:
-    error = None
-    if span.status.code in _FAILED:
-        error = _error([_protobuf_attributes(event.attributes) for event in span.events], span.status.message)
-    return _span(
-        (_id(span.trace_id.hex()), _id(span.span_id.hex()), _id(span.parent_span_id.hex())),
-        span.name,
-        _KINDS.get(span.kind, "internal"),
-        (span.start_time_unix_nano, span.end_time_unix_nano),
-        error,
-        _protobuf_attributes(pair for pair in span.attributes if pair.key in KNOWN_ATTRIBUTES),
-        resource,
-        truncated=bool(span.dropped_attributes_count or span.dropped_events_count),
-    )
+def _in_camel_case(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_in_camel_case(item) for item in value]
+    if isinstance(value, dict):
+        return {to_camel(key) if "_" in key else key: _in_camel_case(item) for key, item in value.items()}
+    return value
 
 
-def _span(
-    ids: tuple[str, str, str],
-    name: str,
-    kind: SpanKind,
-    times: tuple[float, float],
-    error: str | None,
-    attributes: dict[str, str],
-    resource: dict[str, str],
-    truncated: bool,
-) -> Span:
-    start, end = times
-    # Protobuf cannot tell a start of 0 from none, but the end can.
-    timed = start > 0 or 0 < end < _YEAR
-    for key in ("enduser.id", "session.id"):
-        if key in resource:
-            attributes.setdefault(key, resource[key])
-    span = make_span(
-        trace_id=ids[0],
-        span_id=ids[1],
-        parent_id=ids[2],
-        name=name,
-        service=resource.get("service.name", ""),
-        kind=kind,
-        start=instant(start, 1) if timed or start < 0 else None,
-        duration=length(end - start, 1) if timed and end < 2**64 else None,
-        error=error,
-        attributes=attributes,
-    )
-    span.truncated = truncated
+def _origin(resource: dict[str, str], scope: str) -> _Origin:
+    inherited = tuple((key, resource[key]) for key in ("enduser.id", "session.id") if key in resource)
+    return _Origin(resource.get("service.name", ""), scope, inherited)
+
+
+def _json_origin(resource: _Named | None, scope: _Named | None) -> _Origin:
+    return _origin(_json_attributes(resource) if resource else {}, (scope and scope.name) or "")
+
+
+def _convert_and_read(origin: _Origin, record: Any) -> Span:
+    return _read_json(origin, _convert(record, _Span))
+
+
+def _read_json(origin: _Origin, record: _Span) -> Span:
+    known = [(pair.key, _json_value(pair.value)) for pair in record.attributes or () if pair.key in KNOWN_ATTRIBUTES]
+    kind = _KINDS.get(record.kind) or kind_named(str(record.kind))
+    span = make_span(str(record.name or ""), origin.service, kind, origin.scope, origin.attributes + tuple(known))
+    span.trace_id = _repeated_id(record.trace_id)
+    span.id = _id(record.span_id)
+    span.parent_id = _repeated_id(record.parent_span_id)
+    _set_times(span, _nanoseconds(record.start_time_unix_nano), _nanoseconds(record.end_time_unix_nano))
+    if record.dropped_attributes_count or record.dropped_events_count:
+        span.truncated = True
+    status = record.status
+    failure = (status.message or "") if status and status.code in _FAILED else None
+    if failure is not None or record.events:
+        add_failure(span, failure, _exception(map(_json_attributes, record.events or ())))
     return span
 
 
-def _error(events: list[dict[str, str]], status: str) -> str:
-    """A recorded exception says more than the status, which is often a stock phrase."""
+def _read_protobuf(origin: _Origin, record: trace_pb2.Span) -> Span:
+    known = []
+    for pair in record.attributes:
+        key = pair.key
+        if key in KNOWN_ATTRIBUTES:
+            value = pair.value
+            known.append((key, value.string_value or _protobuf_value(value)))
+    kind = _KINDS.get(record.kind, "internal")
+    span = make_span(record.name, origin.service, kind, origin.scope, origin.attributes + tuple(known))
+    span.trace_id = _repeated_id(record.trace_id.hex())
+    span.id = identifier(record.span_id.hex())
+    span.parent_id = _repeated_id(record.parent_span_id.hex())
+    _set_times(span, record.start_time_unix_nano, record.end_time_unix_nano)
+    if record.dropped_attributes_count or record.dropped_events_count:
+        span.truncated = True
+    failure = record.status.message if record.status.code in _FAILED else None
+    if failure is not None or record.events:
+        add_failure(span, failure, _exception(_protobuf_attributes(event.attributes) for event in record.events))
+    return span
+
+
+def _set_times(span: Span, start: int, end: int) -> None:
+    # Protobuf cannot tell a start of 0 from none, but the end can.
+    if start or 0 < end < _YEAR:
+        span.start = start if 0 <= start <= LATEST else instant(start, 1)
+        span.duration = end - start if start <= end <= LATEST else None
+
+
+def _exception(events: Iterable[dict[str, str]]) -> dict[str, str]:
     exceptions = [event for event in events if "exception.message" in event or "exception.type" in event]
-    return failure_message(exceptions[-1]) if exceptions else status
+    return exceptions[-1] if exceptions else {}
 
 
-@lru_cache(maxsize=64)  # the ids of the trace and of the parent come again and again
-def _id(value: str | None) -> str:
+def _id(value: str | int | None) -> str:
+    value = str(value or "")
     # Hex is valid base64 too, but never padded, and ids of 8 and 16 bytes always are.
-    if value and value[-1] == "=" and _BASE64_ID.fullmatch(value):
+    if value[-1:] == "=" and _BASE64_ID.fullmatch(value):
         value = base64.urlsafe_b64decode(value).hex()
     return identifier(value)
 
 
-def _nanoseconds(value: float | _Long | None) -> float:
-    if isinstance(value, dict):
-        return (value["high"] & 0xFFFFFFFF) << 32 | value["low"] & 0xFFFFFFFF
+_repeated_id = lru_cache(maxsize=256)(_id)  # the ids of the trace and of the parent come again and again
+
+
+def _nanoseconds(value: float | _Long | None) -> int:
+    if type(value) is int:
+        return value
+    if isinstance(value, _Long):
+        return (value.high & 0xFFFFFFFF) << 32 | value.low & 0xFFFFFFFF
+    if value and not abs(value) < 2**64:
+        raise ValueError("its times are not between 1970 and 2262")
     return int(value or 0)
 
 
-def _json_attributes(pairs: list[_Attribute] | None, wanted: frozenset[str] | None = None) -> dict[str, str]:
-    return {
-        pair["key"]: _json_value(pair.get("value"))
-        for pair in pairs or ()
-        if "key" in pair and (wanted is None or pair["key"] in wanted)
-    }
+def _json_attributes(holder: _Named) -> dict[str, str]:
+    return {pair.key: _json_value(pair.value) for pair in holder.attributes or ()}
 
 
-def _json_value(value: Any) -> str:
-    """The one field of an AnyValue, whatever its type."""
-    if isinstance(value, dict):
-        value = next(iter(value.values()), None)
-    return text(value.get("low") if isinstance(value, dict) else value)
+def _json_value(value: _Value | str | float | None) -> str:
+    if not isinstance(value, _Value):
+        return text(value)
+    if type(value.string_value) is str:
+        return value.string_value
+    if isinstance(value.int_value, dict):
+        return text(value.int_value.get("low"))
+    if isinstance(value.array_value, dict):  # a header is a list of one text
+        items = value.array_value.get("values")
+        first = items[0] if isinstance(items, list) and items else None
+        return text(first.get("stringValue")) if isinstance(first, dict) else ""
+    return text(value.int_value) or text(value.bool_value) or text(value.double_value) or text(value.string_value)
 
 
 def _protobuf_attributes(pairs: Iterable[KeyValue]) -> dict[str, str]:
-    return {pair.key: text(getattr(pair.value, pair.value.WhichOneof("value") or "string_value")) for pair in pairs}
+    return {pair.key: _protobuf_value(pair.value) for pair in pairs}
+
+
+def _protobuf_value(value: AnyValue) -> str:
+    field = value.WhichOneof("value") or "string_value"
+    if field == "array_value":
+        return next((item.string_value for item in value.array_value.values), "")
+    return text(getattr(value, field))

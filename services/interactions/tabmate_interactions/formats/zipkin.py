@@ -7,7 +7,19 @@ from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from tabmate.errors import BadInput
-from tabmate_interactions.formats.fields import CAMEL_CASE, Batch, Number, identifier, instant, kind_named, length, text
+from tabmate_interactions.formats.fields import (
+    CAMEL_CASE,
+    Batch,
+    Number,
+    add_failure,
+    identifier,
+    instant,
+    kind_named,
+    known,
+    length,
+    scope_in,
+    text,
+)
 from tabmate_interactions.spans import Span, make_span
 
 _MICROSECOND = 1000
@@ -65,20 +77,20 @@ def _read(record: Any) -> Span:
         raise BadInput("This is Zipkin's v1 format. Ask Zipkin for the trace at /api/v2 instead.")
     tags = {key: text(value) for key, value in (raw.get("tags") or {}).items()}
     local = raw.get("local_endpoint") or {}
-    if peer := (raw.get("remote_endpoint") or {}).get("service_name"):
+    peer = (raw.get("remote_endpoint") or {}).get("service_name")
+    if peer:
         tags.setdefault("peer.service", peer)
-    span = make_span(
-        trace_id=identifier(raw["trace_id"]),
-        span_id=identifier(raw["id"]),
-        parent_id=identifier(raw.get("parent_id")),
-        name=raw.get("name") or "",
-        service=local.get("service_name") or "",
-        kind=kind_named(raw.get("kind")),
-        start=instant(raw.get("timestamp"), _MICROSECOND),
-        duration=length(raw.get("duration"), _MICROSECOND),
-        error="" if tags.get("error", "").lower() == "true" else tags.get("error"),
-        attributes=tags,
-    )
+    service = local.get("service_name") or ""
+    span = make_span(raw.get("name") or "", service, kind_named(raw.get("kind")), scope_in(tags), known(tags))
+    span.trace_id = identifier(raw["trace_id"])
+    span.id = identifier(raw["id"])
+    span.parent_id = identifier(raw.get("parent_id"))
+    span.start = instant(raw.get("timestamp"), _MICROSECOND)
+    span.duration = length(raw.get("duration"), _MICROSECOND)
+    if "error" in tags:
+        status = tags.pop("error")
+        exception = {key: value for key, value in tags.items() if key.startswith("exception.")}
+        add_failure(span, "" if status.lower() == "true" else status, exception)
     span.shared = bool(raw.get("shared"))
     span.endpoint = f"{local.get('ipv4') or local.get('ipv6')}:{local.get('port')}"
     return span

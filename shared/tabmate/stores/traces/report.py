@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-Format = Literal["otlp", "jaeger", "zipkin", "har"]
+Format = Literal["otlp", "jaeger", "zipkin", "har", "console"]
 SpanKind = Literal["internal", "server", "client", "producer", "consumer"]
 FindingKind = Literal[
     "n_plus_one",

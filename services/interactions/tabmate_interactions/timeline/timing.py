@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from operator import attrgetter
 
 from tabmate_interactions.spans import MILLISECOND
-from tabmate_interactions.tree import Node, Tree
+from tabmate_interactions.timeline.tree import Node, Tree
 
 
 def measure(tree: Tree) -> int:
@@ -24,9 +24,9 @@ def covered(nodes: Iterable[Node], start: int, end: int) -> int:
     """How much of the time from `start` to `end` the nodes cover between them. They come sorted by start."""
     total, reached = 0, start
     for node in nodes:
-        until = min(node.end, end)
+        until = min(end, node.end)
         if until > reached and until > node.start:
-            total += until - max(node.start, reached)
+            total += until - (max(reached, node.start))
             reached = until
     return total
 
@@ -48,14 +48,14 @@ def _self_time(node: Node) -> int:
 
 def _place_untimed(tree: Tree) -> None:
     """A span with no start gets no length, and the place of its parent."""
+    untimed = [node for node in tree.nodes if node.span.start is None]
+    if not untimed:
+        return
     earliest = min((node.start for node in tree.nodes if node.span.start is not None), default=0)
-    parents = set()
-    for node in tree.nodes:
-        if node.span.start is None:
-            node.start = node.end = node.parent.start if node.parent else earliest
-            node.duration = 0
-            parents.add(node.parent)
-    for parent in parents:
+    for node in untimed:
+        node.start = node.end = node.parent.start if node.parent else earliest
+        node.duration = 0
+    for parent in {node.parent for node in untimed}:
         (parent.children if parent else tree.tops).sort(key=attrgetter("start"))
 
 
@@ -63,12 +63,15 @@ def _correct_skew(tree: Tree) -> int:
     """Move a span that another machine's clock put where it cannot have been, and its own process's spans with it."""
     shifts: dict[Node, int] = {}
     for node in tree.nodes:
-        if parent := node.parent:
-            same_clock = node.span.service == parent.span.service or node.span.start is None
-            if shift := shifts.get(parent, 0) if same_clock else _skew(parent, node):
-                shifts[node] = shift
-                node.start += shift
-                node.end += shift
+        parent = node.parent
+        if parent is None:
+            continue
+        same_clock = node.span.service == parent.span.service or node.span.start is None
+        shift = shifts.get(parent, 0) if same_clock else _skew(parent, node)
+        if shift:
+            shifts[node] = shift
+            node.start += shift
+            node.end += shift
     return max(map(abs, shifts.values()), default=0)
 
 

@@ -1,11 +1,11 @@
-"""Masking. Every text from a trace passes through here as it is read, so nothing later can leak or be steered by it."""
+"""Names, addresses, messages and JSON without their secrets."""
 
 import re
 from functools import lru_cache
 from typing import Any
 
 from tabmate.runtime.masking import MASK, SECRET_WORDS, mask_secrets
-from tabmate_interactions.statements import mask_statement
+from tabmate_interactions.masking.statements import mask_statement
 
 MAX_NAME = 500
 MAX_MESSAGE = 300
@@ -24,6 +24,11 @@ _DATABASE_COMPLAINT = re.compile(
     r"sql|duplicate (?:entry|key)|constraint|invalid input|for column|psycopg", re.IGNORECASE
 )
 _DATABASE_VALUES = re.compile(r"""'[^']*'|(?<==)\([^)]*\)|(?<=: )"[^"]*"|(?<=row contains ).*|(?<=\[parameters: ).*""")
+# Redis and its clients quote a command's arguments, which for AUTH and HELLO are the password.
+_COMMAND_ARGUMENTS = re.compile(
+    r"(with args beginning with:|\b(?:AUTH|HELLO)\b(?=[`'\"]?,? +(?:b?[`'\"]|\d|(?!failed|called|command|option)\S))"
+    r"|HELLO option|Command # \d+ \(\w+).*"
+)
 
 _ID_IN_PATH = re.compile(r"(?<=/)(?:(?!v\d+(?:/|\Z))[^/]*\d[^/]*|\*\*\*)")
 
@@ -48,6 +53,7 @@ def mask_name(name: str) -> str:
 def mask_message(message: str, limit: int = MAX_MESSAGE) -> str:
     """Databases quote the statement and the offending values in their errors."""
     message = " ".join(message[: 4 * limit].split())
+    message = _COMMAND_ARGUMENTS.sub(rf"\1 {MASK}", message)
     sql = _SQL.search(message)
     if sql:
         message = message[: sql.start()] + mask_statement(message[sql.start() :])
@@ -60,7 +66,10 @@ def mask_url(url: str) -> str:
     """The address alone: no credentials, query or fragment, and none of what a `data:` address holds."""
     if url.startswith("data:"):
         return plain(re.split("[;,]", url[:100])[0])
-    return mask_text(url.partition("?")[0].partition("#")[0])
+    return _mask_address(url.partition("?")[0].partition("#")[0][: 4 * MAX_NAME + 1])
+
+
+_mask_address = lru_cache(maxsize=4096)(mask_text)
 
 
 def shape_of_url(masked: str) -> str:

@@ -1,31 +1,44 @@
 """A trace's spans as a tree, whatever is wrong with them. Nothing recurses: real traces outgrow Python's stack."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import attrgetter
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tabmate_interactions.activity.roles import Action, Role
 from tabmate_interactions.spans import Span
 
 
-@dataclass(slots=True, eq=False)
-class Node:
-    """A span in its place. `timing` and `critical_path` fill in the figures."""
+class Node(Struct, eq=False):
+    """A span in its place. `timing`, `activity.waiting` and `critical_path` fill in the rest."""
 
     span: Span
     start: int
     end: int
+    duration: int
+    children: list["Node"]  # by start
+    awaited: list["Node"]  # the children that it waited for, and any later descendants that it did, by start
     parent: "Node | None" = None
-    children: list["Node"] = field(default_factory=list)  # by start
+    entry: "Node | None" = None  # the span at which its request or message came into the process
+    action: Action = Action(Role.WORK, "")
     depth: int = 0
     recorded_self: int = 0
     self_time: int = 0  # once skew is corrected
-    on_path: int = 0  # with its descendants
+    on_path: int = 0  # with what it waited for
     own_path: int = 0
     segments: Sequence[tuple[int, int]] = ()
-    duration: int = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.duration = self.end - self.start
+    def __repr__(self) -> str:
+        return f"Node({self.span.name!r}, {self.start}, {self.end})"
+
+
+def node_of(span: Span) -> Node:
+    start, duration = span.start or 0, span.duration or 0
+    children: list[Node] = []
+    return Node(span, start, start + duration, duration, children, awaited=children)
 
 
 @dataclass
@@ -36,8 +49,8 @@ class Tree:
     cycles: int
 
 
-def build_tree(spans: Iterable[Span]) -> Tree:
-    nodes = [Node(span, span.start or 0, (span.start or 0) + (span.duration or 0)) for span in _whole_spans(spans)]
+def build_tree(spans: Sequence[Span]) -> Tree:
+    nodes = list(map(node_of, _whole_spans(spans)))
     orphans = _link(nodes)
     tops = [node for node in nodes if node.parent is None]
     ordered = _walk(tops)
@@ -54,8 +67,11 @@ def build_tree(spans: Iterable[Span]) -> Tree:
     return Tree(ordered, tops, orphans, cycles)
 
 
-def _whole_spans(spans: Iterable[Span]) -> list[Span]:
+def _whole_spans(spans: Sequence[Span]) -> list[Span]:
     """In an order that owes nothing to the file's, without repeats, and with untimed fragments merged."""
+    starts = {span.start for span in spans}
+    if len(starts) == len(spans) and None not in starts:
+        return sorted(spans, key=attrgetter("start"))
     whole: list[Span] = []
     timed: dict[tuple[str, str], int] = {}
     previous = None
@@ -63,7 +79,8 @@ def _whole_spans(spans: Iterable[Span]) -> list[Span]:
         if previous and span.id == previous.id and span == previous:  # an exporter sent its batch again
             continue
         previous = span
-        if span.start is None and (position := timed.get((span.id, span.service))) is not None:
+        position = timed.get((span.id, span.service)) if span.start is None else None
+        if position is not None:
             whole[position] = _merge(whole[position], span)
             continue
         if span.start is not None:
@@ -85,6 +102,8 @@ def _merge(span: Span, fragment: Span) -> Span:
         kind=fragment.kind if span.kind == "internal" else span.kind,
         duration=fragment.duration if span.duration is None else span.duration,
         error=fragment.error if span.error is None else span.error,
+        raised=span.raised or fragment.raised,
+        status=span.status or fragment.status,
         statement=span.statement or fragment.statement,
         attributes=fragment.attributes | span.attributes,
     )
@@ -136,7 +155,8 @@ def _walk(tops: list[Node]) -> list[Node]:
         ordered.append(node)
         if node.parent:
             node.depth = node.parent.depth + 1
-        stack += node.children[::-1]
+        if node.children:
+            stack += node.children[::-1]
     return ordered
 
 

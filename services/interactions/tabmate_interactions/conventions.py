@@ -1,0 +1,66 @@
+"""The attributes that are read, by meaning. Headers, bodies, bound parameters and an app's own fields never are."""
+
+# Each meaning under its present name in the OpenTelemetry conventions, then under older and library-specific ones.
+SYNONYMS = {
+    # Databases
+    "statement": ("db.query.text", "db.statement", "sql.query", "cassandra.query"),
+    "system": ("db.system.name", "db.system", "db.type"),
+    "database": ("db.namespace", "db.name"),
+    "collection": ("db.collection.name", "db.mongodb.collection", "db.sql.table", "db.cassandra.table"),
+    "operation": ("db.operation.name", "db.operation"),
+    # HTTP
+    "method": ("http.request.method", "http.method"),
+    "url": ("url.full", "http.url", "http.target", "url.path", "http.path", "http.uri"),
+    "route": ("http.route", "url.template"),
+    "status": ("http.response.status_code", "http.status_code"),
+    "content_type": ("http.response.header.content-type", "http.response.header.content_type"),
+    "peer": ("service.peer.name", "peer.service", "server.address", "net.peer.name"),
+    "asgi_event": ("asgi.event.type",),
+    # Remote procedures and GraphQL
+    "rpc": ("rpc.system.name", "rpc.system"),
+    "rpc_status": ("rpc.response.status_code", "rpc.grpc.status_code"),
+    "graphql_operation": ("graphql.operation.name",),
+    "graphql_type": ("graphql.operation.type",),
+    "graphql_field": ("graphql.field.name",),
+    # Messaging
+    "broker": ("messaging.system",),
+    "destination": ("messaging.destination.template", "messaging.destination.name", "messaging.destination"),
+    "message_operation": ("messaging.operation.type", "messaging.operation", "messaging.operation.name"),
+    # Language models
+    "model": ("gen_ai.request.model", "gen_ai.response.model", "llm.model_name"),
+    "model_operation": ("gen_ai.operation.name", "llm.request.type"),
+    "model_streams": ("gen_ai.request.stream", "llm.is_streaming"),
+    "input_tokens": ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+    "output_tokens": ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
+    # Code
+    "function": ("code.function.name", "code.function"),
+    "namespace": ("code.namespace",),
+    "file": ("code.file.path", "code.filepath"),
+    "line": ("code.line.number", "code.lineno"),
+    "call_stack": ("code.stacktrace",),
+    "template": ("jinja2.template_name", "template.name", "django.template.name", "spring-webmvc.view.name"),
+    "error_type": ("error.type",),
+    # Who asked. These stay out of reports.
+    "user": ("enduser.id",),
+    "session": ("session.id",),
+    "client_address": ("client.address", "http.client_ip", "net.peer.ip", "network.peer.address", "net.sock.peer.addr"),
+    "user_agent": ("user_agent.original", "http.user_agent"),
+}
+_MEANINGS = {key: (meaning, rank) for meaning, keys in SYNONYMS.items() for rank, key in enumerate(keys)}
+
+KNOWN_ATTRIBUTES = frozenset(_MEANINGS)
+
+# Where Jaeger and Zipkin keep the name of the instrumentation.
+SCOPE_TAGS = ("otel.scope.name", "otel.library.name")
+
+
+def by_meaning(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    """Of several names for one meaning, the newest counts."""
+    values: dict[str, str] = {}
+    ranks: dict[str, int] = {}
+    for key, value in pairs:
+        meaning, rank = _MEANINGS[key]
+        if value and rank <= ranks.get(meaning, rank):
+            values[meaning] = value
+            ranks[meaning] = rank
+    return values

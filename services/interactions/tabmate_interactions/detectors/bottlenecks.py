@@ -1,0 +1,135 @@
+"""A large share of the request that went to one span's own time, and that no other finding explains."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+
+from tabmate_interactions.activity.calls import Call
+from tabmate_interactions.activity.roles import CALLS, Role, label
+from tabmate_interactions.detectors.evidence import Case, Evidence, code_of, grouped, in_template, subject_of
+from tabmate_interactions.masking.statements import abridged
+from tabmate_interactions.spans import MILLISECOND
+from tabmate_interactions.timeline.stretches import Stretch, length, union, without
+from tabmate_interactions.timeline.timing import covered
+from tabmate_interactions.timeline.tree import Node
+from tabmate_interactions.trace import Trace, spell
+
+# Any framework spends a little between one call and the next. Such slivers count only when they add up to a lot.
+_SLIVERS_IN_THE_LIMIT = 12
+_LIMITS_OF_SLIVERS = 3
+_TOKENS = (("input_tokens", "in"), ("output_tokens", "out"))
+
+
+def bottleneck(case: Case) -> Iterator[Evidence]:
+    trace = case.trace
+    least = case.limits.bottleneck_ms * MILLISECOND
+    if trace.request.duration < least:
+        return
+    sliver = least / _SLIVERS_IN_THE_LIMIT
+    candidates = [node for node in trace.nodes if node.own_path >= max(sliver, 1) and _could_be_blamed(trace, node)]
+    for nodes in grouped(candidates, lambda node: _identity(trace, node)).values():
+        if not case.is_a_bottleneck(sum(node.own_path for node in nodes)):
+            continue
+        stretches = [stretch for node in nodes for stretch in _own_time(case, node)]
+        time = length(stretches)
+        in_large_pieces = sum(end - start for start, end in stretches if end - start >= sliver)
+        if case.is_a_bottleneck(time) and (in_large_pieces >= least or time >= least * _LIMITS_OF_SLIVERS):
+            yield _evidence(case, nodes, stretches)
+
+
+def _could_be_blamed(trace: Trace, node: Node) -> bool:
+    return node.action.role not in (Role.WAIT, Role.PLUMBING) and not trace.is_streaming(node)
+
+
+def _identity(trace: Trace, node: Node) -> tuple[str, str]:
+    call = trace.call_of(node)
+    return node.span.service, (call or node).action.shape
+
+
+def _own_time(case: Case, node: Node) -> list[Stretch]:
+    if case.explained.get(node, 0) >= node.own_path * 0.75:
+        return []
+    # Work that overlaps other work is off the critical path, but its time is still not the parent's own.
+    taken = [(child.start, child.end) for child in node.awaited]
+    stream_start = case.trace.stream_start(node)
+    if stream_start is not None:
+        taken.append((stream_start, case.trace.request.end))
+    return without(case.unexplained(node.segments), union(taken))
+
+
+def _evidence(case: Case, nodes: list[Node], stretches: list[Stretch]) -> Evidence:
+    trace, time = case.trace, length(stretches)
+    node = max(nodes, key=attrgetter("own_path"))
+    call = trace.call_of(node)
+    count = len({trace.call_of(one) or one for one in nodes})
+    figures = spell(time) + (f" in {count} runs" if count > 1 else "") + case.of_request(time)
+    if call:
+        subject = subject_of(call)
+        detail, advice = _about_a_call(call, figures)
+    else:
+        subject = trace.name if node is trace.first else label(node.span)
+        detail, advice = _about_own_work(trace, node, stretches, figures)
+
+    # Fixing it gains nothing while a sibling runs just as long beside it.
+    own = call.nodes if call else (node,)
+    siblings = own[0].parent.awaited if own[0].parent else trace.tree.tops
+    others = (other for other in siblings if other not in own and other.action.role is not Role.WAIT)
+    beside = covered(others, node.start, node.end)
+    return Evidence(
+        "bottleneck",
+        subject,
+        _identity(trace, node)[1],
+        list(dict.fromkeys([*own, *nodes])),
+        count,
+        total=time,
+        saving=min(time, node.duration - beside) if count == 1 and beside else time,
+        detail=detail,
+        advice=advice,
+        code=code_of(own),
+        is_query=call is not None and subject == call.span.statement,
+    )
+
+
+def _about_a_call(call: Call, figures: str) -> tuple[str, str]:
+    attributes = call.span.attributes
+    if call.action.role is Role.MODEL:
+        tokens = [f"{attributes[key]} tokens {way}" for key, way in _TOKENS if key in attributes]
+        return (
+            f"Waited {figures}, for {attributes['model']}" + (f": {' and '.join(tokens)}." if tokens else "."),
+            "Time grows with the tokens written. Ask for a shorter answer, stream it, or use a faster model.",
+        )
+    if call.action.role is Role.CONNECT:
+        return f"Connecting took {figures}.", "Look at DNS and the network, and keep the connection open for reuse."
+    if any(child.entry is child for node in call.nodes for child in node.awaited):
+        return (
+            f"{figures}, passed on the way to and from the other side.",
+            "Look at the network, the connection pool, and any queue in front of the other service.",
+        )
+    return f"Waited {figures}.", "The time passed on the other side: trace that service too, or cache its answer."
+
+
+def _about_own_work(trace: Trace, node: Node, stretches: list[Stretch], figures: str) -> tuple[str, str]:
+    if "template" in node.span.attributes:
+        return (
+            f"{figures}, went to rendering the template {node.span.attributes['template']}.",
+            "Render less: page the rows, cache the fragment, or move work out of the template's loops.",
+        )
+    advice = "Profile this code. For a Python app, tabmate trace names the function and the line."
+    start, end = max(stretches, key=lambda stretch: stretch[1] - stretch[0])
+    steps = [child for child in node.awaited if _is_a_landmark(child)]
+    before = max((step for step in steps if step.end <= start + MILLISECOND), key=attrgetter("end"), default=None)
+    after = next((step for step in steps if step.start >= end - MILLISECOND), None)
+    sides = [f"{word} {_name(trace, step)}" for word, step in (("after", before), ("before", after)) if step]
+    if not sides:
+        return f"{figures}, went to its own work.{in_template(node)}", advice
+    part = "It lies" if (end - start) * 10 >= length(stretches) * 9 else f"The longest part, {spell(end - start)}, lies"
+    return f"{figures}, is uninstrumented time. {part} {' and '.join(sides)}.", advice
+
+
+def _is_a_landmark(node: Node) -> bool:
+    role = node.action.role
+    return role is Role.WORK or (role in CALLS and role is not Role.HOUSEKEEPING)
+
+
+def _name(trace: Trace, node: Node) -> str:
+    call = trace.call_of(node)
+    return abridged(subject_of(call) if call else label(node.span), 90)

@@ -1,0 +1,74 @@
+"""A call that failed and was made again, until the tries and the pauses between them held the request up."""
+
+from collections.abc import Iterator, Sequence
+
+from tabmate_interactions.activity.calls import Call
+from tabmate_interactions.activity.failures import has_failed, is_refusal, message_of
+from tabmate_interactions.detectors.evidence import Case, Evidence, about_calls, code_of, grouped, total
+from tabmate_interactions.timeline.timing import runs_before
+from tabmate_interactions.trace import spell
+
+
+def retries(case: Case) -> Iterator[Evidence]:
+    if not case.trace.failed:
+        return
+    chains = []
+    for handler in case.trace.handlers:
+        for calls in (handler.calls, handler.connections, *(call.parts for call in handler.calls if call.parts)):
+            chains += _chains(calls)
+
+    for alike in grouped(chains, lambda chain: (chain[0].span.service, chain[0].action.shape)).values():
+        stretches = [
+            (chain[0].start, chain[-1].end if is_failed_try(chain[-1]) else chain[-1].start) for chain in alike
+        ]
+        lost = sum(end - start for start, end in stretches)
+        tries = [call for chain in alike for call in chain]
+        failures = [call for call in tries if is_failed_try(call)]
+        # One retry that worked is what retries are for.
+        is_persistent = any(len(chain) > 2 for chain in alike)
+        is_costly = case.is_large_share(lost, case.limits.bottleneck_share)
+        if not any(call.on_path for call in tries) or not (is_costly if is_persistent else case.is_a_bottleneck(lost)):
+            continue
+
+        gave_up = is_failed_try(alike[-1][-1])
+        pauses = max(lost - total(failures), 0)
+        message = message_of(failures[-1].nodes)
+        detail = (
+            f"Failed {len(failures)} of {len(tries)} tries, which took {spell(lost)}{case.of_request(lost)}, "
+            f"{spell(pauses)} of it in pauses. {'It never succeeded. ' if gave_up else ''}"
+            f"{f'The last failure: {message}.' if message else ''}"
+        ).rstrip()
+        is_fatal = gave_up and has_failed(case.trace.request)
+        saving = case.trace.request.duration if is_fatal else lost
+        evidence = about_calls("retries", tries, saving, detail, _advice(failures[-1]), stretches)
+        evidence.code = evidence.code or code_of(tries[-1].nodes)
+        yield evidence
+
+
+def is_failed_try(call: Call) -> bool:
+    """Whether it failed in a way that another try might not."""
+    return has_failed(call.node) and not is_refusal(call.node)
+
+
+def _chains(calls: Sequence[Call]) -> Iterator[list[Call]]:
+    """Runs of the same call, each made after the last had failed."""
+    open_chains: dict[tuple[str, str | None, str], list[Call]] = {}
+    chains = []
+    for call in calls:
+        key = call.action.shape, call.span.attributes.get("url"), call.span.exact
+        chain = open_chains.pop(key, None)
+        if chain and runs_before(chain[-1].node, call.node):
+            chain.append(call)
+        else:
+            chain = [call]
+        if is_failed_try(call):
+            open_chains[key] = chain
+            if len(chain) == 1:
+                chains.append(chain)
+    return (chain for chain in chains if len(chain) > 1)
+
+
+def _advice(failure: Call) -> str:
+    if failure.span.status == 429:
+        return "The other side limits the rate. Make fewer calls, cache their answers, or ask for a higher limit."
+    return "Find why the call fails. Until then limit the tries and their pauses, or move the call out of the request."
