@@ -52,18 +52,18 @@ def test_thresholds_can_be_overridden():
 
 
 @pytest.mark.parametrize(
-    "timings",
-    [
-        [(5, 30)] * 20,
-        [(5 + n, 30) for n in range(20)],
-        [(5 + n // 3 * 10, 10) for n in range(21)],
-        [(5, 0.9)] * 200,
-        [(5, 10)] * 20 + [(20 + n * 12, 12) for n in range(5)],
-    ],
-    ids=["at once", "staggered", "three at a time", "tiny and at once", "with stragglers"],
+    "timing",
+    [lambda n: (5, 30), lambda n: (5 + n, 30), lambda n: (5 + n // 3 * 10, 10), lambda n: (5, 0.9)],
+    ids=["at once", "staggered", "three at a time", "tiny and at once"],
 )
-def test_a_fan_out_is_no_loop(timings):
-    assert kinds(analysed(request(90, *(fetch(f"http://a/{n}", *timing) for n, timing in enumerate(timings))))) == []
+def test_a_few_requests_at_once_are_a_fan_out_and_many_are_a_loop(timing):
+    def findings(count):
+        return analysed(request(90, *(fetch(f"http://a/{n}", *timing(n)) for n in range(count)))).findings
+
+    assert findings(10) == []
+    [loop_of_many] = findings(21)
+    assert (loop_of_many.kind, loop_of_many.count) == ("n_plus_one", 21)
+    assert loop_of_many.detail.startswith("Ran 21 times, at once")
 
 
 def test_a_loop_is_found_though_rounded_starts_make_its_calls_overlap():
@@ -71,9 +71,9 @@ def test_a_loop_is_found_though_rounded_starts_make_its_calls_overlap():
     assert only(analysed(request(90, *calls)), "n_plus_one").count == 60
 
 
-def test_two_statements_of_one_name_that_take_turns_are_two_loops():
+def test_two_statements_that_take_turns_are_one_loop():
     calls = [query(f"SELECT * FROM {'ab'[n % 2]} WHERE id IN ({'1, ' * n}1)", n * 10, 10) for n in range(13)]
-    assert [finding.count for finding in analysed(request(140, *calls)).findings] == [7, 6]
+    assert [finding.count for finding in analysed(request(140, *calls)).findings] == [13]
 
 
 def test_a_loop_is_found_when_each_call_has_a_span_around_it():

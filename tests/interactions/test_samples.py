@@ -69,5 +69,6 @@ def test_calls_that_overlap_only_by_rounding_both_stay_on_the_path():
     assert {step.service for step in trace.critical_path} == {span.service for span in trace.spans}
 
 
-def test_the_two_halves_of_a_failed_call_are_one_finding():
-    assert kinds(sample("zipkin/smartthings-install.json").traces[0]).count("error") == 1
+def test_what_failed_or_fanned_out_long_after_the_reply_is_counted_but_is_no_finding():
+    [trace] = sample("zipkin/smartthings-install.json").traces
+    assert (kinds(trace), trace.error_count > 0) == ([], True)

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple
 
-import orjson
 from pydantic import BaseModel
 
 from tabmate.runtime.users import Users
 from tabmate_interactions.analysis import by_trace
 from tabmate_interactions.formats import read_export
-from tabmate_interactions.spans import Span, digest
+from tabmate_interactions.spans import Span, decode, digest, encode
 
 MAX_TRACES_PER_EXPORT = 10_000
 
@@ -57,7 +56,7 @@ def wrap_export(data: bytes, protobuf: bool, users: Users) -> tuple[list[Parcel]
 def unwrap(parcels: Iterable[Parcel]) -> list[Span]:
     """Each span once, however often it was sent."""
     lines = dict.fromkeys(line for parcel in parcels for line in zlib.decompress(parcel.spans).split(b"\n"))
-    return [Span(**orjson.loads(line)) for line in lines]
+    return decode(b"\n".join(lines))
 
 
 def _wrap(spans: list[Span], users: Users) -> Parcel:
@@ -71,4 +70,4 @@ def _wrap(spans: list[Span], users: Users) -> Parcel:
     )
     for span in spans:
         span.user = span.session = ""  # the first is often an email address
-    return Parcel(label, zlib.compress(b"\n".join(map(orjson.dumps, spans)), level=1))
+    return Parcel(label, zlib.compress(encode(spans), level=1))

@@ -127,13 +127,13 @@ def _worth_a_row(nodes: list[Node], named: list[Node]) -> list[Node]:
 
 def _rows(nodes: list[Node], positions: dict[Node, int]) -> list[SpanRow]:
     origin = min(map(attrgetter("start"), nodes))
-    nearest: dict[Node | None, int | None] = {None: None, **positions}
+    nearest: dict[Node | None, int | None] = {None: None}
     with_stack = set([node for node in nodes if node.span.raised and node in positions][:_MAX_STACKS])
     rows = []
     for node in nodes:
         parent, span = nearest[node.parent], node.span
+        nearest[node] = positions.get(node, parent)
         if node not in positions:
-            nearest[node] = parent
             continue
         segments = node.segments[:_MAX_SEGMENTS]
         row = SpanRow(

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tabmate.stores.traces.report import SpanKind
 from tabmate_interactions import call_sites
@@ -90,7 +91,7 @@ def decode(lines: bytes) -> list[Span]:
 
 def make_span(name: str, service: str, kind: SpanKind, scope: str, attributes: Attributes) -> Span:
     """A span with its attributes understood and everything masked. The reader adds its ids, times and failure."""
-    return _described(name, service, kind, scope, attributes).__copy__()
+    return replace(_described(name, service, kind, scope, attributes))
 
 
 def forget_descriptions() -> None:

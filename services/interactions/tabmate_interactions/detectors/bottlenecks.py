@@ -16,6 +16,7 @@ from tabmate_interactions.trace import Trace, spell
 # Any framework spends a little between one call and the next. Such slivers count only when they add up to a lot.
 _SLIVERS_IN_THE_LIMIT = 12
 _LIMITS_OF_SLIVERS = 3
+_PARTS = 4  # like spans are added up, if each is at least this fraction of the limit
 _TOKENS = (("input_tokens", "in"), ("output_tokens", "out"))
 
 
@@ -25,8 +26,8 @@ def bottleneck(case: Case) -> Iterator[Evidence]:
     if trace.request.duration < least:
         return
     sliver = least / _SLIVERS_IN_THE_LIMIT
-    candidates = [node for node in trace.nodes if node.own_path >= max(sliver, 1) and _could_be_blamed(trace, node)]
-    for nodes in grouped(candidates, lambda node: _identity(trace, node)).values():
+    candidates = [node for node in trace.nodes if node.own_path * _PARTS > least and _could_be_blamed(trace, node)]
+    for nodes in grouped(candidates, lambda node: (node.entry, _shape(trace, node))).values():
         if not case.is_a_bottleneck(sum(node.own_path for node in nodes)):
             continue
         stretches = [stretch for node in nodes for stretch in _own_time(case, node)]
@@ -40,9 +41,8 @@ def _could_be_blamed(trace: Trace, node: Node) -> bool:
     return node.action.role not in (Role.WAIT, Role.PLUMBING) and not trace.is_streaming(node)
 
 
-def _identity(trace: Trace, node: Node) -> tuple[str, str]:
-    call = trace.call_of(node)
-    return node.span.service, (call or node).action.shape
+def _shape(trace: Trace, node: Node) -> str:
+    return (trace.call_of(node) or node).action.shape
 
 
 def _own_time(case: Case, node: Node) -> list[Stretch]:
@@ -77,7 +77,7 @@ def _evidence(case: Case, nodes: list[Node], stretches: list[Stretch]) -> Eviden
     return Evidence(
         "bottleneck",
         subject,
-        _identity(trace, node)[1],
+        _shape(trace, node),
         list(dict.fromkeys([*own, *nodes])),
         count,
         total=time,

@@ -153,6 +153,8 @@ def _is_nested(inner: _Series, outer: _Series) -> bool:
 
 
 def _is_worth_telling(case: Case, loop: list[_Series]) -> bool:
+    if loop[0].is_concurrent and case.trace.is_background(loop[0].calls[0].node):
+        return False
     if any(_is_long(case, series) for series in loop):
         return True
     # A few requests at once are a fan-out, and the right way to make them. Queries at once still load one database.

@@ -48,5 +48,5 @@ def _sender(trace: Trace, task: Node) -> Node:
 
 def _busy(trace: Trace, tasks: list[Node], sender: Node) -> list[Stretch]:
     """While the request made other calls, or the workers ran its other tasks, the queue did not hold it up."""
-    calls = [call for call in trace.calls_in(sender.entry) if call.action.role is not Role.CACHE]
-    return union([(one.start, one.end) for one in (*calls, *tasks)])
+    calls = [call.node for call in trace.calls_in(sender.entry) if call.action.role is not Role.CACHE]
+    return union([(node.start, node.end) for node in calls + tasks])

@@ -53,6 +53,8 @@ def serial_calls(case: Case) -> Iterator[Evidence]:
             names = list(dict.fromkeys(label(call.span) for call in calls))
             evidence.subject = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
             evidence.is_query = False
+            if saving >= longest * 0.75:  # otherwise the longest is worth a look of its own
+                evidence.explains = [(call.start, call.end) for call in calls]
             yield evidence
 
 

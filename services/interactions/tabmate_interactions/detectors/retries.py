@@ -12,7 +12,7 @@ from tabmate_interactions.trace import spell
 def retries(case: Case) -> Iterator[Evidence]:
     if not case.trace.failed:
         return
-    chains = []
+    chains: list[list[Call]] = []
     for handler in case.trace.handlers:
         for calls in (handler.calls, handler.connections, *(call.parts for call in handler.calls if call.parts)):
             chains += _chains(calls)

@@ -146,7 +146,7 @@ def usual_batches(data: bytes) -> list[Batch] | None:
 
 
 def batches(document: dict[str, Any]) -> Iterator[Batch]:
-    groups = next(filter(None, map(document.get, _RESOURCE_LISTS)), [])
+    groups: Any = next(filter(None, map(document.get, _RESOURCE_LISTS)), [])
     for group in _convert(_in_camel_case(groups), list[_Resource]):
         for scope in group.scope_spans or group.instrumentation_library_spans or ():
             origin = _json_origin(group.resource, scope.scope or scope.instrumentation_library)

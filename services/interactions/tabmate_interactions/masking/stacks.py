@@ -36,7 +36,7 @@ def frame_in(line: str) -> tuple[str, str, str] | None:
 
 def mask_stack(stack: str) -> str:
     """Without the lines of source that Python quotes, which may hold literals. Of a long stack both ends stay."""
-    kept = []
+    kept: list[str] = []
     for is_frame, lines in groupby(_without_source(stack.splitlines()), key=lambda line: bool(_match(line))):
         if is_frame:
             kept += map(_mask_frame, lines)
