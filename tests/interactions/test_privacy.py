@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tabmate_interactions.masking.text import mask_json, mask_message, mask_name
 from tabmate_interactions.masking.statements import mask_statement
+from tabmate_interactions.masking.text import mask_json, mask_message, mask_name
 from tests.support.trace_builders import (
     entry,
     fetch,
