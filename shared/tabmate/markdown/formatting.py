@@ -10,7 +10,7 @@ from typing import Literal
 
 from tabmate.markdown import escape
 
-_COLUMNS = re.compile(r"(?i)(?<=select ).{30,}?(?= from )")
+_COLUMNS = re.compile(r"(?i)\A((?>.*?select )).{30,}?(?= from )")
 # What fits beside two columns of figures. A longer word would push the table out of the sidebar.
 _WIDEST_WORD = 22
 _LONG_WORD = re.compile(rf"\S{{{_WIDEST_WORD + 1},}}")
@@ -27,7 +27,7 @@ def line(value: str, limit: int) -> str:
 def query(statement: str, limit: int) -> str:
     """Like `line`, but the list of columns goes first: an ORM's is long, and the tables and conditions say more."""
     statement = " ".join(statement.split())
-    return line(statement if len(statement) <= limit else _COLUMNS.sub("…", statement, count=1), limit)
+    return line(statement if len(statement) <= limit else _COLUMNS.sub(r"\1…", statement), limit)
 
 
 def text(value: str, limit: int = 400) -> str:

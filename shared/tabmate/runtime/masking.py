@@ -21,7 +21,9 @@ _SECRETS = [
         rf"\1{MASK}",
     ),
     (re.compile(r"((?:token|password|reset|secret|invite)s?/)(?=[\w.-]*\d)[\w.-]{16,}", re.IGNORECASE), rf"\1{MASK}"),
-    (re.compile(r"\b(?:eyJ[\w-]{8,}\.[\w.-]+|(?:[sr]k|gh[opsu]|xox[abp]|glpat)[-_][\w-]{16,}|AKIA[A-Z\d]{16})"), MASK),
+    # A token's header stops where another could begin, or each `-eyJ` would start a search to the end of the text.
+    (re.compile(r"\beyJ(?:(?!-eyJ)[\w-]){8,}+\.[\w.-]+"), MASK),
+    (re.compile(r"\b(?:(?:[sr]k|gh[opsu]|xox[abp]|glpat)[-_][\w-]{16,}|AKIA[A-Z\d]{16})"), MASK),
 ]
 # Most names and addresses hold none of these, and one search spares them all of the above.
 _MAY_HOLD_A_SECRET = re.compile(r"[@=]|:(?!//|\d+/)|eyJ|AKIA|[Bb](?:earer|asic) |BEARER|[\w.-]{16}")

@@ -14,10 +14,14 @@ _YES = {
 }  # fmt: skip
 # Dictation ends the word with a full stop. A question mark is not here: "yes?" is no consent.
 _AROUND = " \t\r\n.!¡。।"
+_LONGEST = 40
 
 
 def is_yes(message: str, locales: Iterable[str]) -> bool:
     """`yes`, or the word for it in one of the browser's languages."""
+    message = message.strip()
+    if len(message) > _LONGEST:  # normalising a long run of accents takes quadratic time
+        return False
     words = ["yes"]
     for locale in locales:
         language = re.split("[-_]", locale, maxsplit=1)[0].lower()

@@ -1,0 +1,26 @@
+"""Outside text is read in linear time. At this length anything slower takes hours, and so meets the test's time limit."""
+
+from tabmate.markdown.formatting import query
+from tabmate.runtime.masking import mask_secrets
+from tabmate_llm_worker.approvals.consent import is_yes
+from tabmate_llm_worker.prompt import as_data
+
+LONG = 1_000_000
+
+
+def test_a_tag_that_never_comes_leaves_a_tools_result_as_it_is():
+    result = "<" + " " * LONG
+    assert as_data(f"{result}< / data>") == f"<data>\n{result}&lt; / data>\n</data>"
+
+
+def test_tokens_that_never_end_are_not_masked():
+    text = "eyJ-" * (LONG // 4)
+    assert mask_secrets(text) == text
+
+
+def test_a_statement_with_no_table_is_only_cut():
+    assert query("select " * (LONG // 7), 14) == "select select…"
+
+
+def test_a_run_of_accents_is_not_yes():
+    assert not is_yes("yes" + "\u0301\u0323" * LONG, ["en"])
