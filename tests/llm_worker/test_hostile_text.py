@@ -1,4 +1,4 @@
-"""Outside text is read in linear time. At this length anything slower takes hours, and so meets the test's time limit."""
+"""Outside text is read in linear time. At this length, quadratic work would run into the time limit of a test."""
 
 from tabmate.markdown.formatting import query
 from tabmate.runtime.masking import mask_secrets

@@ -26,17 +26,17 @@ class Line(Enum):
 
 
 class Fence:
-    """An open fence. The model starts its lines with `theirs`, and they are sent starting with `prefix`.
+    """An open fence. The model starts its lines with `model_prefix`, and they are sent with `prefix`.
 
     The two differ for a fence that was moved to the margin. A line that is indented too little is given the prefix too,
     or it would end a list item, the fence with it, and turn the closing line into an opening one.
     """
 
-    def __init__(self, marker: str, theirs: str, prefix: str) -> None:
+    def __init__(self, marker: str, model_prefix: str, prefix: str) -> None:
         self.prefix = prefix
         self.closer = prefix + marker
         self._marker = marker
-        self._theirs = theirs
+        self._model_prefix = model_prefix
 
     def read(self, text: str, ended: bool) -> tuple[Line, str]:
         """What the line that starts with `text` is, and what to send for it."""
@@ -51,7 +51,7 @@ class Fence:
             return Line.CODE, self.prefix + code
         if len(text) > LONGEST_HOLD:
             return Line.CODE, f"{self.prefix}\N{ZERO WIDTH SPACE}{code}"
-        if self.prefix == self._theirs and text.rstrip(" \t") == self.prefix.rstrip(" \t"):
+        if self.prefix == self._model_prefix and text.rstrip(" \t") == self.prefix.rstrip(" \t"):
             return Line.CODE, text
         bare = code.lstrip(" \t")
         if not bare.startswith(self._marker) or self._too_deep_to_close(code[: -len(bare)]):
@@ -60,9 +60,9 @@ class Fence:
 
     def _without_prefix(self, text: str) -> str | None:
         """None if the line has left a quote that the fence is in."""
-        if text.startswith(self._theirs):
-            return text[len(self._theirs) :]
-        *quotes, indent = self._theirs.split(">")
+        if text.startswith(self._model_prefix):
+            return text[len(self._model_prefix) :]
+        *quotes, indent = self._model_prefix.split(">")
         loose = re.match(rf"(?:[ \t]{{0,8}}>){{{len(quotes)}}} {{0,{len(indent.expandtabs(4))}}}", text)
         return text[loose.end() :] if loose else None
 

@@ -48,7 +48,8 @@ class Paragraph:
                 self._plain = False
             sent.append(self._keep("!" if rest == "\\" else _instead_of_bang(before)))
             at = image + 1
-        end = len(text) - (not ended and text.endswith("!"))
+        may_begin_image = not ended and text.endswith("!")
+        end = len(text) - 1 if may_begin_image else len(text)
         sent.append(self._keep(text[at:end]))
         return "".join(sent), text[end:]
 
@@ -65,7 +66,8 @@ class Paragraph:
         plain = _PLAIN.match(text)
         rest = text[plain.end() :] if plain else text
         self.unread = [rest or "."]
-        if (span := _OPEN_SPAN.fullmatch(rest)) and span[1] not in _SPAN_END.findall(rest, span.end(1)):
+        span = _OPEN_SPAN.fullmatch(rest)
+        if span and span[1] not in _SPAN_END.findall(rest, span.end(1)):
             self._open_span = span[1]
         elif rest not in ("", "\\"):
             self._plain = False

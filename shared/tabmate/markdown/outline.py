@@ -81,13 +81,17 @@ class Outline:
     def _follow(self, lead: str, first: str, may_start_list: bool) -> bool:
         """Closes and opens items. True if the whole lead is accounted for."""
         closed = ""
-        while self._items and not lead.startswith(item := self._items[-1]):
-            if not first and lead.rstrip() == item.rstrip():
+        while self._items and not lead.startswith(self._items[-1]):
+            if not first and lead.rstrip() == self._items[-1].rstrip():
                 return False
             closed = self._items.pop()
         prefix = self._items[-1] if self._items else ""
-        while first and (step := _STEP.match(lead, len(prefix))):
-            if marker := step[2]:
+        while first:
+            step = _STEP.match(lead, len(prefix))
+            if not step:
+                break
+            marker = step[2]
+            if marker:
                 # In a paragraph, `2.` starts no list; it only goes on with one.
                 if not (may_start_list or marker in _INTERRUPTS or closed.startswith(f"{prefix}{step[1]} ")):
                     return False

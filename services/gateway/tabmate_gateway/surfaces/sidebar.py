@@ -42,9 +42,10 @@ class Sidebar:
         """Markdown, and whether it may be cut. Each frame re-renders the message, so neighbours are joined."""
         text, self._opening = self._opening, ""
         for event in events:
+            block = block_of(event)
             if isinstance(event, Text) and not event.block:
                 text += self._guard.feed(event.text)
-            elif block := block_of(event):
+            elif block:
                 text += self._guard.insert(block)
             elif isinstance(event, Chart) and not self._has_chart:  # a message can draw only one
                 self._has_chart = True

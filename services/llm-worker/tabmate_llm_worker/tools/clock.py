@@ -25,9 +25,15 @@ def _zone(typed: str) -> tzinfo | None:
     name = typed.strip().lower().replace(" ", "_")
     if name in ("", "local"):
         return None
-    if offset := _OFFSET.fullmatch(name):
-        return fixed_zone(int(f"{offset[1]}1") * timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0)))
-    if known := _zones().get(name) or _zones().get(re.split("[/,]", name)[-1 if "/" in name else 0]):
+    offset = _OFFSET.fullmatch(name)
+    if offset:
+        sign, hours, minutes = offset.groups(default="0")
+        distance = timedelta(hours=int(hours), minutes=int(minutes))
+        return fixed_zone(-distance if sign == "-" else distance)
+    parts = re.split("[/,]", name)
+    city = parts[-1] if "/" in name else parts[0]  # Japan/Tokyo, or Tokyo, Japan
+    known = _zones().get(name) or _zones().get(city)
+    if known:
         return ZoneInfo(known)
     raise BadInput(f"There is no time zone {typed[:60]}. Use an IANA name, such as America/New_York.")
 
