@@ -44,6 +44,8 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
+_ALREADY_MADE = "The approved call was made before this, so check what it did before you ask for it again."
+
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
@@ -85,7 +87,7 @@ class Agent:
             return Commit(self.keys.job(job.id), counting)
 
         pending = None if end.reason in ("stopped", "failed") else asked_approval(run)
-        asking = self.approvals.commands(job.session, job.id, pending)
+        asking = self.approvals.commands(job.session, job.id, pending) if turn.answer else []
         commit = self.sessions.turn_commit(job.session, turn)
         return replace(commit, commands=[*commit.commands, *asking, *counting])
 
@@ -110,7 +112,10 @@ class Agent:
         prepared = await self.preparer.prepare(original, past)
         if prepared.prompt.history:  # which ends with that question, and with the request for approval
             prepared.prompt.question = job.text
-        await self._answer_with_model(original, run, prepared, runner, approved.proposal)
+        try:
+            await self._answer_with_model(original, run, prepared, runner, approved.proposal)
+        except TabmateError as error:  # its advice is often to try again
+            raise TabmateError(f"{error.message} {_ALREADY_MADE}", status=error.status) from error
 
     async def _answer_with_model(
         self, job: Question, run: Run, prepared: Prepared, runner: ToolRunner, approved: Proposal | None = None

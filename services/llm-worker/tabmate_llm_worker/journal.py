@@ -5,6 +5,7 @@ order. A new attempt runs it again from the top: what was finished returns at on
 unfinished model call continues from the text that the user already has.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
 from tabmate.bus.run import Run
@@ -47,19 +48,15 @@ class Journal:
         return self._call(self._next_step("call"), call, make)
 
     async def call_once(self, call: ToolCall, make: Callable[[], Awaitable[Outcome]]) -> Outcome:
-        """For a call that must not be repeated, even if its worker dies in the middle of it."""
-        step = self._next_step("call")
-        begun = f"{step}:begun"
-        if step in self._run.checkpoints:
-            return await self._call(step, call, make)
-        cut_off = Failure(_CUT_OFF.format(call.name))
-        entry = CallEntry.of(call, cut_off).model_dump()
-        if begun in self._run.checkpoints:
-            self._run.checkpoint(step, entry, Text(text=f"**{escape(cut_off.reason)}**", block=True))
-            return cut_off
-        self._run.checkpoint(begun, entry)
-        await self._run.settled()
-        return await self._call(step, call, make)
+        """For a call that must be neither repeated after a crash, nor left half done because the answer is stopped."""
+        running = asyncio.create_task(self._call_once(self._next_step("call"), call, make))
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            if self._run.interruption != "stopped":
+                running.cancel()
+            await asyncio.wait([running])
+            raise
 
     def show(self, event: Event) -> bool:
         """False if an earlier attempt has shown it."""
@@ -101,6 +98,21 @@ class Journal:
         self._run.checkpoint(step, CallEntry.of(call, outcome).model_dump(), *events)
         await self._run.settled()
         return outcome
+
+    async def _call_once(self, step: str, call: ToolCall, make: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        begun = f"{step}:begun"
+        if step in self._run.checkpoints:
+            return await self._call(step, call, make)
+        cut_off = Failure(_CUT_OFF.format(call.name))
+        entry = CallEntry.of(call, cut_off).model_dump()
+        if begun in self._run.checkpoints:
+            self._run.checkpoint(step, entry, Text(text=f"**{escape(cut_off.reason)}**", block=True))
+            return cut_off
+        self._run.checkpoint(begun, entry)
+        await self._run.settled()
+        if self._run.interruption == "lost":  # so the mark may not be stored, and another attempt may make the call
+            raise asyncio.CancelledError
+        return await self._call(step, call, make)
 
     def _show_download(self, progress: str) -> None:
         self._run.emit(download_notice(progress))

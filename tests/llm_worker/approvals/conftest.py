@@ -1,8 +1,8 @@
 import pytest
 
 TOOLS = '''
-import os, time
-from tabmate import Context, tool
+import asyncio, os
+from tabmate import tool
 
 @tool(confirm=True)
 def refund(order: int, note: str = "") -> str:
@@ -12,6 +12,12 @@ def refund(order: int, note: str = "") -> str:
     if note == "crash":
         os.kill(os.getpid(), 9)
     return f"refunded {order}"
+
+@tool(confirm=True)
+async def slow_refund(order: int) -> str:
+    open("begun", "w").close()
+    await asyncio.sleep(1)  # long enough for a worker to learn of a stop
+    return refund(order)
 
 @tool
 def read_policy() -> str:

@@ -11,7 +11,8 @@ from tabmate.jobs.events import Approval
 from tabmate.jobs.questions import Question
 from tabmate_llm_worker.approvals.consent import is_yes
 from tests.shared.bus.jobs import rest_of
-from tests.support.provider import calls
+from tests.support.provider import calls, refuses
+from tests.support.waiting import eventually
 
 REFUND = ("refund", {"order": 7})
 ASKED = '**Approval needed:** `refund`\n\n```json\n{\n  "order": 7\n}\n```\n\n'
@@ -68,9 +69,26 @@ async def test_it_belongs_to_one_session(client, asked, refunds):
     assert refunds() == []
 
 
-async def test_yes_from_several_tabs_at_once_runs_it_at_most_once(client, session, asked, refunds):
-    await asyncio.gather(*(client.ask(session, "yes") for _ in range(4)))
-    assert refunds() in ([], [7])
+async def test_yes_sent_several_times_at_once_runs_it_once(client, session, asked, refunds):
+    await asyncio.gather(*(client.ask(session, "yes") for _ in range(3)))
+    assert refunds() == [7]
+
+
+async def test_stopping_lets_an_approved_call_finish(client, session, provider, refunds, tmp_path):
+    provider.queue(calls(("slow_refund", {"order": 7})))
+    await client.ask(session, "Refund order 7")
+    approving = asyncio.create_task(client.ask(session, "yes"))
+    await eventually((tmp_path / "begun").exists)
+
+    await client.post(f"/sessions/{session}/stop")
+    await approving
+
+    assert (refunds(), len(provider.requests)) == ([7], 1)
+
+
+async def test_a_model_that_fails_after_the_call_does_not_hide_that_it_was_made(client, session, asked, provider):
+    provider.queue(refuses(401))
+    assert "The approved call was made" in (await client.ask(session, "yes")).text
 
 
 async def test_it_expires(client, session, asked, provider, refunds, redis, keys):

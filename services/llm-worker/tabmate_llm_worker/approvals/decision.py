@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from tabmate.jobs.events import ApprovalState
 from tabmate.jobs.questions import Question
-from tabmate.stores.sessions import Conversation
+from tabmate.stores.sessions import Conversation, Turn
 from tabmate_llm_worker.approvals.consent import is_yes
 from tabmate_llm_worker.approvals.pending import LIFETIME, PendingApproval, Proposal
 from tabmate_llm_worker.approvals.store import ApprovalStore, Taken
@@ -32,9 +32,10 @@ async def ask(question: str, proposal: Proposal, journal: Journal) -> None:
 
 async def decide(job: Question, past: Conversation, store: ApprovalStore, journal: Journal) -> Decision | None:
     """What this message makes of the approval that the session's last answer asked for, if it asked for one."""
-    if not (job.session and can_be_asked(job) and past.turns and past.turns[-1].calls):
+    last = _last_turn(past)
+    if not (job.session and can_be_asked(job) and last and last.calls):
         return None
-    taken = await store.take(job.session, asked_in=past.turns[-1].id, by=job.id)
+    taken = await store.take(job.session, asked_in=last.id, by=job.id)
     if not taken:
         return None
 
@@ -45,6 +46,15 @@ async def decide(job: Question, past: Conversation, store: ApprovalStore, journa
         for call in taken.pending.proposal.calls:
             log_call(job.user, call.name, "not run", state)
     return Decision(state, taken.pending, said_yes)
+
+
+def _last_turn(past: Conversation) -> Turn | None:
+    """A yes that is sent twice may stop itself before it is read. The second then counts in its place."""
+    for turn in reversed(past.turns):
+        was_unread = turn.reason == "stopped" and not turn.answer
+        if not (was_unread and is_yes(turn.question, past.locales)):
+            return turn
+    return None
 
 
 def _state(taken: Taken, said_yes: bool) -> ApprovalState:
