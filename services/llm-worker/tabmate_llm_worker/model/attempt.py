@@ -16,7 +16,7 @@ from tabmate_llm_worker.model.calls import ModelCall
 from tabmate_llm_worker.model.completions import CompletionReader
 from tabmate_llm_worker.model.continuation import Repeats
 from tabmate_llm_worker.model.failures import Stalled, broke_off, refusal
-from tabmate_llm_worker.model.filters import StopSequences, ThinkTags, shows_unopened_tag
+from tabmate_llm_worker.model.filters import StopSequences, ThinkTags
 from tabmate_llm_worker.model.quirks import Quirk
 from tabmate_llm_worker.model.replies import Meter, Reasoning, Reply, TextSink, ToolCall, estimate_tokens
 from tabmate_llm_worker.model.stream import StreamReader, Usage
@@ -79,8 +79,6 @@ class Attempt:
             shown.add(Quirk.THINKS)
         if "reasoning_content" in reply.reasoning.get("fields", ()):
             shown.add(Quirk.REASONING_WITH_EVERY_CALL)
-        if shows_unopened_tag(reply.text):
-            shown |= {Quirk.THINKS, Quirk.STARTS_INSIDE_THINK_TAG}
         if usage and usage.prompt_tokens in _OLLAMA_CONTEXTS and self._prompt_estimate() > 1.5 * usage.prompt_tokens:
             shown.add(Quirk.CUTS_LONG_PROMPTS)
         return shown

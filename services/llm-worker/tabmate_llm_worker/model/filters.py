@@ -71,12 +71,6 @@ class ThinkTags:
         return text.lstrip(self._blank) if self.thinking else text
 
 
-def shows_unopened_tag(text: str) -> bool:
-    """Whether this reply came from a model whose template had opened the tag."""
-    before, closing, _ = text.partition("\n</think>\n")
-    return bool(closing) and "<think>" not in before
-
-
 class StopSequences:
     """Ends the text at a caller's `stop`, for a model that does not take the parameter."""
 

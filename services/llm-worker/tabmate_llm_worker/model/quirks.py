@@ -96,6 +96,7 @@ _LESSONS = (
     Lesson(Quirk.NEWER_AZURE_VERSION, (r"api.versions?\b",)),
     Lesson(Quirk.RESPONSES_API, (r"/responses|responses (api|endpoint)|chatCompletion operation",), sent="messages"),
     Lesson(Quirk.TOOLS_NEED_NO_EFFORT, (r"reasoning_effort", r"tools"), sent="messages"),
+    Lesson(Quirk.RESPONSES_API, (r"reasoning_effort",), sent="reasoning_effort"),  # it refuses `none` as well
     Lesson(Quirk.NO_INCLUDE, (r"\binclude\b|encrypted content is not supported", _UNSUPPORTED), sent="include"),
     Lesson(Quirk.NO_REASONING_BACK, (r"encrypted.content|\brs_\w|type .reasoning",), sent="input", seconds=0),
     Lesson(Quirk.REASONING_WITH_EVERY_CALL, (r"reasoning_content", _REASONING_MISSING)),
