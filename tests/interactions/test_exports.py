@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from tabmate.stores.traces.store import TraceStore
-from tabmate_interactions.parcels import MAX_TRACES_PER_EXPORT
+from tabmate_interactions.exports.parcels import MAX_TRACES_PER_EXPORT
 from tests.support.client import Client
 from tests.support.trace_builders import encode, fetch, flatten, loop, otlp, protobuf, request
 from tests.support.waiting import eventually
@@ -84,16 +84,17 @@ async def test_spans_from_two_services_in_any_order_and_sent_twice_are_one_trace
     assert (await TraceStore(redis, keys).latest("local", session)).summary.span_count == len(spans)
 
 
-async def test_late_spans_are_announced_only_if_they_change_a_finding(client, settled):
+async def test_late_spans_complete_a_trace_without_counting_or_telling_it_again(client, settled):
     session, spans = await client.session(), orders()
-    spans += [fetch("http://audit/log", 0, 0.5, id="f" * 16, parent=spans[0].id)]
     news = []
-    for batch in (spans[:-3], spans[-3:-1], spans[-1:]):
+    for batch in (spans[:-2], spans[-2:]):
         await export(client, batch)
         await settled()
         news.append(await poll(client, session))
 
-    assert ("10 times" in news[0], "12 times" in news[1], news[2]) == (True, True, "")
+    [problem] = (await client.get("/problems")).json["problems"]
+    assert ("10 times" in news[0], news[1], problem["count"]) == (True, "", 1)
+    assert (await client.get(f"/traces/{1:032x}")).json["summary"]["span_count"] == len(spans)
 
 
 async def test_findings_go_to_the_most_recently_active_session_unless_a_span_names_one(client, settled):

@@ -11,7 +11,7 @@ from tabmate.jobs.traces import RecordInteraction
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.sessions.store import MAX_NOTES
 from tabmate.stores.traces.limits import MAX_BYTES
-from tabmate.stores.traces.store import TRACES_PER_USER
+from tabmate.stores.traces.store import TRACES_PER_SESSION
 from tests.support.client import Client
 from tests.support.trace_builders import encode, flatten, jaeger, loop, otlp, protobuf, query, request, span, zipkin
 from tests.support.waiting import eventually
@@ -80,11 +80,24 @@ async def test_a_job_that_is_run_again_gives_the_summary_that_its_first_run_neve
         assert await bus.call(job.model_copy(update={"id": "another"}), body) == ""
 
 
-async def test_a_trace_is_told_once_to_each_session_and_again_when_it_changes(client, session):
+async def test_a_problem_is_told_once_to_each_session(client, session):
     assert await told(client, session, otlp(orders()))
     assert await told(client, session, otlp(orders())) == await told(client, session) == ""
-    assert "49 times" in await told(client, session, otlp(orders(49)))
+    assert await told(client, session, otlp(orders(49), "b" * 32)) == ""
     assert await told(client, await client.session(), otlp(orders(49)))
+
+
+async def test_a_chosen_file_always_gives_its_findings_and_must_be_a_trace(client, session, redis, keys):
+    for _ in range(2):
+        uploaded = (await client.post(f"/sessions/{session}/traces", otlp(orders()))).json
+        assert ("N+1" in uploaded["summary"], [trace["kinds"] for trace in uploaded["traces"]]) == (
+            True,
+            [["n_plus_one"]],
+        )
+
+    refused = await client.post(f"/sessions/{session}/traces", {"name": "shop", "version": "1.0.0"})
+    assert (refused.status, refused.json["detail"][:11]) == (400, "Not a trace")
+    assert (await Sessions(redis, keys).conversation(session, 1)).notes == []
 
 
 async def test_a_healthy_request_is_kept_but_not_spoken_of(client, session):
@@ -110,7 +123,7 @@ async def test_of_too_many_traces_the_worst_and_the_newest_are_kept(client, sess
 
     assert "48 times" in await told(client, session, {"traces": [otlp(orders()), *pings]})
     names = [trace["name"] for trace in await listed(client, session)]
-    assert len(names) <= TRACES_PER_USER
+    assert len(names) <= TRACES_PER_SESSION
     assert (names[0], names[-1]) == ("GET /ping/300", "GET /orders")
 
 

@@ -1,12 +1,15 @@
 """Traces for these tests, each through the real analysis."""
 
 import json
+import uuid
 from importlib.resources import files
 
 import pytest
 
+from tabmate.markdown import news
+from tabmate.recorder import Batch, Recorder
 from tabmate.stores.sessions import Sessions
-from tabmate.stores.traces.store import PackedTrace, StoredTrace, TraceStore
+from tabmate.stores.traces.entries import AnalysedTrace, StoredTrace, TraceEntry, pack_report
 from tabmate_interactions.analysis import analyze
 
 BASE_URL = "http://localhost:8000/"
@@ -42,6 +45,16 @@ def stored(trace, token="token"):
     return StoredTrace(token, trace.trace_id, trace)
 
 
+def news_of(trace, base_url=BASE_URL):
+    """What the sidebar would say of all its findings."""
+    return news.found([news.Mention(stored(trace), finding) for finding in trace.findings], base_url)
+
+
+def analysed(report, origin="upload", address="", status=0):
+    summary, packed = pack_report(report)
+    return AnalysedTrace(TraceEntry.of(summary, report.trace_id, origin, address, status), summary, None, packed)
+
+
 def orders(*, runs=48, each_ms=29.25, rest_ms=396, trace="a1", name="GET /orders"):
     """1.8 s, of which 1,404 ms go to one query in a loop."""
     loop = "SELECT * FROM order_lines WHERE order_id = {}"
@@ -73,8 +86,10 @@ def keep(redis, keys):
     """`await keep(session, *reports)` gives a session these traces, oldest first, and returns the last one's page."""
 
     async def save(session, *reports):
-        user = (await Sessions(redis, keys).find(session)).user
-        saved = [await TraceStore(redis, keys).save(user, session, PackedTrace.of(report)) for report in reports]
-        return f"/waterfalls/{saved[-1].token}"
+        batch = Batch.uploaded(
+            list(map(analysed, reports)), await Sessions(redis, keys).find(session), uuid.uuid4().hex
+        )
+        recorded = await Recorder(redis, keys).record(batch)
+        return f"/waterfalls/{recorded.stored[-1].token}"
 
     return save

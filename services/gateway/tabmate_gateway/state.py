@@ -8,10 +8,16 @@ from fastapi import Depends, Request
 
 from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.bus.client import Bus
+from tabmate.recorder import LateDelivery, Recorder
 from tabmate.runtime.connection import connect
 from tabmate.runtime.settings import Settings
+from tabmate.stores.exports import Exports
 from tabmate.stores.keys import Keys
+from tabmate.stores.problems import ProblemStore
+from tabmate.stores.routes import RouteStore
 from tabmate.stores.sessions import Sessions
+from tabmate.stores.sessions.notices import Notices
+from tabmate.stores.sightings import Sightings
 from tabmate.stores.traces.store import TraceStore
 from tabmate_gateway.access.body_budget import BodyBudget
 from tabmate_gateway.access.limits import Limits
@@ -26,6 +32,12 @@ class State:
         self.bus = Bus(self.redis, self.keys)
         self.sessions = Sessions(self.redis, self.keys)
         self.traces = TraceStore(self.redis, self.keys)
+        self.problems = ProblemStore(self.redis, self.keys)
+        self.routes = RouteStore(self.redis, self.keys)
+        self.notices = Notices(self.redis, self.keys)
+        self.sightings = Sightings(self.redis, self.keys)
+        self.exports = Exports(self.redis, self.keys)
+        self.late_delivery = LateDelivery(self.redis, self.keys, Recorder(self.redis, self.keys))
         self.sign_in = SignIn(settings)
         self.limits = Limits(settings, self.redis, self.keys)
         self.body_budget = BodyBudget()

@@ -10,18 +10,22 @@ from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.bus.run import Run
 from tabmate.bus.worker import Worker
 from tabmate.jobs.traces import GatherSpans, RecordInteraction
-from tabmate.markdown import findings
+from tabmate.recorder import LateDelivery, Recorder
 from tabmate.runtime.settings import Settings
 from tabmate.runtime.tasks import running
+from tabmate.stores.exports import Exports
 from tabmate.stores.keys import Keys
+from tabmate.stores.routes import RouteStore
 from tabmate.stores.sessions import Sessions
-from tabmate.stores.traces.store import TraceStore
-from tabmate_interactions.delivery import Delivery
-from tabmate_interactions.digesting import digest_interaction
+from tabmate.stores.sightings import Sightings
+from tabmate.stores.unclaimed import UnclaimedTraces
+from tabmate_interactions.exports.delivery import Delivery
+from tabmate_interactions.exports.gathering import Gathering, Limits
+from tabmate_interactions.exports.parcels import wrap_export
+from tabmate_interactions.exports.recipients import Recipients
 from tabmate_interactions.formats import is_small
-from tabmate_interactions.gathering import Gathering, Terms
 from tabmate_interactions.offload import Offload
-from tabmate_interactions.parcels import wrap_export
+from tabmate_interactions.uploads import Uploads
 
 _CAPACITY = 64  # large traces wait their turn in a place each, and there must be places left for small ones
 
@@ -29,26 +33,26 @@ _CAPACITY = 64  # large traces wait their turn in a place each, and there must b
 @asynccontextmanager
 async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIterator[Worker]:
     thresholds = load_agent_folder(settings).manifest.options.thresholds
-    sessions, store, offload = Sessions(redis, keys), TraceStore(redis, keys), Offload()
-    gathering = Gathering(redis, keys, Terms())
-
-    async def record(job: RecordInteraction, run: Run) -> str:
-        data = await run.payload()
-        work = partial(digest_interaction, data, thresholds, await store.runs(job.user))
-        interaction = await offload.run(work, small=is_small(data))
-        if interaction.note:
-            await sessions.note(job.session, interaction.note)
-        stored = [await store.save(job.user, job.session, trace) for trace in interaction.traces]
-        return findings.summary(await store.untold(job.user, job.session, stored, job=job.id), job.base_url)
+    offload, recorder = Offload(), Recorder(redis, keys)
+    sessions, routes, exports = Sessions(redis, keys), RouteStore(redis, keys), Exports(redis, keys)
+    gathering = Gathering(redis, keys, Limits())
+    recipients = Recipients(
+        sessions, Sightings(redis, keys), UnclaimedTraces(redis, keys), LateDelivery(redis, keys, recorder), exports
+    )
+    delivery = Delivery(thresholds, offload, gathering, recipients, recorder, routes, exports)
 
     async def gather(job: GatherSpans, run: Run) -> int:
+        """Returns how many spans were rejected."""
         data = await run.payload()
-        work = partial(wrap_export, data, job.protobuf, job.users)
+        work = partial(wrap_export, data, job.protobuf, job.users, job.received_at)
         parcels, left_over = await offload.run(work, small=is_small(data))
-        return left_over + await gathering.add(job.user, parcels)
+        turned_away = await gathering.add(job.user, parcels)
+        await exports.count("too_many_traces", spans_dropped=left_over)
+        await exports.count("too_many_spans", spans_dropped=turned_away)
+        return left_over + turned_away
 
     worker = Worker(redis, keys, "interactions", settings.worker_capacity or _CAPACITY)
-    worker.handle(RecordInteraction, record)
+    worker.handle(RecordInteraction, Uploads(thresholds, offload, recorder, sessions, routes, exports).record)
     worker.handle(GatherSpans, gather)
-    async with running(Delivery(gathering, store, sessions, offload, thresholds).keep_delivering()):
+    async with running(delivery.keep_delivering(), recipients.keep_matching()):
         yield worker

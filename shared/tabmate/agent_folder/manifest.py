@@ -10,6 +10,9 @@ from regress import Regex, RegressError
 
 from tabmate.agent_folder.thresholds import Thresholds
 
+SIGHTING_URL = "http://localhost:8000/seen?"
+"""How a rule for sightings begins. It is served with the address under which the browser knows the gateway."""
+
 _URL_VARIABLES = ("${origin}", "${basePath}", "${sessionId}")
 
 
@@ -209,6 +212,11 @@ class Manifest(Part):
     on_session_close: SessionClose | None = None
     on_http_request: Annotated[list[Rule], OneOrMany] | None = None
     options: Options = Field(Options(), alias="tabmate")
+
+    @property
+    def has_sighting_rules(self) -> bool:
+        calls = (action.record_interaction for rule in self.on_http_request or () for action in rule.actions)
+        return any(call and call.http_request and "/seen?kind=" in call.http_request.url for call in calls)
 
     @field_validator("capabilities")
     @classmethod

@@ -1,6 +1,9 @@
 """The interactions service's jobs."""
 
+import time
 from typing import ClassVar, Literal
+
+from pydantic import BaseModel, Field
 
 from tabmate.jobs.job import Job, Queue
 from tabmate.runtime.users import Users
@@ -17,6 +20,13 @@ class RecordInteraction(Job, frozen=True):
     kind: Literal["record_interaction"] = "record_interaction"
     session: str
     base_url: str
+    is_file: bool = False
+    """Somebody chose it, so it must be a trace, and the result is an `Upload` that has all of its findings."""
+
+
+class Upload(BaseModel):
+    summary: str
+    records: list[str]
 
 
 class GatherSpans(Job, frozen=True):
@@ -28,3 +38,4 @@ class GatherSpans(Job, frozen=True):
     traceparent: str | None = _UNTRACED
     protobuf: bool
     users: Users
+    received_at: float = Field(default_factory=time.time)

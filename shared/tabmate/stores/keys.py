@@ -40,6 +40,10 @@ class Keys:
         """A job's audio or traces; deleted with the job, and expires."""
         return f"{self.job(job)}:payload"
 
+    def reply(self, job: str) -> str:
+        """The news that a job about traces has marked as heard, for its next attempt; expires."""
+        return f"{self.job(job)}:reply"
+
     def lane(self, lane: str) -> str:
         """The id of the latest of a run of jobs that replace one another, such as a session's questions; expires."""
         return f"{self.prefix}:lane:{lane}"
@@ -84,6 +88,18 @@ class Keys:
         """List of what the page sent that was no trace; trimmed."""
         return f"{self.session(session)}:notes"
 
+    def notices(self, session: str) -> str:
+        """List of all that a session has been told of traces; trimmed."""
+        return f"{self.session(session)}:notices"
+
+    def heard(self, session: str) -> str:
+        """Sorted set of the problems that a session has heard of, by how large each was; trimmed."""
+        return f"{self.session(session)}:heard"
+
+    def tab(self, session: str) -> str:
+        """Hash of the latest sightings of a session's tab."""
+        return f"{self.session(session)}:tab"
+
     def sessions(self, user: str) -> str:
         """Sorted set of a user's sessions by their last use; capped."""
         return f"{self.prefix}:user:{user}:sessions"
@@ -103,11 +119,27 @@ class Keys:
         return f"{self.prefix}:knowledge:{part}"
 
     def traces(self, user: str, part: str) -> str:
-        """A user's trace reports; capped, and expire."""
+        """A user's traces as release 0.1 lists them; capped, and expire."""
         return f"{self.prefix}:user:{user}:traces:{part}"
 
+    def trace(self, record: str) -> str:
+        """Hash of a stored trace's entry, link and lists; expires."""
+        return f"{self.prefix}:trace:{record}"
+
+    def trace_list(self, name: str) -> str:
+        """Sorted sets of the traces of a scope or a session; trimmed, and expire."""
+        return f"{self.prefix}:traces:{name}"
+
+    def scope(self, scope: str, part: str) -> str:
+        """The problems, mutes and routes of the team or of one user; capped, and expire."""
+        return f"{self.prefix}:scope:{scope}:{part}"
+
+    def sightings(self, part: str) -> str:
+        """Sorted sets of the requests that tabs have just made; trimmed, and expire."""
+        return f"{self.prefix}:sightings:{part}"
+
     def exports(self, part: str) -> str:
-        """Exported spans that wait for the rest of their trace; expire."""
+        """Exported spans that wait for the rest of their trace or for its session, and counts of them; expire."""
         return f"{self.prefix}:exports:{part}"
 
     def waterfall(self, token: str) -> str:

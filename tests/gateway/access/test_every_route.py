@@ -18,6 +18,7 @@ CHAT = {"messages": [{"role": "user", "content": "What is my password?"}]}
 OPEN_TO_ALL = {
     "GET /manifest.json",
     "GET /logo.png",
+    "GET /seen",
     "GET /healthz",
     "GET /readyz",
     "GET /openapi.json",
@@ -28,7 +29,7 @@ OPEN_TO_ALL = {
     "GET /waterfalls/{token}",
     "GET /waterfalls/assets/{name}",
 }
-OWNED = ("/sessions/{id}", "/memories/{id}")
+OWNED = ("/sessions/{id}", "/problems/{id}", "/traces/{id}", "/memories/{id}")
 FOR_API_KEYS = {"POST /v1/traces"}
 FOR_MAINTAINERS = {"GET /usage/team"}
 BODIES = {
@@ -36,6 +37,8 @@ BODIES = {
     "POST /sessions/{id}/transcriptions": upload(clip("silence")),
     "POST /sessions/{id}/transcripts": upload(clip("silence")),
     "POST /sessions/{id}/interactions": TRACE,
+    "POST /sessions/{id}/traces": TRACE,
+    "PATCH /problems/{id}": {"status": "muted"},
     "POST /memories": {"memories": [{"text": "I keep bees."}]},
     "POST /functions/v1/{name}": CHAT,
     "POST /v1/chat/completions": CHAT,
@@ -58,7 +61,10 @@ async def furnish(ana, agent_name):
     (memory,) = (await ana.post("/memories", {"memories": [{"text": f"My password is {SECRET}."}]})).json["memories"]
     await ana.post(f"/sessions/{session}/interactions", TRACE)
     (trace,) = (await ana.get(f"/sessions/{session}/traces")).json["traces"]
+    await ana.post(f"/sessions/{await ana.session()}/interactions", TRACE)  # a copy that outlives the first session
     return {
+        "problems": trace["problems"][0],
+        "traces": trace["id"],
         "sessions": session,
         "answers": answer.id,
         "memories": memory["id"],
@@ -93,7 +99,7 @@ async def test_every_route_refuses_nobody_and_hides_one_user_from_another(copilo
 
     async def all_that_she_has():
         paths = "/memories", f"/sessions/{hers['sessions']}", f"/sessions/{hers['sessions']}/traces", "/usage"
-        return [(await ana.get(path)).json for path in paths]
+        return [(await ana.get(path)).json for path in (*paths, "/problems", "/traces", "/routes")]
 
     assert {*OPEN_TO_ALL, *BODIES} <= set(routes)
     before = await all_that_she_has()
@@ -117,7 +123,9 @@ async def test_every_route_refuses_nobody_and_hides_one_user_from_another(copilo
                 assert response.status == 403, route
             else:
                 assert response.status in ((403,) if other is bo and route in FOR_API_KEYS else (200, 201)), route
-                assert not any(mark.encode() in response.content for mark in (SECRET, hers["sessions"])), route
+                assert not any(mark.encode() in response.content for mark in (SECRET, hers["sessions"], "/report")), (
+                    route
+                )
             if "{answer}" in route:
                 assert (await call(other, route, hers | {"sessions": await other.session()})).status == 404, route
 

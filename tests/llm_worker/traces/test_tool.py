@@ -108,7 +108,7 @@ async def test_the_list_is_newest_first_and_the_model_reads_it_too(session, keep
 async def test_a_trace_is_named_by_its_id_or_its_request(session, keep, called, name):
     await keep(session, orders(trace="abcdef0123456789"), orders(name="GET /orders/{id}"))
     seen, _ = await called(show="findings", trace=name)
-    assert words(seen).startswith("GET /orders took 1.8 s.78% went to one query")
+    assert words(seen).startswith("GET /orders took 1.8 s.N+1.")
 
 
 async def test_errors_are_those_of_the_latest_trace(session, keep, called):

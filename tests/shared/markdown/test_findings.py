@@ -2,24 +2,29 @@ from typing import get_args
 
 import pytest
 
-from tabmate.markdown.findings import TITLES, summary
-from tabmate.stores.traces.report import FindingKind
+from tabmate.markdown.findings import TITLES
+from tabmate.stores.traces.report import Code, FindingKind
 from tabmate_llm_worker.traces.digest import digest
-from tests.support.rendering import links, words
-from tests.support.trace_reports import BASE_URL, example, full_of, orders, report, span, stored
+from tests.support.rendering import words
+from tests.support.trace_reports import example, full_of, news_of, orders, report, span
 
 
-def test_an_n_plus_one_is_told_with_its_share_query_cure_and_link():
-    assert summary([stored(orders())], BASE_URL) == (
-        "**GET /orders took 1.8 s.** 78% went to one query, run 48 times: an **N+1** that took 1404 ms in all.\n\n"
+def test_an_n_plus_one_is_told_with_its_figures_query_advice_and_link():
+    trace = orders()
+    told = news_of(trace)
+    assert told.startswith("**GET /orders took 1.8 s.** **N+1.** ")
+    assert "48 times" in told
+    assert told.endswith(
         "```sql\nSELECT * FROM order_lines WHERE order_id = ?\n```\n\n"
-        "Fetch the rows in one query: a join, WHERE … IN (…), or your ORM's eager loading.\n\n"
+        f"{trace.findings[0].advice}\n\n"
         "[Open the waterfall →](http://localhost:8000/waterfalls/token)"
     )
 
 
-def test_a_healthy_request_is_not_worth_a_word():
-    assert summary([stored(example("healthy"))], BASE_URL) == summary([], BASE_URL) == ""
+def test_a_finding_names_its_line_of_code():
+    trace = orders()
+    trace.findings[0].code = Code(file="shop/__init__.py", line=42, function="order_list")
+    assert "At shop/__init__.py:42 in order_list" in words(news_of(trace))
 
 
 @pytest.mark.parametrize(
@@ -29,30 +34,15 @@ def test_a_healthy_request_is_not_worth_a_word():
 def test_each_bundled_example_shows_the_one_fault_that_it_is_named_for(name, title):
     trace = example(name)
     [finding] = trace.findings
-    told = words(summary([stored(trace)], BASE_URL))
+    told = words(news_of(trace))
     assert title in told
     assert finding.subject in told
     assert finding.advice in told
 
 
-def test_only_the_three_worst_findings_are_told_worst_first():
-    traces = [stored(orders(runs=runs, name=f"GET /{runs}"), f"of-{runs}") for runs in (30, 50, 20, 40)]
-    assert links(summary(traces, BASE_URL)) == [f"{BASE_URL}waterfalls/of-{runs}" for runs in (50, 40, 30)]
-
-
-def test_one_fault_in_many_requests_is_told_once():
-    traces = [stored(orders(runs=runs), f"of-{runs}") for runs in (30, 50, 40)]
-    assert links(summary(traces, BASE_URL)) == [f"{BASE_URL}waterfalls/of-50"]
-
-
-def test_findings_left_out_are_counted():
-    queries = [span(2 + n, 1, "q", 0, 1100 + n, db_statement=f"SELECT * FROM {name}") for n, name in enumerate("abcde")]
-    assert summary([stored(report([span(1, None, "GET /", 0, 1110), *queries]))], BASE_URL).endswith("2 more findings.")
-
-
 def test_a_doubt_about_the_recording_is_told_with_the_finding():
     orphan = span(2, 1, "SELECT", 0, 1500, db_statement="SELECT * FROM orders")
-    assert "Caveat: The root span is missing" in words(summary([stored(report([orphan]))], BASE_URL))
+    assert "Caveat: The root span is missing" in words(news_of(report([orphan])))
 
 
 @pytest.mark.parametrize(
@@ -64,7 +54,7 @@ def test_a_doubt_about_the_recording_is_told_with_the_finding():
     ],
 )
 def test_the_link_begins_as_the_client_reached_the_gateway(base_url, link):
-    assert summary([stored(orders())], base_url).endswith(f"({link})")
+    assert news_of(orders(), base_url).endswith(f"({link})")
 
 
 def test_every_kind_of_finding_has_a_title():

@@ -3,10 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabmate.markdown import formatting
-from tabmate.markdown.findings import summary
 from tabmate_llm_worker.traces import views
 from tests.support.rendering import links, rows, tokens, words
-from tests.support.trace_reports import BASE_URL, MARKUP, full_of, stored
+from tests.support.trace_reports import BASE_URL, MARKUP, full_of, news_of
 
 _PIECES = [*"\\`*_[]()<>|~&#!;:-=+.é1a \n\r\t", "```", "~~~", "&amp;", "&#60;", "@startuml", "<b>", "http://a.test"]
 texts = st.lists(st.sampled_from(_PIECES), min_size=1, max_size=14).map("".join).filter(str.strip)
@@ -45,7 +44,7 @@ def test_nothing_in_a_trace_becomes_markup(value):
         views.listing([trace]),
         views.comparison(trace, full_of(f"{value}!")),
     ]
-    for written in [summary([stored(trace)], BASE_URL), *(picture.markdown for picture in pictures)]:
+    for written in [news_of(trace), *(picture.markdown for picture in pictures)]:
         parsed = tokens(written)
         assert not {token.type for token in parsed} & {"image", "heading_open", "blockquote_open", "code_block"}
         assert {token.info for token in parsed if token.type == "fence"} <= {"sql", "text"}

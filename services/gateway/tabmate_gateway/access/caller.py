@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tabmate.errors import Forbidden
 from tabmate.jobs.questions import Asker
 from tabmate.runtime.settings import Scope
+from tabmate.stores.scopes import Viewer
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class Caller:
     def asker(self) -> Asker:
         """What the agent, and a team's tools, may know of them."""
         return Asker(name=self.name, email=self.email, roles=self.roles)
+
+    @property
+    def viewer(self) -> Viewer:
+        """Whose problems and traces they may see."""
+        return Viewer(self.id, self.is_maintainer)
 
     def require(self, scope: Scope) -> None:
         if scope in self.scopes:

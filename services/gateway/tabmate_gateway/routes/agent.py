@@ -2,17 +2,24 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
+from tabmate.agent_folder.manifest import SIGHTING_URL
 from tabmate_gateway.state import Gateway
 
 router = APIRouter(tags=["Agent"])
 
 
 @router.get("/manifest.json")
-async def manifest(gateway: Gateway) -> dict[str, Any]:
+async def manifest(request: Request, gateway: Gateway) -> dict[str, Any]:
     """The agent's manifest, as the extension reads it."""
-    return gateway.folder.served_manifest(gateway.settings)
+    served = gateway.folder.served_manifest(gateway.settings)
+    for rule in served.get("onHttpRequest", ()):
+        for action in rule["actions"]:
+            call = action.get("recordInteraction", {}).get("httpRequest")
+            if call and call["url"].startswith(SIGHTING_URL):
+                call["url"] = f"{request.base_url}seen?{call['url'].removeprefix(SIGHTING_URL)}"
+    return served
 
 
 @router.get("/logo.png", response_class=Response, responses={200: {"content": {"image/png": {}}}})

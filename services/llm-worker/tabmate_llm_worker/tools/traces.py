@@ -9,7 +9,7 @@ from tabmate.markdown.findings import waterfall_link
 from tabmate.markdown.formatting import MAY_BREAK, line, paragraphs
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.traces.report import TraceReport
-from tabmate.stores.traces.store import TRACES_PER_USER, StoredTrace, TraceStore
+from tabmate.stores.traces.store import StoredTrace, TraceStore
 from tabmate_llm_worker.tools.functions import as_tool
 from tabmate_llm_worker.tools.outcomes import Outcome, Shown
 from tabmate_llm_worker.tools.tool import Tool
@@ -39,7 +39,7 @@ def trace_tool(store: TraceStore, sessions: Sessions) -> Tool:
     ) -> Outcome:
         """Show the user a table about their app's recorded requests."""
         session = await sessions.find(context.session) if context.session else None
-        recent = await store.recent(context.user, session.id, TRACES_PER_USER) if session else []
+        recent = await store.load(await store.of_session(context.user, session.id)) if session else []
         if not (session and recent):
             return _shown(views.View(_NO_TRACES))
         if show == "list":
@@ -59,7 +59,7 @@ def trace_tool(store: TraceStore, sessions: Sessions) -> Tool:
             view = views.span(report, position)
         else:
             view = _VIEWS[show](chosen.summary)
-        return _shown(view, waterfall_link(chosen, session.base_url, position))
+        return _shown(view, waterfall_link(chosen.token, session.base_url, position))
 
     return as_tool(traces)
 

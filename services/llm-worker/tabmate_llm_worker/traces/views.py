@@ -28,7 +28,7 @@ def listing(traces: Sequence[TraceSummary]) -> View:
 
 
 def findings(trace: TraceSummary) -> View:
-    found = [explained(finding, trace) for finding in trace.findings[:_ROWS]]
+    found = [explained(finding, trace.name) for finding in trace.findings[:_ROWS]]
     return View(paragraphs(headline(trace), *found or ["Nothing in it stands out."], *_caveats(trace)))
 
 
@@ -72,7 +72,7 @@ def slow_queries(trace: TraceSummary) -> View:
 
 
 def errors(trace: TraceSummary) -> View:
-    found = [explained(finding, trace) for finding in trace.findings if finding.kind == "error"]
+    found = [explained(finding, trace.name) for finding in trace.findings if finding.kind == "error"]
     failed = (
         f"{counted(trace.error_count, 'span')} failed." if trace.error_count else "" if found else "Nothing failed."
     )

@@ -20,7 +20,6 @@ from tabmate.stores.sessions.turns import Turn
 LIFE_SECONDS = 30 * 24 * 3600
 MAX_SESSIONS = 5000
 MAX_TURNS = 500
-MAX_NEWS = 20
 MAX_NOTES = 5
 _ID = re.compile(r"[0-9a-f-]{36}")
 _GONE = "This session does not exist, or has expired. Close the copilot and open it again."
@@ -52,6 +51,8 @@ class ListedSession:
     created_at: datetime
     last_used_at: datetime
     turns: int
+    first_question: str
+    """The oldest that is kept, or "" if none was asked."""
 
 
 @dataclass(frozen=True)
@@ -114,12 +115,15 @@ class Sessions:
         async with self._redis.pipeline(transaction=False) as pipe:
             for id, _ in indexed:
                 pipe.hmget(self._keys.session(id.decode()), ["user", "created", "turns"])
+                pipe.lindex(self._keys.history(id.decode()), 0)
             stored = await pipe.execute()
-        listed = [
-            ListedSession(id.decode(), _moment(created or used), _moment(used), int(turns or 0))
-            for (id, used), (owner, created, turns) in zip(indexed, stored, strict=True)
-            if owner
-        ]
+        listed = []
+        for (id, used), (owner, created, turns), first_turn in zip(indexed, stored[::2], stored[1::2], strict=True):
+            if owner:
+                question = Turn.model_validate_json(first_turn).question if first_turn else ""
+                listed.append(
+                    ListedSession(id.decode(), _moment(created or used), _moment(used), int(turns or 0), question)
+                )
         return sorted(listed, key=lambda session: session.created_at, reverse=True)
 
     async def find(self, id: str) -> Session | None:
@@ -167,13 +171,6 @@ class Sessions:
         push = _capped_push(self._keys.history(id), turn.model_dump_json(), MAX_TURNS)
         return Commit(session, [*push, ["HINCRBY", session, "turns", "1"]])
 
-    def news_commit(self, id: str, markdown: str) -> Commit:
-        """Puts this in the outbox, for the session's next poll."""
-        return Commit(self._keys.session(id), _capped_push(self._keys.outbox(id), markdown, MAX_NEWS))
-
-    async def tell(self, id: str, markdown: str, pipe: Redis | None = None) -> None:
-        await self._committer.apply(self.news_commit(id, markdown), pipe)
-
     async def note(self, id: str, text: str) -> None:
         """Keep something that the page sent, as context for later questions. A repeat only moves to the end."""
         notes = self._keys.notes(id)
@@ -210,7 +207,10 @@ class Sessions:
 
     def _parts(self, id: str) -> list[str]:
         """Every key of one session. `use.lua` reads the first two, and renews them all."""
-        return [self._keys.session(id), self._keys.outbox(id), self._keys.history(id), self._keys.notes(id)]
+        keys = self._keys
+        return [
+            key(id) for key in (keys.session, keys.outbox, keys.history, keys.notes, keys.notices, keys.heard, keys.tab)
+        ]
 
 
 def _capped_push(key: str, item: str, most: int) -> list[list[str]]:

@@ -1,112 +1,99 @@
-"""A user's analysed traces in Redis: one short list that says what there is, and one expiring key for each report."""
+"""Analysed traces in Redis: a report for each, and a list of them for each scope and each session."""
 
-import hashlib
 import secrets
-import time
 import zlib
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
-from itertools import compress
-from typing import Literal, Self
+from typing import Any
 
-from pydantic import BaseModel
+import orjson
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
+from tabmate.runtime.users import LOCAL_USER
 from tabmate.stores.keys import Keys
+from tabmate.stores.scopes import Viewer
+from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, StoredTrace, Timing, TraceEntry
+from tabmate.stores.traces.first_release import FirstReleaseTraces
 from tabmate.stores.traces.report import TraceReport, TraceSummary
 
-TRACES_PER_USER = 100
+__all__ = ["Run", "StoredTrace", "TraceStore"]
+
+Run = Timing
+
 KEPT_SECONDS = 24 * 3600
-# How long before its start a session may have been caused: the page load that activates the copilot comes first.
-JUST_BEFORE_SECONDS = 30
-_TOLD_PER_SESSION = 2000
-
-
-class Run(BaseModel):
-    """The little that a later request to the same route is compared with."""
-
-    key: str  # tells one trace from another, which its id does not: every HAR file has a `page_1`
-    route: str
-    request_ms: float
-    self_ms: list[tuple[str, str, float]]  # service, span name and self time of the main operations
-    span_count: int = 0
-
-
-class _Entry(BaseModel):
-    version: Literal[1] = 1
-    token: str
-    run: str  # as JSON, which the scripts pass on unread
-    key: str
-    route: str
-    sessions: str  # separated by spaces
-    saved_at: int
-    adoptable: bool
+TRACES_PER_SCOPE = 1000
+TRACES_PER_SESSION = 100
+_LIST_SECONDS = 30 * 24 * 3600  # a list also names the examples of problems
+_SESSION_LIST = "session:"
+_EVERY_LIST = ""
 
 
 @dataclass(frozen=True)
-class PackedTrace:
-    """A report made ready to keep. Packing a large one takes a while, so it is done where the analysis is."""
+class Hold:
+    """Keeps a trace that is no longer one of its list's recent ones. A hold of no seconds ends an earlier one."""
 
-    run: Run
-    summary: TraceSummary
-    report: bytes
-
-    @classmethod
-    def of(cls, report: TraceReport, run: Run | None = None) -> Self:
-        run = run or Run(key=report.trace_id, route=report.name, request_ms=report.request_ms, self_ms=[])
-        summary = TraceSummary(**{field: getattr(report, field) for field in TraceSummary.model_fields})
-        return cls(run, summary, zlib.compress(report.model_dump_json().encode(), level=1))
+    record: str
+    list: str
+    why: str
+    seconds: int
 
 
-@dataclass(frozen=True)
-class StoredTrace:
-    token: str  # unguessable: whoever has it may see the waterfall
-    key: str
-    summary: TraceSummary
+def session_list(session: str) -> str:
+    return _SESSION_LIST + session
 
 
-Tell = Callable[[list[StoredTrace], Pipeline], Awaitable[None]]
+def new_token() -> str:
+    return secrets.token_urlsafe(24)
 
 
 class TraceStore:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis = redis
         self._keys = keys
-        self._script = redis.register_script(files(__package__).joinpath("store.lua").read_text())
+        self._first_release = FirstReleaseTraces(redis, keys)
+        self._script = redis.register_script(files(__package__).joinpath("store.lua").read_text("utf-8"))
 
-    async def save(self, user: str, session: str | None, trace: PackedTrace, *, adoptable: bool = False) -> StoredTrace:
-        """Keep a trace as the user's latest. Saved again, it keeps its token, so a link already given stays good.
+    # Lists, all newest first
 
-        An `adoptable` trace also goes to a session that begins just after. One that no session has is soon let go.
-        """
-        entry = _Entry(
-            token=secrets.token_urlsafe(24),
-            run=trace.run.model_dump_json(),
-            key=trace.run.key,
-            route=trace.run.route,
-            sessions=session or "",
-            saved_at=int(time.time()),
-            adoptable=adoptable,
-        )
-        contents = trace.summary.model_dump_json(), trace.report
-        terms = TRACES_PER_USER, KEPT_SECONDS, 2 * JUST_BEFORE_SECONDS
-        [token] = await self._change(user, "save", entry.model_dump_json(), *contents, *terms)
-        return StoredTrace(token, entry.key, trace.summary)
+    async def visible(self, viewer: Viewer) -> list[ListedTrace]:
+        """Each trace once, however many copies there are."""
+        newest: dict[str, ListedTrace] = {}
+        for trace in await self._copies(viewer):
+            newest.setdefault(trace.entry.id, trace)
+        return list(newest.values())
 
-    async def recent(self, user: str, session: str, limit: int = 20) -> list[StoredTrace]:
-        """The session's traces, newest first."""
-        entries = [entry for entry in await self._entries(user) if session in entry.sessions.split()]
-        return await self._load(entries[:limit])
+    async def find(self, viewer: Viewer, id: str) -> ListedTrace | None:
+        """By its `id`, or else by its `trace_id`."""
+        return next(iter(await self._copies_of(viewer, id)), None)
+
+    async def of_session(self, user: str, session: str, limit: int = TRACES_PER_SESSION) -> list[ListedTrace]:
+        traces = await self._read(session_list(session), limit=limit)
+        traces += await self._first_release.listed(user, session)
+        return _newest_first(traces)[:limit]
+
+    async def among(self, scopes: Iterable[str], records: Sequence[str]) -> list[ListedTrace]:
+        """Those of these records that still exist, in any of the scopes."""
+        found = {trace.record: trace for scope in scopes for trace in await self._read(scope, records=records)}
+        return _newest_first(found.values())
+
+    # Contents
+
+    async def load(self, traces: Sequence[ListedTrace]) -> list[StoredTrace]:
+        """With their summaries. One that has expired meanwhile is left out."""
+        async with self._redis.pipeline(transaction=False) as pipe:
+            for trace in traces:
+                pipe.hget(self._keys.waterfall(trace.token), "summary")
+            summaries = await pipe.execute()
+        return [
+            StoredTrace(trace.token, trace.entry.id, TraceSummary.model_validate_json(summary))
+            for trace, summary in zip(traces, summaries, strict=True)
+            if summary
+        ]
 
     async def latest(self, user: str, session: str) -> StoredTrace | None:
-        return next(iter(await self.recent(user, session, limit=1)), None)
-
-    async def find(self, user: str, session: str, trace_id: str) -> StoredTrace | None:
-        """The session's newest trace whose id begins so."""
-        traces = await self.recent(user, session, limit=TRACES_PER_USER)
-        return next((trace for trace in traces if trace.summary.trace_id.lower().startswith(trace_id.lower())), None)
+        return next(iter(await self.load(await self.of_session(user, session, limit=1))), None)
 
     async def report(self, token: str) -> TraceReport | None:
         """The whole report, with its rows. None once it has expired or was deleted."""
@@ -118,80 +105,108 @@ class TraceStore:
         packed = await self._redis.hget(self._keys.waterfall(token), "report")
         return packed if isinstance(packed, bytes) else None
 
-    async def runs(self, user: str) -> list[Run]:
-        """The user's earlier requests from all sessions, newest first."""
-        return [Run.model_validate_json(entry.run) for entry in await self._entries(user)]
+    # Changes
 
-    async def adopt(self, user: str, session: str) -> list[StoredTrace]:
-        """Give a new session the traces exported just before it began. Newest first."""
-        adopted = await self._change(user, "adopt", session, int(time.time()) - JUST_BEFORE_SECONDS, KEPT_SECONDS)
-        return await self._load([_Entry.model_validate_json(entry) for entry in adopted])
+    async def write(
+        self,
+        pipe: Pipeline,
+        traces: Sequence[tuple[ListedTrace, AnalysedTrace]],
+        lists: Iterable[str],
+        holds: Sequence[Hold],
+    ) -> None:
+        """Put traces in these lists. One that is stored already keeps its token, so its links stay good."""
+        contents: list[str | bytes] = []
+        described = []
+        for listed, analysed in traces:
+            health = "faulty" if listed.entry.kinds else "healthy"
+            described.append(
+                {
+                    "record": listed.record,
+                    "token": listed.token,
+                    "entry": listed.entry.model_dump_json(),
+                    "group": f"{health}:{listed.entry.route_key}",
+                    "position": str(listed.position),  # Lua would round a number of this size
+                    "role": listed.role,
+                    "contents": len(contents) + 2 if analysed.report else 0,
+                }
+            )
+            if analysed.report:
+                contents += [analysed.summary.model_dump_json(), analysed.report]
+        request = {
+            "traces": described,
+            "lists": {name: _most_recent_in(name) for name in lists},
+            "holds": holds,
+            "seconds": KEPT_SECONDS,
+            "list_seconds": _LIST_SECONDS,
+        }
+        await self._run("write", request, contents, pipe)
+
+    async def delete(self, viewer: Viewer, id: str) -> bool:
+        """End a trace's links. An export stays in the team's list, under a new link, unless a maintainer deletes it."""
+        copies = await self._copies_of(viewer, id)
+        owns_exports = viewer.is_maintainer or viewer.user == LOCAL_USER
+        leaving = [_EVERY_LIST] if owns_exports else [f"{viewer.user}|", _SESSION_LIST]
+        await self._remove(viewer.user, copies, exports_leave=leaving)
+        return bool(copies)
 
     async def delete_session(self, user: str, session: str) -> None:
-        """Delete the session's traces, and with them their links, except those that another session has too."""
-        await self._change(user, "leave", session)
-        await self._redis.delete(self._told(user, session))
+        """End the links of a session's traces. Exports stay in the team's list, under new links."""
+        traces = await self._read(session_list(session)) + await self._first_release.listed(user, session)
+        leaving = [session_list(session)] if user == LOCAL_USER else [session_list(session), f"{user}|"]
+        await self._remove(user, traces, exports_leave=leaving)
 
-    async def untold(
-        self, user: str, session: str, traces: Sequence[StoredTrace], *, job: str = "", tell: Tell | None = None
-    ) -> list[StoredTrace]:
-        """Those whose findings the session has not heard as they now stand. They count as told from here on.
+    async def _remove(self, user: str, traces: Sequence[ListedTrace], exports_leave: list[str]) -> None:
+        """`exports_leave` holds the starts of the names of lists. Uploads leave them all."""
+        for origin, leaving in (("upload", [_EVERY_LIST]), ("export", exports_leave)):
+            records = {trace.record: new_token() for trace in traces if trace.record and trace.entry.origin == origin}
+            if records:
+                await self._run("remove", {"records": records, "leaving": leaving})
+        await self._first_release.delete(user, {trace.token for trace in traces})
 
-        A crash must not leave them marked but unsaid. So every attempt at the `job` that replies with them gets the
-        same ones, and what `tell` adds to the pipeline is written in one step with the marks.
-        """
-        told, by_mark = self._told(user, session), {_fingerprint(trace): trace for trace in traces}
+    async def _copies_of(self, viewer: Viewer, id: str) -> list[ListedTrace]:
+        copies = await self._copies(viewer, containing=orjson.dumps(id).decode())
+        by_id = [trace for trace in copies if trace.entry.id == id]
+        return by_id or [trace for trace in copies if trace.entry.trace_id == id]
 
-        async def take(pipe: Pipeline) -> list[StoredTrace]:
-            asked = [*by_mark, *(f"{mark}:{job}" for mark in by_mark)]
-            heard = set(compress(asked, await pipe.zmscore(told, asked)))
-            news = {
-                f"{mark}:{job}": trace
-                for mark, trace in by_mark.items()
-                if trace.summary.findings and (mark not in heard or f"{mark}:{job}" in heard)
-            }
-            pipe.multi()  # type: ignore[no-untyped-call]
-            pipe.zadd(told, dict.fromkeys([*by_mark, *(news if job else ())], time.time()))
-            pipe.zremrangebyrank(told, 0, -_TOLD_PER_SESSION - 1)
-            pipe.expire(told, KEPT_SECONDS)
-            if news and tell:
-                await tell(list(news.values()), pipe)
-            return list(news.values())
+    async def _copies(self, viewer: Viewer, containing: str = "") -> list[ListedTrace]:
+        traces = await self._first_release.listed(viewer.user)
+        for scope in viewer.scopes:
+            traces += await self._read(scope, containing=containing)
+        return _newest_first(traces)
 
-        return await self._redis.transaction(take, told, value_from_callable=True) if traces else []
-
-    async def _entries(self, user: str) -> list[_Entry]:
-        stored = await self._redis.lrange(self._index(user), 0, -1)
-        oldest = time.time() - KEPT_SECONDS
-        return [entry for entry in map(_Entry.model_validate_json, stored) if entry.saved_at > oldest]
-
-    async def _load(self, entries: Sequence[_Entry]) -> list[StoredTrace]:
-        async with self._redis.pipeline(transaction=False) as pipe:
-            for entry in entries:
-                pipe.hget(self._keys.waterfall(entry.token), "summary")
-            summaries = await pipe.execute()
+    async def _read(
+        self, list_name: str, *, records: Sequence[str] | None = None, containing: str = "", limit: int = -1
+    ) -> list[ListedTrace]:
+        request: dict[str, Any] = {"list": list_name, "containing": containing, "limit": limit}
+        if records is not None:
+            request["records"] = records
         return [
-            StoredTrace(entry.token, entry.key, TraceSummary.model_validate_json(summary))
-            for entry, summary in zip(entries, summaries, strict=True)
-            if summary
+            ListedTrace(
+                entry=TraceEntry.model_validate_json(entry),
+                record=record.decode(),
+                token=token.decode(),
+                position=int(float(position)),
+                role=role.decode(),
+            )
+            for record, token, entry, position, role in await self._run("read", request)
         ]
 
-    async def _change(self, user: str, action: str, *arguments: str | bytes | int) -> list[str]:
-        reply = await self._script([self._index(user)], [action, self._keys.waterfall(""), *arguments])
-        return [item.decode() for item in reply]
+    async def _run(
+        self, action: str, request: dict[str, Any], contents: Sequence[str | bytes] = (), pipe: Pipeline | None = None
+    ) -> Any:
+        prefixes = {
+            "record": self._keys.trace(""),
+            "report": self._keys.waterfall(""),
+            "list": self._keys.trace_list(""),
+        }
+        return await self._script(
+            [], [orjson.dumps({"action": action, "prefixes": prefixes, **request}), *contents], pipe
+        )
 
-    def _index(self, user: str) -> str:
-        return self._keys.traces(user, "index")
 
-    def _told(self, user: str, session: str) -> str:
-        return self._keys.traces(user, f"told:{session}")
+def _most_recent_in(list_name: str) -> int:
+    return TRACES_PER_SESSION if list_name.startswith(_SESSION_LIST) else TRACES_PER_SCOPE
 
 
-def _fingerprint(trace: StoredTrace) -> str:
-    """Changes with what was found, and not with a few milliseconds that a late span adds.
-
-    Nor does it change when an old trace is sent again, and now looks slow beside the requests that came after it.
-    """
-    summary = trace.summary
-    found = sorted((one.kind, one.subject, one.count) for one in summary.findings if one.kind != "regression")
-    return hashlib.blake2b(repr((trace.key, summary.name, found)).encode(), digest_size=12).hexdigest()
+def _newest_first(traces: Iterable[ListedTrace]) -> list[ListedTrace]:
+    return sorted(traces, key=lambda trace: -trace.position)

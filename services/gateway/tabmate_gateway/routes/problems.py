@@ -1,0 +1,79 @@
+"""Problems: the same finding across traces. A maintainer sees the team's, and anyone else those that they met."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query, Request, Response
+from pydantic import BaseModel
+
+from tabmate.markdown.findings import TITLES
+from tabmate.stores.problems import Problem, Status
+from tabmate.stores.scopes import Viewer
+from tabmate.stores.traces.entries import ListedTrace
+from tabmate_gateway.routing import ProblemsCaller, signed_in_router
+from tabmate_gateway.searching import Search, has_every_word
+from tabmate_gateway.state import Gateway, State
+from tabmate_gateway.surfaces.bug_report import bug_report
+from tabmate_gateway.surfaces.problems import ProblemInFull, ProblemItem
+
+router = signed_in_router("Problems")
+
+
+class Problems(BaseModel):
+    problems: list[ProblemItem]
+
+
+class NewStatus(BaseModel):
+    status: Literal["muted", "open"]
+
+
+@router.get("/problems")
+async def list_problems(
+    gateway: Gateway,
+    caller: ProblemsCaller,
+    status: Annotated[Status | Literal[""], Query(description="Without it, all.")] = "",
+    q: Search = "",
+) -> Problems:
+    """By the time lost in all."""
+    problems = await gateway.problems.visible(caller.viewer)
+    chosen = (one for one in problems if status in ("", one.status) and has_every_word(searchable(one), q))
+    return Problems(problems=[ProblemItem.of(problem) for problem in chosen])
+
+
+@router.get("/problems/{id}")
+async def read_problem(id: str, request: Request, gateway: Gateway, caller: ProblemsCaller) -> ProblemInFull:
+    problem = await gateway.problems.get(caller.viewer, id)
+    examples = await examples_of(problem, caller.viewer, gateway)
+    return ProblemInFull.with_examples(problem, examples, str(request.base_url))
+
+
+@router.patch("/problems/{id}")
+async def set_problem_status(
+    id: str, body: NewStatus, request: Request, gateway: Gateway, caller: ProblemsCaller
+) -> ProblemInFull:
+    """A maintainer mutes for everyone, and anyone else for themselves. `open` unmutes, or reopens what was fixed."""
+    change = gateway.problems.mute if body.status == "muted" else gateway.problems.open
+    problem = await change(caller.viewer, id)
+    examples = await examples_of(problem, caller.viewer, gateway)
+    return ProblemInFull.with_examples(problem, examples, str(request.base_url))
+
+
+@router.get("/problems/{id}/report", response_class=Response, responses={200: {"content": {"text/markdown": {}}}})
+async def read_bug_report(id: str, request: Request, gateway: Gateway, caller: ProblemsCaller) -> Response:
+    """Markdown to paste into a tracker."""
+    problem = await gateway.problems.get(caller.viewer, id)
+    examples = await examples_of(problem, caller.viewer, gateway)
+    latest = await gateway.traces.report(examples[0].token) if examples else None
+    markdown = bug_report(problem, examples, latest, str(request.base_url))
+    return Response(markdown, media_type="text/markdown", headers={"X-Content-Type-Options": "nosniff"})
+
+
+async def examples_of(problem: Problem, viewer: Viewer, gateway: State) -> list[ListedTrace]:
+    """Newest first."""
+    stored = await gateway.traces.among(viewer.scopes, [example.record for example in problem.examples])
+    return [trace for trace in stored if problem.id in trace.entry.problems]
+
+
+def searchable(problem: Problem) -> str:
+    finding = problem.finding
+    parts = problem.id, finding.kind, TITLES[finding.kind], finding.service, problem.route, finding.subject
+    return " ".join([*parts, str(finding.code or ""), finding.detail, *problem.addresses])

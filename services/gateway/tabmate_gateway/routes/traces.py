@@ -1,0 +1,103 @@
+"""Every trace that the caller may see, and the figures of their routes."""
+
+from typing import Annotated
+
+from fastapi import Query, Request
+from pydantic import BaseModel, Field
+
+from tabmate.errors import NotFound
+from tabmate.markdown.findings import TITLES
+from tabmate.stores.traces.entries import TraceEntry
+from tabmate.stores.traces.report import TraceSummary
+from tabmate_gateway.routing import ProblemsCaller, signed_in_router
+from tabmate_gateway.searching import Search, has_every_word
+from tabmate_gateway.state import Gateway
+from tabmate_gateway.surfaces.problems import TraceItem
+
+router = signed_in_router("Traces")
+
+_GONE = "There is no such trace, or it has expired."
+
+
+class TracePage(BaseModel):
+    traces: list[TraceItem]
+    total: int = Field(description="How many there are on all pages.")
+    next: str | None = Field(description="The `cursor` of the next page, if there is one.")
+
+
+class TraceInFull(TraceItem):
+    summary: TraceSummary
+
+
+class RouteItem(BaseModel):
+    service: str
+    route: str
+    count: int
+    errors: int
+    p50_ms: float = Field(description="Of the latest 500 requests, as is `p95_ms`.")
+    p95_ms: float
+
+
+class Routes(BaseModel):
+    routes: list[RouteItem]
+
+
+@router.get("/traces")
+async def list_traces(
+    request: Request,
+    gateway: Gateway,
+    caller: ProblemsCaller,
+    q: Search = "",
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    cursor: Annotated[str, Query(pattern=r"^[0-9]{0,20}$", description="The `next` of the page before.")] = "",
+) -> TracePage:
+    """Newest first: those of all the caller's sessions and, for a maintainer, all exports."""
+    visible = await gateway.traces.visible(caller.viewer)
+    found = [trace for trace in visible if has_every_word(_searchable(trace.entry), q)]
+    rest = [trace for trace in found if not cursor or trace.position < int(cursor)]
+    return TracePage(
+        traces=[TraceItem.of(trace, str(request.base_url)) for trace in rest[:limit]],
+        total=len(found),
+        next=str(rest[limit - 1].position) if len(rest) > limit else None,
+    )
+
+
+@router.get("/traces/{id}")
+async def read_trace(id: str, request: Request, gateway: Gateway, caller: ProblemsCaller) -> TraceInFull:
+    """With its findings, and its slowest operations and statements."""
+    trace = await gateway.traces.find(caller.viewer, id)
+    loaded = await gateway.traces.load([trace]) if trace else []
+    if not (trace and loaded):
+        raise NotFound(_GONE)
+    return TraceInFull(**dict(TraceItem.of(trace, str(request.base_url))), summary=loaded[0].summary)
+
+
+@router.delete("/traces/{id}")
+async def delete_trace(id: str, gateway: Gateway, caller: ProblemsCaller) -> dict[str, str]:
+    """Its links end. An export stays in the team's list, under a new link, unless a maintainer deletes it."""
+    if not await gateway.traces.delete(caller.viewer, id):
+        raise NotFound(_GONE)
+    return {}
+
+
+@router.get("/routes")
+async def list_routes(gateway: Gateway, caller: ProblemsCaller) -> Routes:
+    """The busiest first."""
+    routes = [
+        RouteItem(
+            service=figures.service,
+            route=figures.route,
+            count=figures.count,
+            errors=figures.errors,
+            p50_ms=figures.percentile(0.5),
+            p95_ms=figures.percentile(0.95),
+        )
+        for figures in await gateway.routes.visible(caller.viewer)
+    ]
+    return Routes(routes=routes)
+
+
+def _searchable(trace: TraceEntry) -> str:
+    titles = (TITLES[kind] for kind in trace.kinds)
+    parts = trace.trace_id, trace.name, trace.service, trace.route, trace.path
+    return " ".join([*parts, *trace.kinds, *titles, *trace.problems])

@@ -1,0 +1,105 @@
+"""A problem as a bug report, in Markdown that a tracker shows as it is."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from tabmate.markdown.findings import TITLES, console_link, waterfall_link
+from tabmate.markdown.formatting import counted, duration, line, paragraphs
+from tabmate.stores.problems import Problem
+from tabmate.stores.traces.entries import ListedTrace
+from tabmate.stores.traces.report import TraceReport
+
+_STACK_LINES = 40
+
+
+def bug_report(problem: Problem, examples: Sequence[ListedTrace], latest: TraceReport | None, base_url: str) -> str:
+    """`latest` is the report of the newest example.
+
+    Text from traces stands only in code, since a tracker turns `@name` and `#12` in prose into mentions and links.
+    """
+    finding = problem.finding
+    stack = stack_of(problem, latest) if latest else ""
+    links = [console_link("The problem in Tabmate", base_url, f"problems/{problem.id}")]
+    for example in examples:
+        when, took = _time(example.entry.started_at), duration(example.entry.request_ms)
+        links.append(f"{when}, {took}: {waterfall_link(example.token, base_url)}")
+    report = paragraphs(
+        f"# {TITLES[finding.kind]} in {_code(problem.route)}",
+        "## What happens",
+        _fenced(finding.detail, "text"),
+        ""
+        if finding.subject == problem.route
+        else _fenced(finding.subject, "sql" if finding.subject_is_query else "text"),
+        "## Where",
+        _list(_places(problem)),
+        _fenced("\n".join(stack.splitlines()[-_STACK_LINES:]), "text") if stack else "",
+        "## How often",
+        _list(_figures(problem)),
+        "## How to fix it",
+        finding.advice,
+        "## Links",
+        _list(links),
+    )
+    return report + "\n"
+
+
+def stack_of(problem: Problem, report: TraceReport) -> str:
+    """The stack trace of the problem's exception in this trace, if it has one."""
+    positions = (span for finding in report.findings if finding.problem == problem.id for span in finding.spans)
+    return next(filter(None, (report.spans[position].stack for position in positions)), "")
+
+
+def _places(problem: Problem) -> list[str]:
+    finding = problem.finding
+    places = [f"Request: {_code(problem.route)}", f"Service: {_code(finding.service)}"]
+    if finding.code:
+        places.insert(0, f"Code: {_code(str(finding.code))}")
+    addresses = [address for address in problem.addresses[:3] if address]
+    if addresses:
+        places.append(f"Seen at: {', '.join(map(_code, addresses))}")
+    return places
+
+
+def _figures(problem: Problem) -> list[str]:
+    figures = [
+        f"Seen in {counted(problem.count, 'request')}, first on {_time(problem.first_seen)} "
+        f"and last on {_time(problem.last_seen)}",
+        f"The last of them took {duration(problem.request_ms)}",
+    ]
+    if problem.lost_ms:
+        figures.append(
+            f"Time lost: {duration(problem.lost_ms / problem.count)} a request, and {duration(problem.lost_ms)} in all"
+        )
+    figures.append(f"Status: {problem.status}")
+    if problem.fix:
+        fix = problem.fix
+        figures.append(f"Fixed on {_time(fix.at)}: from {duration(fix.before_ms)} to {duration(fix.after_ms)}")
+    return figures
+
+
+def _list(items: Sequence[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def _code(value: str) -> str:
+    value = line(value, 200) or "(unnamed)"
+    if "`" not in value:
+        return f"`{value}`"
+    marks = _backticks(value, at_least=1)
+    return f"{marks} {value} {marks}"
+
+
+def _fenced(value: str, language: Literal["sql", "text"]) -> str:
+    fence = _backticks(value, at_least=3)
+    return f"{fence}{language}\n{value}\n{fence}"
+
+
+def _backticks(value: str, at_least: int) -> str:
+    longest = max(map(len, re.findall("`+", value)), default=0)
+    return "`" * max(longest + 1, at_least)
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"

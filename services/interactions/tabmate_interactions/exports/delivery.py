@@ -1,0 +1,131 @@
+"""From gathered traces that have gone quiet to the team's list and the right sidebar."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import structlog
+from redis.exceptions import RedisError
+
+from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.recorder import Batch, Recorder
+from tabmate.stores.exports import Exports, Reason
+from tabmate.stores.routes import RouteStore
+from tabmate.stores.scopes import export_scopes
+from tabmate.stores.sessions import Session
+from tabmate.stores.unclaimed import UnclaimedTrace
+from tabmate_interactions.exports.gathering import Claim, GatheredTrace, Gathering
+from tabmate_interactions.exports.recipients import Recipient, Recipients
+from tabmate_interactions.offload import Offload
+from tabmate_interactions.packing import pack_gathered
+from tabmate_interactions.spans import digest
+
+log = structlog.get_logger()
+
+_IDLE_SECONDS = 0.2
+_CLAIMS_AT_ONCE = 3
+_SMALL_SPANS = 10_000
+_MOST_ATTEMPTS = 15  # five minutes of them
+
+
+@dataclass(frozen=True)
+class Delivery:
+    thresholds: Thresholds
+    offload: Offload
+    gathering: Gathering
+    recipients: Recipients
+    recorder: Recorder
+    routes: RouteStore
+    exports: Exports
+
+    async def keep_delivering(self) -> None:
+        """This takes on only so much at once, so a flood of exports waits in Redis and holds up no job."""
+        room = asyncio.Semaphore(_CLAIMS_AT_ONCE)
+        async with asyncio.TaskGroup() as group:
+            while await room.acquire():
+                task = group.create_task(self._deliver_claim(await self._next_claim()))
+                task.add_done_callback(lambda _: room.release())
+                if not await self._is_behind():
+                    await asyncio.sleep(_IDLE_SECONDS)  # a batch of many costs little more than a batch of one
+
+    async def _next_claim(self) -> Claim:
+        while True:
+            with suppress(RedisError):  # the worker's lease logs that Redis is away
+                claim = await self.gathering.claim()
+                if claim.traces:
+                    return claim
+            await asyncio.sleep(_IDLE_SECONDS)
+
+    async def _is_behind(self) -> bool:
+        try:
+            return await self.exports.lag_seconds() > _IDLE_SECONDS
+        except RedisError:
+            return False
+
+    async def _deliver_claim(self, claim: Claim) -> None:
+        with suppress(RedisError):  # the claim lapses, and is tried again
+            await self._drop([trace for trace in claim.traces if not trace.parcels], "expired")
+            await self._drop([trace for trace in claim.traces if trace.attempt > _MOST_ATTEMPTS], "analysis_failed")
+            traces = [trace for trace in claim.traces if trace.parcels and trace.attempt <= _MOST_ATTEMPTS]
+            await self._deliver_or_drop(traces)
+            await self.gathering.release(claim)
+
+    async def _deliver_or_drop(self, traces: Sequence[GatheredTrace]) -> None:
+        """A trace that cannot be analysed is given up, and takes no other with it."""
+        try:
+            await self._deliver(traces)
+        except RedisError:
+            raise
+        except Exception:
+            if len(traces) <= 1:
+                log.exception("An exported trace could not be analysed.")
+                await self._drop(traces, "analysis_failed")
+                return
+            for trace in traces:
+                await self._deliver_or_drop([trace])
+
+    async def _deliver(self, traces: Sequence[GatheredTrace]) -> None:
+        recipients = await self.recipients.find(traces)
+        groups: dict[tuple[str, str | None, str | None], list[GatheredTrace]] = defaultdict(list)
+        for trace in traces:
+            recipient = recipients[trace.key]
+            session_id = recipient.session.id if recipient.session else None
+            groups[trace.exporter, recipient.user, session_id].append(trace)
+        for (exporter, user, _), group in groups.items():
+            await self._record(group, recipients, exporter, user, recipients[group[0].key].session)
+
+    async def _record(
+        self,
+        traces: Sequence[GatheredTrace],
+        recipients: Mapping[str, Recipient],
+        exporter: str,
+        user: str | None,
+        session: Session | None,
+    ) -> None:
+        history = await self.routes.recent_timings(export_scopes(exporter, user)[0])
+        parcels = [parcel for trace in traces for parcel in trace.parcels]
+        is_small = sum(trace.span_count for trace in traces) <= _SMALL_SPANS
+        analysed = await self.offload.run(partial(pack_gathered, parcels, self.thresholds, history), small=is_small)
+
+        by_digest = {trace.parcels[0].label.trace: trace for trace in traces}
+        gathered = {one.entry.id: by_digest[digest(one.entry.trace_id)] for one in analysed}
+        roles = {id: recipients[trace.key].role for id, trace in gathered.items()}
+        recorded = await self.recorder.record(Batch.exported(analysed, exporter, user, session, roles))
+
+        waiting = {}
+        for stored in recorded.stored:
+            trace = gathered[stored.entry.id]
+            recipient = recipients[trace.key]
+            if not recipient.is_certain and (stored.entry.id not in recorded.known or trace.attempt > 1):
+                unclaimed = UnclaimedTrace(
+                    record=stored.record, key=trace.key, exporter=exporter, user=user, request=trace.request
+                )
+                waiting[unclaimed] = recipient
+        await self.recipients.keep_waiting(waiting)
+
+    async def _drop(self, traces: Sequence[GatheredTrace], reason: Reason) -> None:
+        spans = sum(trace.span_count for trace in traces)
+        await self.exports.count(reason, traces_dropped=len(traces), spans_dropped=spans)

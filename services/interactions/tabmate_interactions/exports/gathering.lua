@@ -1,0 +1,73 @@
+-- Traces whose spans are still coming in. Each is a hash of parcels, and has a place in a sorted set that says when it
+-- will be due. Once analysed it moves to a second set, and is kept a little longer for late spans.
+-- KEYS: the two sets. ARGV: the action, the limits as JSON, then the action's own arguments.
+local due, analysed = KEYS[1], KEYS[2]
+local limits = cjson.decode(ARGV[2])
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local actions = {}
+
+-- There are five arguments for each parcel. Returns the number of spans turned away, or -1 for them all.
+function actions.add()
+  local spent, turned_away, bytes = ARGV[3], 0, 0
+  if tonumber(redis.call('GET', spent) or 0) >= limits.bytes_per_minute then return -1 end
+  for at = 4, #ARGV, 5 do
+    local trace, name, parcel, count, has_root = unpack(ARGV, at, at + 4)
+    -- An exporter that did not hear the reply sends the same again.
+    if redis.call('HEXISTS', trace, name) == 0 then
+      local spans, rooted = unpack(redis.call('HMGET', trace, 'spans', 'root'))
+      spans = tonumber(spans or 0) + count
+      if spans > limits.max_spans then
+        turned_away = turned_away + count
+      else
+        redis.call('HSET', trace, name, parcel, 'spans', spans)
+        if has_root == '1' then rooted = redis.call('HSET', trace, 'root', 1) end
+        redis.call('EXPIRE', trace, limits.waiting_seconds)
+        redis.call('ZADD', due, now + (rooted and limits.quiet_ms or limits.rootless_ms), trace)
+        bytes = bytes + #parcel + limits.key_bytes
+      end
+    end
+  end
+  redis.call('INCRBY', spent, bytes)
+  redis.call('EXPIRE', spent, 60, 'NX')
+  redis.call('EXPIRE', due, 2 * limits.waiting_seconds)
+  return turned_away
+end
+
+-- A claim only puts a trace off, so that it falls due again if its worker dies. One that has been claimed before is
+-- taken alone, since it may be what killed the worker. Returns the new time, and each trace with its fields.
+function actions.claim()
+  local claimed, total, till = {}, 0, now + limits.claim_ms
+  for _, trace in ipairs(redis.call('ZRANGEBYSCORE', due, 0, now, 'LIMIT', 0, limits.traces_per_claim)) do
+    local spans, claims = unpack(redis.call('HMGET', trace, 'spans', 'claims'))
+    local is_suspect = tonumber(claims or 0) >= 2
+    total = total + tonumber(spans or 0)
+    if #claimed > 0 and (is_suspect or total > limits.spans_per_claim) then break end
+    if spans then redis.call('HINCRBY', trace, 'claims', 1) end
+    redis.call('ZADD', due, till, trace)
+    claimed[#claimed + 1] = {trace, redis.call('HGETALL', trace)}
+    if is_suspect then break end
+  end
+  return {till, claimed}
+end
+
+-- A trace that has had another parcel since it was claimed has another time, and stays due.
+function actions.release()
+  for at = 4, #ARGV do
+    local trace = ARGV[at]
+    redis.call('HDEL', trace, 'claims')
+    if tonumber(redis.call('ZSCORE', due, trace)) == tonumber(ARGV[3]) then
+      redis.call('ZREM', due, trace)
+      redis.call('ZADD', analysed, now, trace)
+      redis.call('EXPIRE', trace, limits.late_seconds)
+    end
+  end
+  for _, trace in ipairs(redis.call('ZRANGE', analysed, 0, -limits.late_traces - 1)) do
+    redis.call('ZREM', analysed, trace)
+    if not redis.call('ZSCORE', due, trace) then redis.call('DEL', trace) end
+  end
+  redis.call('EXPIRE', analysed, limits.late_seconds)
+end
+
+return actions[ARGV[1]]()

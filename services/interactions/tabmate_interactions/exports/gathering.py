@@ -1,0 +1,119 @@
+"""Exported spans wait in Redis until their trace has gone quiet. Any worker may add to a trace, or take it up."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import orjson
+from redis.asyncio import Redis
+
+from tabmate.errors import OverLimit
+from tabmate.stores.keys import Keys
+from tabmate.stores.traces.limits import MAX_SPANS
+from tabmate.stores.unclaimed import ServedRequest
+from tabmate_interactions.exports.parcels import Mention, Parcel
+
+_PARCELS_PER_CALL = 500
+_TRACE = ":trace:"
+
+
+@dataclass(frozen=True)
+class Limits:
+    quiet_ms: int = 1500
+    rootless_ms: int = 15_000  # the root may be in a browser or a proxy that exports nothing
+    max_spans: int = MAX_SPANS
+    bytes_per_minute: int = 128 * 2**20  # for each exporter, once masked and compressed
+    key_bytes: int = 300  # what Redis spends on a trace beside its parcel
+    waiting_seconds: int = 24 * 3600  # for a worker
+    late_seconds: int = 300  # for late spans, once it is analysed
+    late_traces: int = 10_000
+    claim_ms: int = 20_000
+    traces_per_claim: int = 200
+    spans_per_claim: int = 10_000
+
+
+@dataclass(frozen=True)
+class GatheredTrace:
+    key: str
+    exporter: str
+    parcels: list[Parcel]
+    """None at all if it has expired."""
+    attempt: int
+
+    @property
+    def span_count(self) -> int:
+        return sum(parcel.label.span_count for parcel in self.parcels)
+
+    @property
+    def user(self) -> str | None:
+        return _earliest(parcel.label.user for parcel in self.parcels)
+
+    @property
+    def session(self) -> str | None:
+        return _earliest(parcel.label.session for parcel in self.parcels)
+
+    @property
+    def request(self) -> ServedRequest | None:
+        """The one that holds the others."""
+        requests = (parcel.label.request for parcel in self.parcels if parcel.label.request)
+        return max(requests, key=lambda request: request.end - request.start, default=None)
+
+
+@dataclass(frozen=True)
+class Claim:
+    till: int
+    traces: list[GatheredTrace]
+
+
+class Gathering:
+    def __init__(self, redis: Redis, keys: Keys, limits: Limits) -> None:
+        self._keys = keys
+        self._limits = orjson.dumps(limits)
+        self._script = redis.register_script((files(__package__) / "gathering.lua").read_text("utf-8"))
+
+    async def add(self, exporter: str, parcels: Sequence[Parcel]) -> int:
+        """Returns how many spans were turned away because their trace is full.
+
+        Each exporter's traces are kept apart. Trace ids are no secret, and one span could readdress another's trace.
+        """
+        turned_away = 0
+        for start in range(0, len(parcels), _PARCELS_PER_CALL):
+            arguments: list[str | bytes | int] = [self._keys.exports(f"{exporter}:spent")]
+            for parcel in parcels[start : start + _PARCELS_PER_CALL]:
+                label = parcel.label
+                key = self._keys.exports(f"{exporter}{_TRACE}{label.trace}")
+                name = "parcel:" + hashlib.blake2b(parcel.spans, digest_size=16).hexdigest()
+                arguments += [key, name, parcel.to_bytes(), label.span_count, int(label.has_root)]
+            count = await self._run("add", *arguments)
+            if count < 0:
+                raise OverLimit("This exporter has sent too many spans this minute. Sample fewer.", retry_after=15)
+            turned_away += count
+        return turned_away
+
+    async def claim(self) -> Claim:
+        """Some of the traces that have gone quiet. Unless it is released, a claim lapses."""
+        till, traces = await self._run("claim")
+        return Claim(till, [self._trace(key.decode(), flat_fields) for key, flat_fields in traces])
+
+    async def release(self, claim: Claim) -> None:
+        await self._run("release", claim.till, *(trace.key for trace in claim.traces))
+
+    def _trace(self, key: str, flat_fields: list[bytes]) -> GatheredTrace:
+        fields = dict(zip(flat_fields[::2], flat_fields[1::2], strict=True))
+        return GatheredTrace(
+            key=key,
+            exporter=key.removeprefix(self._keys.exports("")).rpartition(_TRACE)[0],
+            parcels=[Parcel.from_bytes(value) for name, value in fields.items() if name.startswith(b"parcel")],
+            attempt=int(fields.get(b"claims", 0)),
+        )
+
+    async def _run(self, action: str, *arguments: str | bytes | int) -> Any:
+        sets = [self._keys.exports("due"), self._keys.exports("analysed")]
+        return await self._script(sets, [action, self._limits, *arguments])
+
+
+def _earliest(mentions: Iterable[Mention | None]) -> str | None:
+    first = min(filter(None, mentions), default=None)
+    return first.id if first else None

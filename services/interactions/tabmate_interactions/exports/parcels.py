@@ -1,0 +1,110 @@
+"""An export, read and masked, and split by trace into parcels that can wait in Redis for the rest."""
+
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from tabmate.runtime.users import Users
+from tabmate.stores.sightings import Browser
+from tabmate.stores.unclaimed import ServedRequest
+from tabmate_interactions.analysis import by_trace
+from tabmate_interactions.formats import read_export
+from tabmate_interactions.spans import Span, decode, digest, encode
+
+MAX_TRACES_PER_EXPORT = 10_000
+_SECOND = 1e9
+
+
+class Mention(NamedTuple):
+    """A user or a session that a span names. The earliest in a trace counts: the request, before what it caused."""
+
+    start: int
+    id: str
+
+
+class Label(BaseModel, frozen=True):
+    version: Literal[1] = 1
+    trace: str  # a digest of its id, which may be any text
+    span_count: int
+    has_root: bool
+    user: Mention | None
+    session: Mention | None
+    request: ServedRequest | None = None
+
+
+@dataclass(frozen=True)
+class Parcel:
+    label: Label
+    spans: bytes
+
+    def to_bytes(self) -> bytes:
+        return self.label.model_dump_json().encode() + b"\n" + self.spans
+
+    @staticmethod
+    def from_bytes(stored: bytes) -> "Parcel":
+        label, _, spans = stored.partition(b"\n")
+        return Parcel(Label.model_validate_json(label), spans)
+
+
+def wrap_export(data: bytes, protobuf: bool, users: Users, received_at: float) -> tuple[list[Parcel], int]:
+    """A parcel for each trace, and the number of spans left over."""
+    spans = read_export(data, protobuf=protobuf)
+    lags = _lags(spans, received_at)
+    parcels = [_wrap(own, users, lags) for own in islice(by_trace(spans).values(), MAX_TRACES_PER_EXPORT)]
+    return parcels, len(spans) - sum(parcel.label.span_count for parcel in parcels)
+
+
+def unwrap(parcels: Iterable[Parcel]) -> list[Span]:
+    """Each span once, however often it was sent."""
+    lines = dict.fromkeys(line for parcel in parcels for line in zlib.decompress(parcel.spans).split(b"\n"))
+    return decode(b"\n".join(lines))
+
+
+def _wrap(spans: list[Span], users: Users, lags: Mapping[str, float]) -> Parcel:
+    named = {name: users.named(name) for name in {span.user for span in spans}}
+    user_mentions = (Mention(span.start or 0, named[span.user] or "") for span in spans if named[span.user])
+    session_mentions = (Mention(span.start or 0, span.session) for span in spans if span.session)
+    label = Label(
+        trace=digest(spans[0].trace_id),
+        span_count=len(spans),
+        has_root=any(not span.parent_id for span in spans),
+        user=min(user_mentions, default=None),
+        session=min(session_mentions, default=None),
+        request=_served_request(spans, lags),
+    )
+    for span in spans:
+        span.user = span.session = span.client_address = span.user_agent = ""  # these say who somebody is
+    return Parcel(label, zlib.compress(encode(spans), level=1))
+
+
+def _served_request(spans: list[Span], lags: Mapping[str, float]) -> ServedRequest | None:
+    """The longest, since it holds the others. Their starts are on different clocks."""
+    served = [span for span in spans if span.path and span.start]
+    if not served:
+        return None
+    span = max(served, key=lambda span: (not span.parent_id, span.duration or 0))
+    return ServedRequest(
+        path=span.path,
+        start=(span.start or 0) / _SECOND,
+        end=_end(span),
+        lag=lags[span.service],
+        browser=Browser.of(span.client_address, span.user_agent),
+    )
+
+
+def _lags(spans: list[Span], received_at: float) -> dict[str, float]:
+    """By service, since a collector's export holds the spans of many machines."""
+    lags: dict[str, float] = {}
+    for span in spans:
+        if span.kind == "server":
+            lag = received_at - _end(span)
+            lags[span.service] = min(lag, lags.get(span.service, lag))
+    return lags
+
+
+def _end(span: Span) -> float:
+    return ((span.start or 0) + (span.duration or 0)) / _SECOND

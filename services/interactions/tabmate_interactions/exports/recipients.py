@@ -1,0 +1,121 @@
+"""Whose an exported trace is: the session that it names, else the one that sighted its request, else its user's."""
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from redis.exceptions import RedisError
+
+from tabmate.recorder import LateDelivery
+from tabmate.runtime.users import LOCAL_USER
+from tabmate.stores.exports import Exports, Reason
+from tabmate.stores.sessions import Session, Sessions
+from tabmate.stores.sightings import Sighting, Sightings
+from tabmate.stores.traces.entries import Role
+from tabmate.stores.unclaimed import WAIT_SECONDS, UnclaimedTrace, UnclaimedTraces
+from tabmate_interactions.exports.gathering import GatheredTrace
+from tabmate_interactions.exports.matching import Matches, Seeker, earliest_sighting, match
+
+_MATCH_EVERY_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Recipient:
+    user: str | None
+    session: Session | None
+    role: Role = ""
+    is_certain: bool = False
+    """Whether no other session may claim the trace later."""
+    why_nobody: Reason = "no_session"
+
+
+@dataclass(frozen=True)
+class Recipients:
+    sessions: Sessions
+    sightings: Sightings
+    unclaimed: UnclaimedTraces
+    late: LateDelivery
+    exports: Exports
+
+    async def find(self, traces: Sequence[GatheredTrace]) -> dict[str, Recipient]:
+        """By the key of each trace."""
+        # A `session.id` is as likely to be the application's own.
+        named = await self._sessions({trace.session for trace in traces if trace.session})
+        unnamed = [trace for trace in traces if trace.session not in named]
+        matches = await self._match([Seeker(one.key, one.request, one.user) for one in unnamed if one.request])
+        sighting = await self._sessions({sighting.session for sighting in matches.found.values()})
+        otherwise = {user: await self._without_sighting(user) for user in {trace.user for trace in unnamed}}
+
+        recipients = {}
+        for trace in traces:
+            sighted = matches.found.get(trace.key)
+            if trace.session in named:
+                session = named[trace.session]
+                recipients[trace.key] = Recipient(session.user, session, is_certain=True)
+            elif sighted and sighted.session in sighting:
+                recipients[trace.key] = Recipient(sighted.user, sighting[sighted.session], _role(sighted), True)
+            elif trace.key in matches.ambiguous and not otherwise[trace.user].session:
+                recipients[trace.key] = Recipient(trace.user, None, why_nobody="several_sessions")
+            else:
+                recipients[trace.key] = otherwise[trace.user]
+        return recipients
+
+    async def keep_waiting(self, traces: Mapping[UnclaimedTrace, Recipient]) -> None:
+        """For newly recorded traces whose recipient is not certain."""
+        await self.unclaimed.add(list(traces))
+        reasons = Counter(recipient.why_nobody for recipient in traces.values() if not recipient.session)
+        for reason, count in reasons.items():
+            await self.exports.count(reason, traces_undelivered=count)
+        # A session that began during the analysis looked for these too early.
+        for user, earlier in {(recipient.user, recipient.session) for recipient in traces.values()}:
+            latest = await self.sessions.latest(user) if user else None
+            if latest and latest != earlier:
+                await self.late.catch_up(latest)
+
+    async def keep_matching(self) -> None:
+        while True:
+            await asyncio.sleep(_MATCH_EVERY_SECONDS)
+            with suppress(RedisError):  # the worker's lease logs that Redis is away
+                if await self.sightings.any_since(time.time() - 2 * WAIT_SECONDS):
+                    await self._match_unclaimed()
+
+    async def _match_unclaimed(self) -> None:
+        waiting = await self.unclaimed.waiting()
+        matches = await self._match([Seeker(one.key, one.request, one.user) for one in waiting if one.request])
+        by_session = defaultdict(list)
+        for trace in waiting:
+            if trace.key in matches.found:
+                by_session[matches.found[trace.key].session].append(trace)
+        for session in (await self._sessions(set(by_session))).values():
+            traces = by_session[session.id]
+            await self.late.deliver(traces, session, {one.record: _role(matches.found[one.key]) for one in traces})
+        found = [trace for traces in by_session.values() for trace in traces]
+        await self.exports.count("session_found", traces_delivered_later=await self.unclaimed.remove(found))
+
+    async def _match(self, seekers: Sequence[Seeker]) -> Matches:
+        if not seekers:
+            return Matches({}, set())
+        sightings, taken = await self.sightings.since(min(earliest_sighting(seeker.request) for seeker in seekers))
+        matches = match(seekers, sightings, taken, time.time())
+        await self.sightings.take({one: key for key, one in matches.found.items() if one.id not in taken})
+        return matches
+
+    async def _without_sighting(self, user: str | None) -> Recipient:
+        """With sign-in a trace may name its user. Without, there is one user, who may be several people."""
+        if not user:
+            return Recipient(None, None, why_nobody="no_sighting")
+        session = await self.sessions.latest(user)
+        if session and user == LOCAL_USER and not await self.sightings.gets_every_trace(session):
+            return Recipient(user, None, why_nobody="no_sighting")
+        return Recipient(user, session)
+
+    async def _sessions(self, ids: set[str]) -> dict[str | None, Session]:
+        found = [await self.sessions.find(id) for id in ids]
+        return {session.id: session for session in found if session}
+
+
+def _role(sighting: Sighting) -> Role:
+    return "call" if sighting.kind == "call" else "page"

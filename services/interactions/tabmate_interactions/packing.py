@@ -1,0 +1,69 @@
+"""From spans to what is recorded of their traces. These are plain functions, so they can run in any process."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.errors import BadInput
+from tabmate.stores.traces.entries import AnalysedTrace, Origin, Timing, TraceEntry, pack_report, summary_of
+from tabmate.stores.traces.store import TRACES_PER_SESSION
+from tabmate_interactions.analysis import Examined, examine
+from tabmate_interactions.exports.parcels import Parcel, unwrap
+from tabmate_interactions.formats import NoSpans, NotATrace, read
+from tabmate_interactions.masking.text import mask_json, plain
+from tabmate_interactions.reporting import report
+
+MAX_TRACES_PER_FILE = 5000  # that are counted
+_NOTE_VALUES, _NOTE_CHARACTERS = 200, 2000
+
+
+@dataclass(frozen=True)
+class Interaction:
+    traces: list[AnalysedTrace] = field(default_factory=list)  # oldest first
+    left_out: int = 0
+    note: str = ""  # for JSON that is no trace
+
+
+def pack_interaction(data: bytes, thresholds: Thresholds, history: Sequence[Timing], is_file: bool) -> Interaction:
+    """What a page sends may be any JSON. A file that somebody chose must be a trace."""
+    try:
+        spans = read(data).spans
+    except NoSpans:
+        if is_file:
+            raise
+        return Interaction()
+    except NotATrace as other:
+        if is_file:
+            raise BadInput("Not a trace: this is JSON, but not OTLP, Jaeger, Zipkin v2 or HAR.") from None
+        masked = json.dumps(mask_json(other.value, _NOTE_VALUES), ensure_ascii=False)
+        return Interaction(note=plain(masked, _NOTE_CHARACTERS))
+
+    examined = examine(spans, thresholds, history)
+    counted = _worst_and_newest(examined, MAX_TRACES_PER_FILE)
+    stored = {one.trace for one in _worst_and_newest(counted, TRACES_PER_SESSION)}
+    traces = [_pack(one, "upload", with_report=one.trace in stored) for one in counted]
+    return Interaction(traces, left_out=len(examined) - len(counted))
+
+
+def pack_gathered(parcels: Sequence[Parcel], thresholds: Thresholds, history: Sequence[Timing]) -> list[AnalysedTrace]:
+    return [_pack(one, "export", with_report=True) for one in examine(unwrap(parcels), thresholds, history)]
+
+
+def _worst_and_newest(examined: list[Examined], most: int) -> list[Examined]:
+    """The worst trace of each route comes before the second worst of any."""
+    if len(examined) <= most:
+        return examined
+    faulty = sorted((one for one in examined if one.found), key=lambda one: one.found[0].saving)
+    worst_of_route = {one.trace.route: one for one in faulty}
+    worst = list(dict.fromkeys(one.trace for one in (*worst_of_route.values(), *reversed(faulty))))
+    kept = {*worst[: most // 2], *(one.trace for one in examined[-most // 2 :])}
+    return [one for one in examined if one.trace in kept]
+
+
+def _pack(examined: Examined, origin: Origin, *, with_report: bool) -> AnalysedTrace:
+    whole = report(examined.trace, examined.found)
+    summary, packed = pack_report(whole) if with_report else (summary_of(whole), b"")
+    request = examined.trace.first.span
+    entry = TraceEntry.of(summary, examined.trace.key, origin, request.attributes.get("url", ""), request.status)
+    return AnalysedTrace(entry, summary, examined.run, packed)

@@ -1,0 +1,42 @@
+"""What a page or a person sends to a session: analysed at once, and answered with the news."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from pydantic import JsonValue
+
+from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.bus.run import Run
+from tabmate.jobs.traces import RecordInteraction, Upload
+from tabmate.recorder import Batch, Recorder
+from tabmate.stores.exports import Exports
+from tabmate.stores.routes import RouteStore
+from tabmate.stores.sessions import Sessions
+from tabmate_interactions.formats import is_small
+from tabmate_interactions.offload import Offload
+from tabmate_interactions.packing import pack_interaction
+
+
+@dataclass(frozen=True)
+class Uploads:
+    thresholds: Thresholds
+    offload: Offload
+    recorder: Recorder
+    sessions: Sessions
+    routes: RouteStore
+    exports: Exports
+
+    async def record(self, job: RecordInteraction, run: Run) -> JsonValue:
+        data = await run.payload()
+        history = await self.routes.recent_timings(job.user)
+        work = partial(pack_interaction, data, self.thresholds, history, job.is_file)
+        interaction = await self.offload.run(work, small=is_small(data))
+
+        session = await self.sessions.use(job.session, job.user, "read")  # it may have been deleted meanwhile
+        if interaction.note:
+            await self.sessions.note(session.id, interaction.note)
+        await self.exports.count("too_many_traces", traces_dropped=interaction.left_out)
+        recorded = await self.recorder.record(Batch.uploaded(interaction.traces, session, job.id, repeat=job.is_file))
+        if job.is_file:
+            return Upload(summary=recorded.reply, records=[trace.record for trace in recorded.stored]).model_dump()
+        return recorded.reply

@@ -1,0 +1,71 @@
+"""What the sidebar says unasked: problems that are new to it, and problems that have been fixed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from tabmate.markdown.findings import TITLES, console_link, explained, headline, waterfall_link
+from tabmate.markdown.formatting import block, counted, duration, paragraphs, text
+from tabmate.stores.problems import Fix, Problem
+from tabmate.stores.traces.entries import StoredTrace
+from tabmate.stores.traces.report import Finding
+
+Reason = Literal["new", "worse", "back"]
+
+_LEADS: dict[Reason, str] = {
+    "new": "",
+    "worse": "*This has become much worse.*",
+    "back": "*This was fixed, and is back.*",
+}
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A finding that is worth saying."""
+
+    trace: StoredTrace
+    finding: Finding
+    reason: Reason = "new"
+
+
+def found(mentions: Sequence[Mention], base_url: str) -> str:
+    """Each finding under its request."""
+    by_trace: dict[str, list[Mention]] = {}
+    for mention in mentions:
+        by_trace.setdefault(mention.trace.token, []).append(mention)
+    return paragraphs(*(_request(its_mentions, base_url) for its_mentions in by_trace.values()))
+
+
+def fixed(problem: Problem, fix: Fix, base_url: str) -> str:
+    finding = problem.finding
+    runs = counted(fix.clean_runs, "clean run")
+    if finding.kind == "error":
+        figures = f"It had failed {counted(problem.count, 'time')}, and now takes {duration(fix.after_ms)} ({runs})."
+    else:
+        figures = f"It took {duration(fix.before_ms)} before, and takes {duration(fix.after_ms)} now ({runs})."
+    subject = block(finding.subject, "sql" if finding.subject_is_query else "text", 160)
+    return paragraphs(
+        f"**Fixed: {TITLES[finding.kind]} in {text(problem.route, 80) or '(unnamed)'}.** {figures}",
+        "" if finding.subject == problem.route else subject,
+        console_link("See its history", base_url, f"problems/{problem.id}"),
+    )
+
+
+def left_out(count: int, base_url: str) -> str:
+    """For what there was no room to say."""
+    if not count:
+        return ""
+    return f"And {counted(count, 'more problem')}. {console_link('See them all', base_url, 'problems')}"
+
+
+def _request(mentions: Sequence[Mention], base_url: str) -> str:
+    trace = mentions[0].trace
+    first, *others = (
+        f"{_LEADS[mention.reason]} {explained(mention.finding, trace.summary.name)}".lstrip() for mention in mentions
+    )
+    return paragraphs(
+        f"{headline(trace.summary)} {first}",
+        *others,
+        *(f"*Caveat:* {text(caveat)}" for caveat in trace.summary.caveats[:1]),
+        waterfall_link(trace.token, base_url),
+    )

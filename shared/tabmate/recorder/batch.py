@@ -1,0 +1,43 @@
+"""Traces that have one source and go to one place."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tabmate.stores.scopes import export_scopes, upload_scopes
+from tabmate.stores.sessions import Session
+from tabmate.stores.traces.entries import AnalysedTrace, Role, short_hash
+
+
+@dataclass(frozen=True)
+class Batch:
+    traces: Sequence[AnalysedTrace]
+    """Oldest first."""
+    source: str
+    """The exporter, or the session that uploaded them."""
+    scopes: Sequence[str]
+    """The narrowest first."""
+    session: Session | None
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    """By the id of a trace."""
+    reply_to: str = ""
+    """The job whose reply gives the news. Without one the news goes to the session's outbox."""
+    repeat: bool = False
+    """Whether to say findings that the session has heard before."""
+
+    @staticmethod
+    def exported(
+        traces: Sequence[AnalysedTrace],
+        exporter: str,
+        user: str | None,
+        session: Session | None,
+        roles: Mapping[str, Role] | None = None,
+    ) -> "Batch":
+        return Batch(traces, exporter, export_scopes(exporter, user), session, roles or {})
+
+    @staticmethod
+    def uploaded(traces: Sequence[AnalysedTrace], session: Session, job: str, *, repeat: bool = False) -> "Batch":
+        return Batch(traces, session.id, upload_scopes(session.user), session, reply_to=job, repeat=repeat)
+
+    def record_of(self, trace: AnalysedTrace) -> str:
+        """Trace ids are no secret, so one source must not be able to replace the copy of another."""
+        return short_hash(f"{self.source}\n{trace.entry.id}")

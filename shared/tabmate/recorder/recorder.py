@@ -1,0 +1,237 @@
+"""One batch of traces, recorded in one Redis transaction.
+
+Its traces, its counts, the marks that say what was counted and heard, and the messages are written together or not at
+all. So a batch may be recorded again after any crash, and nothing is lost, counted twice or said twice.
+"""
+
+import asyncio
+import random
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from redis.asyncio import Redis
+from redis.asyncio.client import Pipeline
+from redis.exceptions import WatchError
+
+from tabmate.markdown import news as wording
+from tabmate.markdown.news import Mention
+from tabmate.recorder.batch import Batch
+from tabmate.recorder.news import News, compose
+from tabmate.recorder.tally import Tally
+from tabmate.stores.counted import CountedTraces
+from tabmate.stores.keys import Keys
+from tabmate.stores.problems import Problem, ProblemStore
+from tabmate.stores.routes import RouteStore
+from tabmate.stores.sessions import Session, Sessions
+from tabmate.stores.sessions.notices import MAX_UNREAD, Notices
+from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, StoredTrace
+from tabmate.stores.traces.first_release import FirstReleaseTraces
+from tabmate.stores.traces.store import KEPT_SECONDS, Hold, TraceStore, new_token, session_list
+
+_REPLY_SECONDS = 120  # longer than a job may take
+_RETRY_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Recorded:
+    stored: list[ListedTrace]
+    """Oldest first."""
+    known: frozenset[str] = frozenset()
+    """The ids of those that had been stored before."""
+    reply: str = ""
+    """The news, for a batch that answers a job."""
+
+
+class Recorder:
+    def __init__(self, redis: Redis, keys: Keys) -> None:
+        self._redis, self._keys = redis, keys
+        self._traces = TraceStore(redis, keys)
+        self._first_release = FirstReleaseTraces(redis, keys)
+        self._problems = ProblemStore(redis, keys)
+        self._routes = RouteStore(redis, keys)
+        self._counted = CountedTraces(redis, keys)
+        self._sessions = Sessions(redis, keys)
+        self._notices = Notices(redis, keys)
+        self._turn = asyncio.Lock()  # two batches of one process would only make each other start again
+
+    async def record(self, batch: Batch) -> Recorded:
+        if not batch.traces:
+            return Recorded([])
+        async with self._turn:
+            while True:
+                try:
+                    async with self._redis.pipeline() as pipe:
+                        return await self._try_to_record(batch, pipe)
+                except WatchError:  # another process has changed one of the scopes
+                    await asyncio.sleep(random.uniform(0, _RETRY_SECONDS))
+
+    async def _try_to_record(self, batch: Batch, pipe: Pipeline) -> Recorded:
+        revisions = [self._keys.scope(scope, "revision") for scope in batch.scopes]
+        await pipe.watch(*revisions)
+        earlier = await self._earlier_analyses(batch)
+        traces = [trace for trace in batch.traces if not _is_outdated(trace, earlier.get(trace.entry.id))]
+        if not traces:
+            return Recorded([])
+        stored = _place(batch, traces, earlier)
+        tallies = [await self._tally(scope, batch, traces, stored, earlier) for scope in batch.scopes]
+        all_news = await self._news(pipe, batch, traces, stored, tallies)
+        reply = await self._earlier_reply(batch)
+
+        pipe.multi()  # type: ignore[no-untyped-call]
+        for revision in revisions:
+            pipe.set(revision, time.time_ns(), ex=KEPT_SECONDS)
+        holds = [hold for tally in tallies for hold in tally.save(pipe)]
+        for news in all_news:
+            holds += _link_holds(news, stored)
+            await self._notices.add(pipe, news.session.id, news.update)
+            if batch.reply_to and news.session == batch.session:
+                reply = reply or news.update.notice.markdown
+                pipe.set(self._keys.reply(batch.reply_to), reply, ex=_REPLY_SECONDS)
+            else:
+                await self._send(pipe, news)
+        lists = [*batch.scopes, *([session_list(batch.session.id)] if batch.session else [])]
+        written = [(stored[trace.entry.id], trace) for trace in traces if trace.entry.id in stored]
+        await self._traces.write(pipe, written, lists, holds)
+        if batch.session:
+            first_stored = [trace for id, trace in stored.items() if id not in earlier]
+            self._first_release.add_copies(pipe, batch.session.user, batch.session.id, first_stored)
+        await pipe.execute()
+        return Recorded(list(stored.values()), frozenset(earlier), reply)
+
+    async def _earlier_analyses(self, batch: Batch) -> dict[str, ListedTrace]:
+        records = [batch.record_of(trace) for trace in batch.traces]
+        return {trace.entry.id: trace for trace in await self._traces.among(batch.scopes[-1:], records)}
+
+    async def _earlier_reply(self, batch: Batch) -> str:
+        """An earlier attempt at this job may have marked the news as heard, and died before it could reply."""
+        reply = await self._redis.get(self._keys.reply(batch.reply_to)) if batch.reply_to else None
+        return reply.decode() if isinstance(reply, bytes) else ""
+
+    async def _tally(
+        self,
+        scope: str,
+        batch: Batch,
+        traces: Sequence[AnalysedTrace],
+        stored: dict[str, ListedTrace],
+        earlier: dict[str, ListedTrace],
+    ) -> Tally:
+        tally = Tally(scope, self._problems, self._routes, self._counted)
+        await tally.load(traces, earlier.values())
+        now, session = datetime.now(UTC), batch.session.id if batch.session else None
+        for trace in traces:
+            id = trace.entry.id
+            if id in earlier and trace.entry.span_count > earlier[id].entry.span_count:
+                for problem in set(earlier[id].entry.problems) - set(trace.entry.problems):
+                    tally.retract(id, problem)
+            tally.add(trace, stored[id].record if id in stored else None, session, now)
+        return tally
+
+    async def _news(
+        self,
+        pipe: Pipeline,
+        batch: Batch,
+        traces: Sequence[AnalysedTrace],
+        stored: dict[str, ListedTrace],
+        tallies: Sequence[Tally],
+    ) -> list[News]:
+        """For the batch's own session, and for those that met a problem which it has fixed."""
+        own = tallies[0]
+        fixes = _fixes_by_session(batch, tallies)
+        all_news = []
+        if batch.session:
+            candidates = _worst_of_each_problem(traces, stored, own)
+            still_fixed = [id for id, problem in own.problems.items() if problem.fix]
+            fixed = fixes.pop(batch.session.id, [])
+            all_news.append(await self._news_for(pipe, batch.session, candidates, fixed, still_fixed, batch.repeat))
+        for id, fixed in fixes.items():
+            session = await self._sessions.find(id)
+            if session:
+                all_news.append(await self._news_for(pipe, session, [], fixed))
+        return [news for news in all_news if news]
+
+    async def _news_for(
+        self,
+        pipe: Pipeline,
+        session: Session,
+        candidates: Sequence[Mention],
+        fixed: Sequence[Problem],
+        still_fixed: Sequence[str] = (),
+        repeat: bool = False,
+    ) -> News | None:
+        ids = [*(candidate.finding.problem for candidate in candidates), *(problem.id for problem in fixed)]
+        if not ids:
+            return None
+        muted = await self._problems.muted_among(session.user, ids)
+        heard = await self._notices.heard(pipe, session.id, ids)
+        candidates = [candidate for candidate in candidates if candidate.finding.problem not in muted]
+        fixed = [problem for problem in fixed if problem.id not in muted]
+        return compose(session, heard, candidates, fixed, still_fixed, repeat=repeat)
+
+    async def _send(self, pipe: Pipeline, news: News) -> None:
+        session, heard = news.session, news.heard
+        if heard.unread < MAX_UNREAD:
+            await self._notices.send(pipe, session.id, news.update.notice.markdown)
+        else:
+            count = heard.left_out + news.size
+            await self._notices.send_count(pipe, session.id, heard, wording.left_out(count, session.base_url), count)
+
+
+def _is_outdated(trace: AnalysedTrace, earlier: ListedTrace | None) -> bool:
+    """A slow analysis, or that of a straggler whose trace was let go, must not replace that of the whole trace."""
+    return bool(earlier and trace.entry.origin == "export" and trace.entry.span_count < earlier.entry.span_count)
+
+
+def _place(batch: Batch, traces: Sequence[AnalysedTrace], earlier: dict[str, ListedTrace]) -> dict[str, ListedTrace]:
+    """Where each trace will be stored. An export keeps its place in the lists when late spans come."""
+    now = time.time_ns() // 1000
+    placed = {}
+    for offset, trace in enumerate(traces):
+        entry, before = trace.entry, earlier.get(trace.entry.id)
+        role = batch.roles.get(entry.id, "")
+        if before:
+            position = before.position if entry.origin == "export" else now + offset
+            placed[entry.id] = replace(before, entry=entry, position=position, role=role or before.role)
+        elif trace.report:
+            placed[entry.id] = ListedTrace(entry, batch.record_of(trace), new_token(), now + offset, role)
+    return placed
+
+
+def _worst_of_each_problem(
+    traces: Sequence[AnalysedTrace], stored: dict[str, ListedTrace], tally: Tally
+) -> list[Mention]:
+    """One that is stored comes before one that is only counted, which has no link."""
+    mentions = []
+    for trace in traces:
+        listed = stored.get(trace.entry.id)
+        linked = StoredTrace(listed.token if listed else "", trace.entry.id, trace.summary)
+        for finding in trace.summary.findings:
+            if tally.has_counted(trace.entry.id, finding.problem):
+                mentions.append(Mention(linked, finding, "back" if finding.problem in tally.reopened else "new"))
+    mentions.sort(key=lambda mention: (bool(mention.trace.token), mention.finding.saving_ms))
+    return list({mention.finding.problem: mention for mention in mentions}.values())
+
+
+def _fixes_by_session(batch: Batch, tallies: Sequence[Tally]) -> dict[str, list[Problem]]:
+    """Those that met a problem hear of its fix. So does the session that proved it, if its user has met it."""
+    fixes: dict[str, dict[str, Problem]] = defaultdict(dict)
+    for tally in tallies:
+        for problem in tally.fixed:
+            if not problem.fix or _was_a_hiccup(problem):
+                continue
+            proving = [batch.session.id] if batch.session and tally is tallies[0] else []
+            for session in (*proving, *problem.sessions):
+                fixes[session].setdefault(problem.id, problem)
+    return {session: list(problems.values()) for session, problems in fixes.items()}
+
+
+def _was_a_hiccup(problem: Problem) -> bool:
+    """One slow run, such as the first after a start. Nobody fixed anything."""
+    return problem.count == 1 and problem.finding.kind in ("regression", "bottleneck")
+
+
+def _link_holds(news: News, stored: dict[str, ListedTrace]) -> list[Hold]:
+    linked = [trace for trace in stored.values() if trace.token in news.linked]
+    return [Hold(trace.record, session_list(news.session.id), "link", KEPT_SECONDS) for trace in linked]

@@ -1,0 +1,52 @@
+"""Which traces a scope has counted, so that one that is sent or analysed twice counts once."""
+
+import time
+from collections.abc import Sequence
+
+from redis.asyncio import Redis
+from redis.asyncio.client import Pipeline
+
+from tabmate.stores.keys import Keys
+
+Mark = tuple[str, str]
+"""A trace's id, with the problem that it was counted into, or with "" for its route."""
+
+MARKS_PER_SCOPE = 50_000  # of each sort, so that a flood of healthy traces pushes out no problem's marks
+_KEPT_SECONDS = 30 * 24 * 3600
+
+
+class CountedTraces:
+    def __init__(self, redis: Redis, keys: Keys) -> None:
+        self._redis, self._keys = redis, keys
+
+    async def among(self, scope: str, marks: Sequence[Mark]) -> set[Mark]:
+        groups = self._by_key(scope, marks)
+        async with self._redis.pipeline(transaction=False) as pipe:
+            for key, group in groups.items():
+                pipe.zmscore(key, [_member(mark) for mark in group])
+            replies = await pipe.execute()
+        return {
+            mark
+            for group, times in zip(groups.values(), replies, strict=True)
+            for mark, at in zip(group, times, strict=True)
+            if at
+        }
+
+    def save(self, pipe: Pipeline, scope: str, added: Sequence[Mark], removed: Sequence[Mark]) -> None:
+        for key, group in self._by_key(scope, removed).items():
+            pipe.zrem(key, *map(_member, group))
+        for key, group in self._by_key(scope, added).items():
+            pipe.zadd(key, dict.fromkeys(map(_member, group), time.time()))
+            pipe.zremrangebyrank(key, 0, -MARKS_PER_SCOPE - 1)
+            pipe.expire(key, _KEPT_SECONDS)
+
+    def _by_key(self, scope: str, marks: Sequence[Mark]) -> dict[str, list[Mark]]:
+        groups = {
+            self._keys.scope(scope, "counted:routes"): [mark for mark in marks if not mark[1]],
+            self._keys.scope(scope, "counted:problems"): [mark for mark in marks if mark[1]],
+        }
+        return {key: group for key, group in groups.items() if group}
+
+
+def _member(mark: Mark) -> str:
+    return " ".join(mark)

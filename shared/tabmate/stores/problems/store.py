@@ -1,0 +1,171 @@
+"""Problems in Redis: a key for each in each scope, an index of them, and who has muted which."""
+
+import math
+import time
+from collections.abc import Collection, Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from redis.asyncio import Redis
+from redis.asyncio.client import Pipeline
+
+from tabmate.errors import Forbidden, NotFound
+from tabmate.runtime.users import LOCAL_USER
+from tabmate.stores.keys import Keys
+from tabmate.stores.problems.problem import Problem
+from tabmate.stores.scopes import TEAM, Viewer
+
+_DAY = 24 * 3600
+KEPT_SECONDS = 30 * _DAY  # after it was last seen
+PROBLEMS_PER_SCOPE = 1000
+_MUTES_PER_SCOPE = 5000
+
+
+class ProblemStore:
+    def __init__(self, redis: Redis, keys: Keys) -> None:
+        self._redis, self._keys = redis, keys
+
+    # For readers
+
+    async def visible(self, viewer: Viewer) -> list[Problem]:
+        """By the time lost in all, then by count."""
+        ids: set[str] = set()
+        for scope in viewer.scopes:
+            indexed: Any = await self._redis.zrange(self._index(scope), 0, -1)
+            ids.update(id.decode() for id in indexed)
+        problems = await self._as_seen_by(viewer, ids)
+        return sorted(problems, key=lambda problem: (-problem.lost_ms, -problem.count, problem.id))
+
+    async def get(self, viewer: Viewer, id: str) -> Problem:
+        problems = await self._as_seen_by(viewer, [id])
+        if not problems:
+            raise NotFound("There is no such problem, or it was last seen more than 30 days ago.")
+        return problems[0]
+
+    async def mute(self, viewer: Viewer, id: str) -> Problem:
+        """For everyone if a maintainer asks, and otherwise for that user."""
+        problem = await self.get(viewer, id)
+        mutes = self._mutes(TEAM if _speaks_for_the_team(viewer) else viewer.user)
+        async with self._redis.pipeline() as pipe:
+            pipe.zadd(mutes, {id: time.time()})
+            pipe.zremrangebyrank(mutes, 0, -_MUTES_PER_SCOPE - 1)
+            pipe.expire(mutes, KEPT_SECONDS)
+            await pipe.execute()
+        return problem.model_copy(update={"muted": True})
+
+    async def open(self, viewer: Viewer, id: str) -> Problem:
+        """Unmute a muted problem, or reopen a fixed one."""
+        problem = await self.get(viewer, id)
+        if _speaks_for_the_team(viewer):
+            await self._redis.zrem(self._mutes(TEAM), id)
+        elif await self._redis.zscore(self._mutes(TEAM), id):
+            raise Forbidden("A maintainer muted this problem for everyone, so only a maintainer can unmute it.")
+        await self._redis.zrem(self._mutes(viewer.user), id)
+        if problem.fix and not problem.muted:
+            for scope in viewer.scopes:
+                await self._reopen(scope, id)
+        return await self.get(viewer, id)
+
+    async def muted_among(self, user: str, ids: Collection[str]) -> set[str]:
+        if not ids:
+            return set()
+        async with self._redis.pipeline(transaction=False) as pipe:
+            pipe.zmscore(self._mutes(user), list(ids))
+            pipe.zmscore(self._mutes(TEAM), list(ids))
+            own, everyone = await pipe.execute()
+        return {id for id, *times in zip(ids, own, everyone, strict=True) if any(times)}
+
+    # For the recorder
+
+    async def load(self, scope: str, ids: Collection[str]) -> dict[str, Problem]:
+        stored = await self._redis.mget([self._problem(scope, id) for id in ids]) if ids else []
+        problems = (Problem.model_validate_json(text) for text in stored if text)
+        return {problem.id: problem for problem in problems}
+
+    async def unfixed_on(self, scope: str, route_keys: Collection[str]) -> set[str]:
+        """The ids of the problems that a clean run of these routes speaks of."""
+        ids: Any = await self._redis.sunion([self._unfixed(scope, route) for route in route_keys])
+        return {id.decode() for id in ids}
+
+    async def surplus(self, scope: str, arriving: int) -> list[str]:
+        """The ids of the problems that must go to make room for new ones, the least missed first."""
+        if not arriving:
+            return []
+        ids: Any = await self._redis.zrange(self._index(scope), 0, min(arriving - PROBLEMS_PER_SCOPE - 1, -1))
+        return [id.decode() for id in ids]
+
+    def save(self, pipe: Pipeline, scope: str, problems: Sequence[Problem]) -> None:
+        for problem in problems:
+            expiry = int(problem.last_seen.timestamp()) + KEPT_SECONDS
+            pipe.set(self._problem(scope, problem.id), problem.model_dump_json(), exat=expiry)
+            unfixed = self._unfixed(scope, problem.route_key)
+            if problem.fix:
+                pipe.srem(unfixed, problem.id)
+            else:
+                pipe.sadd(unfixed, problem.id)
+                pipe.expire(unfixed, KEPT_SECONDS)
+        if problems:
+            pipe.zadd(self._index(scope), {problem.id: _importance(problem) for problem in problems})
+            for key in (self._index(scope), self._mutes(scope)):
+                pipe.expire(key, KEPT_SECONDS)
+
+    def remove(self, pipe: Pipeline, scope: str, ids: Iterable[str], route_keys: Collection[str]) -> None:
+        """`route_keys` are the routes on which they may be listed."""
+        ids = list(ids)
+        if ids:
+            pipe.delete(*(self._problem(scope, id) for id in ids))
+            pipe.zrem(self._index(scope), *ids)
+            for route in route_keys:
+                pipe.srem(self._unfixed(scope, route), *ids)
+
+    async def _as_seen_by(self, viewer: Viewer, ids: Collection[str]) -> list[Problem]:
+        merged: dict[str, Problem] = {}
+        for scope in viewer.scopes:
+            for id, problem in (await self.load(scope, ids)).items():
+                merged[id] = merged[id].merged_with(problem) if id in merged else problem
+        if viewer.user != LOCAL_USER and not viewer.is_maintainer:
+            for id, of_team in (await self.load(TEAM, merged)).items():
+                _take_over_fix(merged[id], of_team)
+        for id in await self.muted_among(viewer.user, merged):
+            merged[id].muted = True
+        return list(merged.values())
+
+    async def _reopen(self, scope: str, id: str) -> None:
+        async def change(pipe: Pipeline) -> None:
+            problems = list((await self.load(scope, [id])).values())
+            for problem in problems:
+                problem.reopen(datetime.now(UTC))
+            pipe.multi()  # type: ignore[no-untyped-call]
+            self.save(pipe, scope, problems)
+            pipe.set(revision, time.time_ns(), ex=_DAY)
+
+        revision = self._keys.scope(scope, "revision")
+        await self._redis.transaction(change, revision)
+
+    def _problem(self, scope: str, id: str) -> str:
+        return self._keys.scope(scope, f"problem:{id}")
+
+    def _index(self, scope: str) -> str:
+        return self._keys.scope(scope, "problems")
+
+    def _unfixed(self, scope: str, route_key: str) -> str:
+        return self._keys.scope(scope, f"unfixed:{route_key}")
+
+    def _mutes(self, scope: str) -> str:
+        return self._keys.scope(scope, "muted")
+
+
+def _speaks_for_the_team(viewer: Viewer) -> bool:
+    return TEAM in viewer.scopes
+
+
+def _take_over_fix(own: Problem, of_team: Problem) -> None:
+    """A colleague's runs may have proved it fixed since this user last met it."""
+    if of_team.fix and not own.fix and of_team.fix.at > max(own.last_seen, own.history[-1].at):
+        own.mark_fixed(of_team.fix)
+
+
+def _importance(problem: Problem) -> float:
+    """When it was last seen, plus a day for each doubling of its count: a flood of one-offs pushes out one-offs."""
+    bonus_days = 0 if problem.fix else math.log2(problem.count + 1)
+    return problem.last_seen.timestamp() + bonus_days * _DAY

@@ -1,0 +1,116 @@
+"""Each route's figures in Redis: how often it ran and failed, how long it took, and its latest timings."""
+
+import math
+import time
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Literal
+
+from pydantic import BaseModel, TypeAdapter
+from redis.asyncio import Redis
+from redis.asyncio.client import Pipeline
+
+from tabmate.stores.keys import Keys
+from tabmate.stores.scopes import Viewer
+from tabmate.stores.traces.entries import Timing
+
+ROUTES_PER_SCOPE = 500
+DURATIONS_KEPT = 500
+TIMINGS_KEPT = 10
+_ROUTES_COMPARED = 100
+_KEPT_SECONDS = 30 * 24 * 3600
+_TIMINGS = TypeAdapter(list[Timing])
+
+
+class RouteFigures(BaseModel):
+    version: Literal[1] = 1
+    service: str
+    route: str
+    count: int = 0
+    errors: int = 0
+    durations_ms: list[float] = []  # the latest, oldest first
+
+    def percentile(self, share: float) -> float:
+        """By the nearest rank, so always a time that a request really took."""
+        ordered = sorted(self.durations_ms)
+        return ordered[math.ceil(share * len(ordered)) - 1]
+
+
+class RouteStore:
+    """Routes are named by their `route_key`. Past the bound, those that have not run for the longest go."""
+
+    def __init__(self, redis: Redis, keys: Keys) -> None:
+        self._redis, self._keys = redis, keys
+
+    async def visible(self, viewer: Viewer) -> list[RouteFigures]:
+        """The busiest first."""
+        merged: dict[bytes, RouteFigures] = {}
+        for scope in viewer.scopes:
+            stored: Any = await self._redis.hgetall(self._figures(scope))
+            for route_key, text in stored.items():
+                figures = RouteFigures.model_validate_json(text)
+                total = merged.setdefault(route_key, figures)
+                if total is not figures:
+                    total.count += figures.count
+                    total.errors += figures.errors
+                    total.durations_ms += figures.durations_ms
+        return sorted(merged.values(), key=lambda figures: (-figures.count, figures.service, figures.route))
+
+    async def recent_timings(self, scope: str) -> list[Timing]:
+        """Of the routes that ran last, for the analysis to compare with. Each route's newest comes first."""
+        route_keys: Any = await self._redis.zrevrange(self._order(scope), 0, _ROUTES_COMPARED - 1)
+        stored: Any = await self._redis.hmget(self._timings(scope), route_keys) if route_keys else []
+        return [timing for text in stored if text for timing in _parse_timings(text)]
+
+    async def load(
+        self, scope: str, route_keys: Collection[str]
+    ) -> tuple[dict[str, RouteFigures], dict[str, Sequence[Timing]], list[str]]:
+        """These routes' figures and timings, and the other routes that must go to make room for them."""
+        async with self._redis.pipeline(transaction=False) as pipe:
+            pipe.hmget(self._figures(scope), list(route_keys))
+            pipe.hmget(self._timings(scope), list(route_keys))
+            pipe.zrange(self._order(scope), 0, min(len(route_keys) - ROUTES_PER_SCOPE - 1, -1))
+            stored_figures, stored_timings, oldest = await pipe.execute()
+        figures = {
+            route_key: RouteFigures.model_validate_json(text)
+            for route_key, text in zip(route_keys, stored_figures, strict=True)
+            if text
+        }
+        timings = {key: _parse_timings(text) for key, text in zip(route_keys, stored_timings, strict=True) if text}
+        others = [route_key.decode() for route_key in oldest if route_key.decode() not in route_keys]
+        return figures, timings, others[: max(0, len(oldest) - len(figures))]
+
+    def save(
+        self,
+        pipe: Pipeline,
+        scope: str,
+        figures: Mapping[str, RouteFigures],
+        timings: Mapping[str, Sequence[Timing]],
+        surplus: Sequence[str],
+    ) -> None:
+        if not figures:
+            return
+        pipe.hset(self._figures(scope), mapping={key: one.model_dump_json() for key, one in figures.items()})
+        pipe.hset(self._timings(scope), mapping={key: _TIMINGS.dump_json(list(timings[key])) for key in figures})
+        pipe.zadd(self._order(scope), dict.fromkeys(figures, time.time()))
+        if surplus:
+            pipe.hdel(self._figures(scope), *surplus)
+            pipe.hdel(self._timings(scope), *surplus)
+            pipe.zrem(self._order(scope), *surplus)
+        for key in (self._figures(scope), self._timings(scope), self._order(scope)):
+            pipe.expire(key, _KEPT_SECONDS)
+
+    def _figures(self, scope: str) -> str:
+        return self._keys.scope(scope, "routes")
+
+    def _timings(self, scope: str) -> str:
+        return self._keys.scope(scope, "routes:timings")
+
+    def _order(self, scope: str) -> str:
+        return self._keys.scope(scope, "routes:order")
+
+
+@lru_cache(maxsize=2 * _ROUTES_COMPARED)
+def _parse_timings(stored: bytes) -> Sequence[Timing]:
+    """Cached, since they are read for every batch and most routes have not run in between."""
+    return _TIMINGS.validate_json(stored)

@@ -1,0 +1,124 @@
+"""Sightings: the extension's word that its tab has just made a request. They say whose an exported trace is."""
+
+import ipaddress
+import time
+from collections.abc import Mapping
+from typing import Literal, Self
+
+from pydantic import BaseModel
+from redis.asyncio import Redis
+from redis.asyncio.client import Pipeline
+
+from tabmate.stores.keys import Keys
+from tabmate.stores.sessions import Session
+from tabmate.stores.sessions.store import LIFE_SECONDS
+from tabmate.stores.traces.entries import short_hash
+
+Kind = Literal["page", "form", "call", "start"]
+"""A `form` is sighted as it is sent, and a `page` or a `call` once it has ended. The page that opens the copilot is
+not sighted at all, so the `start` of the session stands in for it."""
+
+KEPT_SECONDS = 360  # for as long as a trace takes late spans
+_MOST = 5000
+
+
+class Browser(BaseModel, frozen=True):
+    """Digests, since they are only ever compared. Either is empty when it is not known."""
+
+    address: str = ""
+    user_agent: str = ""
+
+    @classmethod
+    def of(cls, address: str, user_agent: str) -> Self:
+        address = _plain_address(address)
+        user_agent = " ".join(user_agent.split())[:160]  # a span holds only so much of it
+        return cls(address=address and short_hash(address), user_agent=user_agent and short_hash(user_agent))
+
+
+class Sighting(BaseModel, frozen=True):
+    version: Literal[1] = 1
+    session: str
+    user: str
+    kind: Kind
+    at: float
+    origin: str = ""
+    folder: str = ""
+    """The path without its first slash and its last segment, which is all that the extension gives."""
+    browser: Browser = Browser()
+
+    @property
+    def id(self) -> str:
+        return f"{self.session}@{self.at}:{self.kind}"
+
+
+class Sightings:
+    def __init__(self, redis: Redis, keys: Keys) -> None:
+        self._redis, self._keys = redis, keys
+
+    async def add(self, sighting: Sighting, *, from_extension: bool = True) -> None:
+        """A repeat changes nothing. A session of the extension gets, from now on, only the traces that it sights."""
+        stored, tab = sighting.model_dump_json(), self._keys.tab(sighting.session)
+        async with self._redis.pipeline() as pipe:
+            pipe.zadd(self._all, {stored: sighting.at})
+            _bound(pipe, self._all)
+            if from_extension:
+                pipe.hset(tab, "page" if sighting.kind in ("page", "form") else "other", stored)
+                pipe.expire(tab, LIFE_SECONDS)
+            await pipe.execute()
+
+    async def since(self, moment: float) -> tuple[list[Sighting], dict[str, str]]:
+        """The sightings, oldest first, and which trace each has been found to stand for."""
+        async with self._redis.pipeline(transaction=False) as pipe:
+            pipe.zrangebyscore(self._all, moment, "+inf")
+            pipe.zrangebyscore(self._taken, moment, "+inf")
+            sightings, taken = await pipe.execute()
+        traces = dict(pair.decode().split(" ") for pair in taken)
+        return [Sighting.model_validate_json(sighting) for sighting in sightings], traces
+
+    async def any_since(self, moment: float) -> bool:
+        return bool(await self._redis.zcount(self._all, moment, "+inf"))
+
+    async def take(self, traces: Mapping[Sighting, str]) -> None:
+        if traces:
+            async with self._redis.pipeline() as pipe:
+                pipe.zadd(self._taken, {f"{sighting.id} {trace}": sighting.at for sighting, trace in traces.items()})
+                _bound(pipe, self._taken)
+                await pipe.execute()
+
+    async def latest_page(self, session: str) -> Sighting | None:
+        stored = await self._redis.hget(self._keys.tab(session), "page")
+        return Sighting.model_validate_json(stored) if stored else None
+
+    async def gets_every_trace(self, session: Session) -> bool:
+        """Whether a trace that fits no sighting may go to this session, as to a console that nobody browses beside."""
+        async with self._redis.pipeline(transaction=False) as pipe:
+            pipe.exists(self._keys.tab(session.id))
+            pipe.zrevrangebyscore(self._all, "+inf", time.time() - KEPT_SECONDS, start=0, num=2)
+            sights_its_own, latest = await pipe.execute()
+        others = {Sighting.model_validate_json(sighting).session for sighting in latest} - {session.id}
+        return not (sights_its_own or others)
+
+    @property
+    def _all(self) -> str:
+        return self._keys.sightings("all")
+
+    @property
+    def _taken(self) -> str:
+        return self._keys.sightings("taken")
+
+
+def _bound(pipe: Pipeline, key: str) -> None:
+    pipe.zremrangebyscore(key, 0, time.time() - KEPT_SECONDS)
+    pipe.zremrangebyrank(key, 0, -_MOST - 1)
+    pipe.expire(key, KEPT_SECONDS)
+
+
+def _plain_address(written: str) -> str:
+    """One browser may reach the app at `::1` and Tabmate at `127.0.0.1`."""
+    try:
+        address = ipaddress.ip_address(written.strip("[] "))
+    except ValueError:
+        return ""
+    if isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped:
+        address = address.ipv4_mapped
+    return "loopback" if address.is_loopback else str(address)

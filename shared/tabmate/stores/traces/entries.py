@@ -1,0 +1,124 @@
+"""A trace as it is listed, on its way into the store, and on its way out."""
+
+import hashlib
+import re
+import zlib
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from tabmate.stores.traces.report import FindingKind, TraceReport, TraceSummary
+
+Origin = Literal["export", "upload"]
+Role = Literal["page", "call", ""]
+"""What the browser made the request for, where a sighting says."""
+
+_FIT_FOR_AN_ADDRESS = re.compile(r"[0-9A-Za-z_-]{16,64}")
+_SCHEME_AND_HOST = re.compile(r"^\w+://[^/]*")
+
+
+class Timing(BaseModel):
+    """The little that a later request to the same route is compared with."""
+
+    key: str  # tells one trace from another, which its id does not: every HAR file has a `page_1`
+    route: str
+    request_ms: float
+    self_ms: list[tuple[str, str, float]]  # service, span name and self time of the main operations
+    span_count: int = 0
+
+
+class TraceEntry(BaseModel):
+    """Small enough to read a thousand of, for a list or a search."""
+
+    version: Literal[1] = 1
+    id: str  # the trace's own id, where that is unique and fit for an address
+    trace_id: str
+    origin: Origin
+    name: str
+    service: str
+    route: str
+    address: str  # masked, and a whole URL or only a path, as the span gives it
+    status: int  # the HTTP status, or 0
+    started_at: datetime
+    request_ms: float
+    span_count: int
+    kinds: list[FindingKind]  # of each finding
+    problems: list[str]
+
+    @classmethod
+    def of(cls, summary: TraceSummary, key: str, origin: Origin, address: str = "", status: int = 0) -> Self:
+        return cls(
+            id=key if _FIT_FOR_AN_ADDRESS.fullmatch(key) else short_hash(key),
+            trace_id=summary.trace_id,
+            origin=origin,
+            name=summary.name,
+            service=summary.service,
+            route=summary.route or summary.name,
+            address=address,
+            status=status,
+            started_at=summary.started_at,
+            request_ms=summary.request_ms,
+            span_count=summary.span_count,
+            kinds=[finding.kind for finding in summary.findings],
+            problems=list(dict.fromkeys(finding.problem for finding in summary.findings if finding.problem)),
+        )
+
+    @property
+    def failed(self) -> bool:
+        return self.status >= 500 or "error" in self.kinds
+
+    @property
+    def path(self) -> str:
+        return _SCHEME_AND_HOST.sub("", self.address)
+
+    @property
+    def route_key(self) -> str:
+        """The same for all runs of one request."""
+        return route_key(self.service, self.route)
+
+
+@dataclass(frozen=True)
+class AnalysedTrace:
+    entry: TraceEntry
+    summary: TraceSummary
+    timing: Timing | None = None
+    report: bytes = b""
+    """Compressed JSON. It is empty for a trace that is stored already, or that is to be counted and not stored."""
+
+
+@dataclass(frozen=True)
+class ListedTrace:
+    entry: TraceEntry
+    record: str
+    """Names this copy in the store. Each exporter has its own copy of a trace, and so has each uploading session."""
+    token: str
+    """Unguessable: whoever has it may see the waterfall."""
+    position: int = 0
+    """When it was stored, in microseconds."""
+    role: Role = ""
+
+
+@dataclass(frozen=True)
+class StoredTrace:
+    token: str
+    key: str
+    summary: TraceSummary
+
+
+def pack_report(report: TraceReport) -> tuple[TraceSummary, bytes]:
+    """Packing a large report takes a while, so it is done where the analysis is."""
+    return summary_of(report), zlib.compress(report.model_dump_json().encode(), level=1)
+
+
+def summary_of(report: TraceReport) -> TraceSummary:
+    return TraceSummary(**{field: getattr(report, field) for field in TraceSummary.model_fields})
+
+
+def route_key(service: str, route: str) -> str:
+    return short_hash(f"{service}\n{route}")
+
+
+def short_hash(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=10).hexdigest()
