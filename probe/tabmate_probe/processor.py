@@ -142,7 +142,6 @@ def _locate_exceptions() -> None:
 
 def _raised_at(exception: BaseException, project: Project) -> Site | None:
     for frame, line in reversed(list(traceback.walk_tb(exception.__traceback__))):
-        # Jinja has already rewritten its frames in a traceback to the template's own lines.
         site = project.site_of(frame, line)
         if site:
             return site

@@ -30,15 +30,19 @@ def set_up(plan: Plan, *, has_own_sdk: bool) -> trace.TracerProvider:
     return ours
 
 
+def equip(provider: Any, plan: Plan) -> None:
+    with contained("add the probe to a tracer provider"):
+        add_probe(provider, plan.root)
+        provider.add_span_processor(_Sender(plan))
+
+
 def _equip_every_provider(plan: Plan) -> None:
     initialise = TracerProvider.__init__
 
     @functools.wraps(initialise)
     def initialise_equipped(provider: TracerProvider, *args: Any, **kwargs: Any) -> None:
         initialise(provider, *args, **kwargs)
-        with contained("add the probe to a tracer provider"):
-            add_probe(provider, plan.root)
-            provider.add_span_processor(_Sender(plan))
+        equip(provider, plan)
 
     TracerProvider.__init__ = initialise_equipped  # type: ignore[method-assign, assignment]
 

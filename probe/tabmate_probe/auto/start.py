@@ -33,6 +33,17 @@ def start() -> None:
     instrumentors.instrument_on_import(providers.set_up(plan, has_own_sdk=has_own_sdk))
 
 
+def join() -> None:
+    """Add to the provider that `opentelemetry-instrument` has set, and leave the instrumenting to it."""
+    from opentelemetry import trace
+
+    from tabmate_probe.auto import providers
+
+    plan = Plan.from_environment()
+    if plan:
+        providers.equip(trace.get_tracer_provider(), plan)
+
+
 def _is_launcher() -> bool:
     program = next((word for word in sys.orig_argv[1:] if not word.startswith("-")), "")
     return Path(program).name in _LAUNCHERS
