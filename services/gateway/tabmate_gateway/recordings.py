@@ -57,7 +57,8 @@ def _start_of_last(audio: bytes) -> int:
         start = max(0, audio.rfind(_OGG_FIRST_PAGE))
         # One file of several tracks opens with a first page for each.
         for _ in range(_OGG_TRACKS):
-            if not (start and audio.startswith(_OGG_FIRST_PAGE, before := audio.rfind(_OGG_PAGE, 0, start))):
+            before = audio.rfind(_OGG_PAGE, 0, start)
+            if not (start and audio.startswith(_OGG_FIRST_PAGE, before)):
                 break
             start = before
         return start

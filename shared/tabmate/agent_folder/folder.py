@@ -65,7 +65,7 @@ def load_agent_folder(settings: Settings) -> AgentFolder:
     own_prompt = _text(files["prompt.md"]).strip() if settings.agent_dir and "prompt.md" in files else ""
     prompt = own_prompt or settings.system_prompt or _text(_PACKAGED / "prompt.md").strip()
 
-    warnings = [f"{files['manifest.json']}: {doubt}" for doubt in _doubts(manifest, settings)]
+    warnings = [f"{files['manifest.json']}: {warning}" for warning in _manifest_warnings(manifest, settings)]
     warnings += [f"{file} is not read. Rename it to {name}." for name in _FILES for file in _misnamed(files, name)]
     if not logo.startswith(b"\x89PNG"):
         warnings.append(f"{files['logo.png']} is not a PNG image, so a browser may not show it.")
@@ -137,7 +137,8 @@ def _parsed(file: Path, text: str) -> Any:
 
 
 def _manifest(file: Path) -> Manifest:
-    text = _TEMPLATE_CONTACT.sub("", _TEMPLATE_AUTH.sub(lambda block: "\n" * block[0].count("\n"), _text(file)))
+    text = _TEMPLATE_AUTH.sub(lambda block: "\n" * block[0].count("\n"), _text(file))  # errors keep their line numbers
+    text = _TEMPLATE_CONTACT.sub("", text)
     document = _parsed(file, text)
     if not isinstance(document, dict):
         raise SetupError(f'{file} must be one JSON object, such as {{"id": …, "name": …, "welcomeMessage": …}}.')
@@ -181,7 +182,7 @@ def _cause(error: json.JSONDecodeError) -> str:
     return f"this is not valid JSON ({error.msg.removesuffix(' at')})"
 
 
-def _doubts(manifest: Manifest, settings: Settings) -> Iterator[str]:
+def _manifest_warnings(manifest: Manifest, settings: Settings) -> Iterator[str]:
     """What is allowed, but will not do what its author hopes."""
     for field in _unknown_fields(manifest):
         yield f"{field} is a field that neither the extension nor Tabmate reads."

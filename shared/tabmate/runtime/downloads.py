@@ -66,7 +66,8 @@ def build_once(name: str, build: Callable[[Path], None]) -> Path:
 def _reason(error: BaseException) -> str:
     # The hub client reports a refusal as "not in the local cache", with the real answer as its cause.
     for cause in (error, error.__cause__):
-        if (response := getattr(cause, "response", None)) is not None:
+        response = getattr(cause, "response", None)
+        if response is not None:
             return f"the model hub answered {response.status_code}"
     if isinstance(error, ValueError):
         return "that is not the name of a hub repository"

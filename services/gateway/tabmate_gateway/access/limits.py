@@ -61,13 +61,16 @@ class Limits:
         if self._budget and await tokens_today(self._redis, self._keys, user) >= self._budget:
             wait = _seconds_until(next_reset().timestamp())
             raise OverLimit(
-                f"You have used today's budget of {self._budget:,} tokens. It starts again in {_spoken(wait)}.",
+                f"You have used today's budget of {self._budget:,} tokens. It starts again in {_in_words(wait)}.",
                 retry_after=wait,
             )
-        if self._rate and (opens_at := await self._rate.hit(user)):
+        if not self._rate:
+            return
+        opens_at = await self._rate.hit(user)
+        if opens_at:
             wait = _seconds_until(opens_at)
             raise OverLimit(
-                f"You have reached the request limit of {self._rate.written}. Try again in {_spoken(wait)}.",
+                f"You have reached the request limit of {self._rate.written}. Try again in {_in_words(wait)}.",
                 retry_after=wait,
             )
 
@@ -87,7 +90,12 @@ def _seconds_until(moment: float) -> int:
     return max(1, math.ceil(moment - time.time()))
 
 
-def _spoken(seconds: int) -> str:
-    size, unit = (3600, "hour") if seconds > 5400 else (60, "minute") if seconds > 90 else (1, "second")
+def _in_words(seconds: int) -> str:
+    if seconds > 5400:
+        size, unit = 3600, "hour"
+    elif seconds > 90:
+        size, unit = 60, "minute"
+    else:
+        size, unit = 1, "second"
     count = math.ceil(seconds / size)
     return f"{count} {unit}{'' if count == 1 else 's'}"

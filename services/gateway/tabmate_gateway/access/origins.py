@@ -64,7 +64,7 @@ class _Guard:
         if not (path in _PROBES or exporter or self._is_our_host(host)):
             return JSONResponse({"detail": "This host name is not allowed: add it to ALLOWED_HOSTS."}, 400)
         # Without an Origin, a page's request is a link or an image: a GET whose answer the page cannot read.
-        if origin is None or path in _OPEN_TO_PAGES or self._is_welcome(origin.lower(), host):
+        if origin is None or path in _OPEN_TO_PAGES or self._is_allowed_origin(origin.lower(), host):
             return None
         if headers.get("sec-fetch-site") == "same-origin":  # the console, behind a proxy that rewrites Host
             return None
@@ -74,14 +74,16 @@ class _Guard:
         name = _host_name(host)
         return any(fnmatchcase(name, pattern) for pattern in self._hosts) or _is_address(name)
 
-    def _is_welcome(self, origin: str, host: str) -> bool:
+    def _is_allowed_origin(self, origin: str, host: str) -> bool:
         own = origin in (f"http://{host}", f"https://{host}")
         return own or origin.startswith(_EXTENSIONS) or origin in self._origins or "*" in self._origins
 
 
 def _host_name(host: str) -> str:
     match = _HOST.fullmatch(host)
-    return match["ipv6"] or match["name"] if match else ""
+    if not match:
+        return ""
+    return match["ipv6"] or match["name"]
 
 
 def _is_address(name: str) -> bool:

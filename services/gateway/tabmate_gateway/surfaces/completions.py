@@ -30,10 +30,12 @@ class Completion:
         if text := self._prose.add(events):
             chunks.append(self._delta({"content": text}))
         chunks += [orjson.dumps(error(event.message, event.status)) for event in events if isinstance(event, Error)]
-        if events and isinstance(end := events[-1], End):
+        end = events[-1] if events else None
+        if isinstance(end, End):
             if end.reason != "failed":
                 chunks.append(self._delta({}, _finish_reason(end)))
-                chunks += [self._chunk(choices=[], usage=_usage(end))] if self._include_usage else []
+                if self._include_usage:
+                    chunks.append(self._chunk(choices=[], usage=_usage(end)))
             chunks.append(b"[DONE]")
         return [b"".join(b"data: %b\n\n" % chunk for chunk in chunks)] if chunks else []
 
