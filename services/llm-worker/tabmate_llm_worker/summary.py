@@ -1,5 +1,6 @@
 """The rolling summary of the turns that have left the prompt. It is a job of its own, off every answer's path."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from redis.asyncio import Redis
@@ -7,7 +8,7 @@ from redis.asyncio import Redis
 from tabmate.bus.run import Run
 from tabmate.jobs.questions import Summarise
 from tabmate.stores.keys import Keys
-from tabmate.stores.sessions import Sessions
+from tabmate.stores.sessions import Sessions, Turn
 from tabmate.stores.usage import record_usage
 from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.model.chat import Chat
@@ -32,18 +33,27 @@ class Summariser:
 
     async def summarise(self, job: Summarise, _: Run) -> None:
         past = await self.sessions.conversation(job.session, last=self.window.turns + _MOST_TURNS)
-        first, covered = past.count - len(past.turns), min(job.turns, past.count)
-        turns = past.turns[max(0, past.summarised - first) : max(0, covered - first)]
+        first_loaded = past.count - len(past.turns)
+        covered = min(job.turns, past.count)
+        start = max(0, past.summarised - first_loaded)
+        end = max(0, covered - first_loaded)
+        turns = past.turns[start:end]
         if not turns:
             return
-        share, most = 3 * self.window.tokens // (2 * len(turns)), self.chat.profile.summary_tokens
-        new = "\n".join(f"User: {shorten(t.question, share)}\nAssistant: {shorten(t.answer, share)}" for t in turns)
+        most_tokens = self.chat.profile.summary_tokens
+        notes = as_data(past.summary or "None yet.")
         messages = [
-            {"role": "system", "content": _INSTRUCTIONS.format(words=most // 2)},
-            {"role": "user", "content": f"Notes:\n{as_data(past.summary or 'None yet.')}\n\nNew part:\n{as_data(new)}"},
+            {"role": "system", "content": _INSTRUCTIONS.format(words=most_tokens // 2)},
+            {"role": "user", "content": f"Notes:\n{notes}\n\nNew part:\n{as_data(self._transcript(turns))}"},
         ]
         meter = Meter()
-        reply = await self.chat.reply(Request(messages, sampling={"max_tokens": most}), meter, TextSink())
+        reply = await self.chat.reply(Request(messages, sampling={"max_tokens": most_tokens}), meter, TextSink())
         await record_usage(self.redis, self.keys, job.user, meter.prompt_tokens + meter.completion_tokens)
         if summary := reply.text.strip():
-            await self.sessions.set_summary(job.session, summary[: 5 * most], covered)
+            await self.sessions.set_summary(job.session, summary[: 5 * most_tokens], covered)
+
+    def _transcript(self, turns: Sequence[Turn]) -> str:
+        """It fits the history's budget, at three characters to a token, in equal shares."""
+        share = 3 * self.window.tokens // (2 * len(turns))
+        lines = [f"User: {shorten(turn.question, share)}\nAssistant: {shorten(turn.answer, share)}" for turn in turns]
+        return "\n".join(lines)

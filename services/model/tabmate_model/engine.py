@@ -32,8 +32,10 @@ def start_engine(weights: Weights, file: Path, host: str, port: int, api_key: st
     """Load the model and listen. Holds the interpreter's lock until it answers, so no other thread runs meanwhile."""
     xllamacpp = llama_cpp()
     params = xllamacpp.CommonParams()
-    params.model.path, params.model_alias = str(file), {weights.name}
-    params.hostnames, params.port = [host], port
+    params.model.path = str(file)
+    params.model_alias = {weights.name}
+    params.hostnames = [host]
+    params.port = port
     # It allows any origin, so without a key every web page in the user's browser could use it.
     params.api_keys = [api_key]
     params.ui = params.endpoint_slots = False
@@ -42,7 +44,8 @@ def start_engine(weights: Weights, file: Path, host: str, port: int, api_key: st
     params.n_ctx = _context_tokens(weights)
     # One request at a time has all the cores. When a summary or another session takes the slot, what the model has
     # read so far is parked in this cache, so the next question does not pay for the whole conversation again.
-    params.n_parallel, params.cache_ram_mib = 1, 1024
+    params.n_parallel = 1
+    params.cache_ram_mib = 1024
     if weights.is_smollm2:
         params.chat_template = files(__package__).joinpath("smollm2.jinja").read_text("utf-8")
     try:

@@ -68,7 +68,8 @@ def candidates(local_model: str | None) -> list[Weights]:
     if local_model is None:
         return [FIRST_CHOICE, FALLBACK]
     with suppress(OSError, RuntimeError, ValueError):  # too long for a path, or the home of nobody
-        if (path := Path(local_model).expanduser()).is_file():
+        path = Path(local_model).expanduser()
+        if path.is_file():
             _check_gguf(path)
             return [Weights(None, str(path.absolute()))]
     if match := _HUB_FILE.fullmatch(local_model):

@@ -69,7 +69,7 @@ def _acceptable(encoded: bytes) -> Declaration:
 def _repaired(schema: Any) -> Schema:
     if not isinstance(schema, dict):
         return {}
-    repaired = {}
+    repaired: Schema = {}
     for key, value in schema.items():
         if key == "items" and isinstance(value, list):  # a tuple, as older drafts write it
             repaired[key] = _any_of([_repaired(one) for one in value])
