@@ -21,6 +21,8 @@ async def test_the_model_is_sent_what_the_agent_sends_and_then_a_tools_result(do
     folder = agent_dir(TOOLS)
     server = {"command": sys.executable, "args": [str(MCP_SERVER)], "includeTools": ["add"]}
     (folder / "mcp.json").write_text(json.dumps({"servers": {"shop": server}}))
+    (folder / "knowledge").mkdir()
+    (folder / "knowledge/tea.md").write_text("# Tea\n\nIt is on the top shelf.")
     settings = {"agent_dir": folder, "model_name": "gpt-6-luna", "memory_enabled": True}
     provider.respond = enforce
     provider.queue(calls(("stock", {"item": "tea"}), thought="Hm"), "Plenty.")

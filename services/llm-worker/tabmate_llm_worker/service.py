@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import structlog
 from redis.asyncio import Redis
@@ -51,28 +51,42 @@ _WARM_UP_TRIES = 12
 
 @asynccontextmanager
 async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIterator[Worker]:
-    folder, provider = load_agent_folder(settings), settings.provider
+    provider = settings.provider
     log.info("Model chosen.", provider=provider.kind if provider else "local", model=provider and provider.models[0])
     if (settings.supabase_url or settings.supabase_service_key) and not settings.memory_database_url:
         log.warning("The SUPABASE settings are not used. Put the project's Postgres address in MEMORY_DATABASE_URL.")
 
+    async with open_agent(settings, redis, keys) as agent, AsyncExitStack() as stack:
+        worker = Worker(redis, keys, "questions", settings.worker_capacity or agent.chat.profile.capacity)
+        worker.handle(Question, agent.answer, keep=agent.keep)
+        worker.handle(Summarise, Summariser(agent.chat, agent.sessions, agent.window, redis, keys).summarise)
+        handle_memory_jobs(worker, agent.memories)
+        handle_knowledge_jobs(worker, agent.preparer.knowledge)
+        if not provider:
+            await stack.enter_async_context(running(_warm_up(agent)))
+        yield worker
+
+
+@asynccontextmanager
+async def open_agent(
+    settings: Settings, redis: Redis, keys: Keys, mcp_stderr: TextIO | None = None
+) -> AsyncIterator[Agent]:
+    folder = load_agent_folder(settings)
+    provider = settings.provider
     async with AsyncExitStack() as stack:
         source = Hosted(provider) if provider else Local(redis, keys)
         await stack.enter_async_context(source.client)
         chat, sessions = Chat(source, settings, ProviderHealth(redis, keys)), Sessions(redis, keys)
         window = Window(settings.max_history, min(settings.history_tokens, chat.profile.history_tokens))
-        worker = Worker(redis, keys, "questions", settings.worker_capacity or chat.profile.capacity)
 
-        servers = await stack.enter_async_context(open_mcp_servers(folder.path))
+        servers = await stack.enter_async_context(open_mcp_servers(folder.path, mcp_stderr))
         memories, knowledge, built_in_tools = await stack.enter_async_context(
             _open_searches(settings, folder.path, redis, keys, chat.profile.tool_output_characters)
         )
-        handle_memory_jobs(worker, memories)
-        handle_knowledge_jobs(worker, knowledge)
 
         traces = TraceStore(redis, keys)
         policy = policy_for(chat.profile)
-        agent = Agent(
+        yield Agent(
             settings=settings,
             folder=folder,
             chat=chat,
@@ -87,11 +101,6 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
             redis=redis,
             keys=keys,
         )
-        worker.handle(Question, agent.answer, keep=agent.keep)
-        worker.handle(Summarise, Summariser(chat, sessions, window, redis, keys).summarise)
-        if not provider:
-            await stack.enter_async_context(running(_warm_up(agent)))
-        yield worker
 
 
 @asynccontextmanager
