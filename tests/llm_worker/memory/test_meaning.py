@@ -3,52 +3,19 @@
 import asyncio
 import subprocess
 import sys
-import zlib
-from types import SimpleNamespace
 
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import TestServer as Server
 from prometheus_client import REGISTRY
 
 from tabmate_llm_worker.memory.pending import PendingExchange
 from tabmate_llm_worker.search.batching import MAX_WAITING
+from tests.support.embeddings_api import serve_embeddings
 from tests.support.waiting import eventually
-
-TOPICS = [("dog", "pet"), ("volvo", "car")]
 
 
 @pytest.fixture
 async def api():
-    """Texts on one topic point one way. All share a large part, as with real models whose cosines never go low."""
-    state = SimpleNamespace(up=True, seen=[], calls=0, open=asyncio.Event())
-    state.open.set()
-
-    def vector(text, size):
-        topics = [n for n, words in enumerate(TOPICS) if any(word in text.lower() for word in words)]
-        own = topics[0] if topics else len(TOPICS) + zlib.crc32(text.encode()) % (size - 3)
-        return [float(n == own) for n in range(size - 1)] + [2.0]
-
-    async def embeddings(request):
-        body = await request.json()
-        if not state.up:
-            return web.json_response({"error": {"message": "down"}}, status=400)
-        state.seen += body["input"]
-        state.calls += 1
-        await state.open.wait()
-        size = {"small": 200, "large": 300}[body["model"]]
-        data = [{"index": n, "embedding": vector(text, size)} for n, text in enumerate(body["input"])]
-        del data[0]["index"]  # as Gemini does
-        return web.json_response({"data": data[::-1]})
-
-    app = web.Application()
-    app.router.add_post("/v1/embeddings", embeddings)
-    async with Server(app) as server:
-        state.settings = {
-            "embeddings": "api",
-            "embeddings_model": "small",
-            "openai_api_base": str(server.make_url("/v1")),
-        }
+    async with serve_embeddings() as state:
         yield state
 
 

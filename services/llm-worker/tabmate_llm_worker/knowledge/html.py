@@ -3,7 +3,7 @@
 from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
 
-_NOT_CONTENT = "head, script, style, noscript, template, nav, svg, [role=navigation], [hidden], a.headerlink"
+_NOT_CONTENT = "title, script, style, noscript, template, nav, svg, [role=navigation], [hidden], a.headerlink"
 _AROUND_CONTENT = "body > header, body > footer"
 _TO_MARKDOWN = MarkdownConverter(
     heading_style="atx", strip=["a", "img"], escape_asterisks=False, escape_underscores=False

@@ -19,6 +19,7 @@ MAX_PASSAGES = 50_000
 _MAX_FILE_MB = 50
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")  # where to cut, the best first
 _LINE_END = re.compile(r"\r{1,2}\n|\r")
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]{0,20}m|[\0\ufeff]")  # colour codes come with text pasted from a terminal
 
 
 class Unreadable(Exception):
@@ -108,7 +109,7 @@ def _sections(suffix: str, data: bytes) -> list[Section]:
     if suffix in files.HTML:
         from tabmate_llm_worker.knowledge.html import as_markdown
 
-        return markdown_sections(as_markdown(text))
+        return markdown_sections(as_markdown(text).replace("\xa0", " "))
     return markdown_sections(text) if suffix in files.MARKDOWN else text_sections(text)
 
 
@@ -116,7 +117,8 @@ def _decoded(data: bytes) -> str:
     decoded = from_bytes(data).best()
     if decoded is None:
         raise Unreadable("it is not text, so save it again as UTF-8")
-    return _LINE_END.sub("\n", str(decoded))
+    text = _LINE_END.sub("\n", str(decoded)).replace("\xa0", " ")
+    return _INVISIBLE.sub("", text)
 
 
 def _valid(text: str) -> str:

@@ -26,11 +26,14 @@ def fitting(ranking: Ranking, query: QueryVector | None) -> Mask:
     """Those that bear on the question, however poor the rest are."""
     # The more there are, the closer the closest comes by chance.
     crowd = np.log10(len(ranking.index))
-    by_words: Mask = (ranking.coverage >= 0.4 + 0.1 * crowd) & (ranking.shared >= 1)
+    by_words: Mask = ranking.coverage >= 0.4 + 0.1 * crowd
     if not query:
         return by_words
-    by_both = ranking.similarity + 0.3 * ranking.coverage >= 0.35 + 0.06 * crowd
-    fits: Mask = np.where(ranking.index.columns["embedded"], by_both, by_words)
+    strength = ranking.similarity + 0.3 * ranking.coverage
+    # Beside a strong passage, a weak one only lengthens the prompt and the sources.
+    by_both = strength >= max(0.32 + 0.065 * crowd, 0.6 * strength.max())
+    words_suffice = ~ranking.index.columns["embedded"] | query.is_foreign
+    fits: Mask = by_both | (by_words & words_suffice)
     return fits
 
 

@@ -18,6 +18,7 @@ _REPLY_SHARE = 0.3  # and this much more from a question to what follows it
 _SUBJECT_BONUS = 1.0  # in standard deviations, for a fact that opens with a word of the question
 _PAUSE = 30 * 60 * 10**6  # microseconds of silence that end a conversation
 _QUESTION_WITHIN = 10  # facts are a conversation only this close to one that asks something
+_ABOVE_NONSENSE = 0.3  # a made-up word can be 0.25 similar to a short text
 
 
 def indexed(index: Index, records: Sequence[Record]) -> Index:
@@ -48,7 +49,7 @@ def fitting(ranking: Ranking) -> Mask:
 
 def matching(ranking: Ranking) -> Mask:
     """Those that a person who searches would want to see. One word in common is enough."""
-    matches: Mask = (ranking.shared > 0) | fitting(ranking)
+    matches: Mask = (ranking.shared > 0) | (fitting(ranking) & (ranking.similarity >= _ABOVE_NONSENSE))
     return matches
 
 

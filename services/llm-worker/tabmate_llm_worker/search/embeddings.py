@@ -47,6 +47,8 @@ class QueryVector:
     vector: Floats
     baseline: float
     """The cosine to expect between it and a text on another subject."""
+    is_foreign: bool
+    """Whether it is in a language that the embedder does not know."""
 
     def similarity(self, cosines: Floats) -> Floats:
         """About 0 for a text on another subject, and 1 for the same text."""
@@ -98,7 +100,8 @@ class Embeddings:
             log.warning("The embedder failed, so this search goes by words alone.", reason=reason(error))
             return None
         is_foreign = self._embedder.english_only and not is_english(question)
-        return QueryVector(self.space, unit(vector), _FOREIGN_BASELINE if is_foreign else self._baseline)
+        baseline = _FOREIGN_BASELINE if is_foreign else self._baseline
+        return QueryVector(self.space, unit(vector), baseline, is_foreign)
 
     async def of_documents(self, texts: Sequence[str]) -> list[bytes]:
         """Packed for storing. Questions go first, since an answer waits for each of them."""

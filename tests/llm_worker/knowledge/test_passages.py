@@ -1,0 +1,149 @@
+"""From files, as teams really save them, to passages."""
+
+import io
+import os
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pypdf import PdfWriter
+from pypdf.generic import ContentStream, DictionaryObject, NameObject
+
+from tabmate_llm_worker.knowledge.passages import MAX_CHARACTERS, Skipped, read_folder, read_passages, split
+
+MARKDOWN = """---
+title: "Café runbook"
+---
+Ask Zoë first – it isn’t urgent.
+
+## Restart the `pay_worker` {#restart}
+
+```sh
+# not a heading
+payctl restart
+```
+
+### Afterwards
+
+Check the queue.
+
+Refunds
+-------
+
+Over 500 € needs two people.
+"""
+
+
+def pdf(pages, bookmarks=(), password=None):
+    writer = PdfWriter()
+    font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
+    font = DictionaryObject({NameObject(key): NameObject(value) for key, value in font.items()})
+    for lines in pages:
+        page = writer.add_blank_page(600, 800)
+        page[NameObject("/Resources")][NameObject("/Font")] = DictionaryObject({NameObject("/F"): font})
+        content = ContentStream(None, writer)
+        content.set_data(f"BT /F 12 Tf 20 TL 50 750 Td {' '.join(f'({line}) Tj T*' for line in lines)} ET".encode())
+        page.replace_contents(content)
+    for title, page in bookmarks:
+        writer.add_outline_item(title=title, page_number=page)
+    if password:
+        writer.encrypt(password)
+    writer.write(file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def passages(name, data):
+        (tmp_path / name).write_bytes(data)
+        return [(passage.heading, passage.text) for passage in read_passages(name, tmp_path / name)]
+
+    return passages
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        MARKDOWN.encode(),
+        MARKDOWN.replace("\n", "\r\n").encode("utf-8-sig"),
+        MARKDOWN.encode("utf-16"),
+        MARKDOWN.encode("cp1252"),
+        MARKDOWN.replace("## ", "##\xa0").replace("Check", "\x1b[32mCheck\x1b[0m").encode(),
+    ],
+    ids=["clean", "notepad", "powershell", "western", "pasted"],
+)
+def test_markdown_is_split_along_its_headings_however_it_was_saved(read, data):
+    assert read("runbook.md", data) == [
+        ("Café runbook", "Ask Zoë first – it isn’t urgent."),
+        ("Café runbook › Restart the pay_worker", "```sh\n# not a heading\npayctl restart\n```"),
+        ("Café runbook › Restart the pay_worker › Afterwards", "Check the queue."),
+        ("Café runbook › Refunds", "Over 500 € needs two people."),
+    ]
+
+
+def test_text_needs_no_heading_and_a_heading_no_text(read):
+    assert read("wifi.txt", b"The wifi is Harbour.\n") == [("", "The wifi is Harbour.")]
+    assert read("note.md", b"# The wifi is Harbour") == [("The wifi is Harbour", "The wifi is Harbour")]
+
+
+def test_a_web_page_loses_its_menus_and_scripts(read):
+    page = b"""<html><head><title>On call</title><script>track()</script><body><nav>Home</nav>
+        <p>Phone&nbsp;<a href="tel:4417">4417</a>.</p><h2>Escalation<a class="headerlink">#</a></h2>
+        <ul><li>Wait</li><li>Phone max_retries</li></ul><pre># shell</pre>"""
+
+    assert read("on-call.html", page) == [
+        ("On call", "Phone 4417."),
+        ("On call › Escalation", "* Wait\n* Phone max_retries\n\n```\n# shell\n```"),
+    ]
+
+
+def test_a_pdf_is_split_at_its_bookmarks_or_else_by_page(read):
+    pages = [["1 Backups", "They run nightly.", "2 Restores"], ["Ask first."]]
+
+    assert read("a.pdf", pdf(pages, [("Backups", 0), ("Restores", 0)])) == [
+        ("Backups", "They run nightly."),
+        ("Restores", "Ask first."),
+    ]
+    assert read("b.pdf", pdf(pages)) == [("Page 1", "\n".join(pages[0])), ("Page 2", "Ask first.")]
+
+
+def test_a_file_that_cannot_be_read_is_named_with_the_cause_and_costs_only_itself(tmp_path):
+    causes = {
+        "cut.pdf": (pdf([["Text"]])[:200], "damaged"),
+        "locked.pdf": (pdf([["Text"]], password="secret"), "password"),
+        "scan.pdf": (pdf([[]]), "OCR"),
+        "empty.md": (b"", "no text"),
+        "binary.txt": (bytes(range(256)) * 20, "not text"),
+        "plan.docx": (b"PK", "save it as one"),
+    }
+    for name, (data, _) in causes.items():
+        (tmp_path / name).write_bytes(data)
+    os.mkfifo(tmp_path / "pipe.md")
+    (tmp_path / "gone.md").symlink_to("nowhere")
+    (tmp_path / "loop").symlink_to(tmp_path)
+    for unnoticed in ["logo.png", ".DS_Store", "~$plan.docx"]:
+        (tmp_path / unnoticed).write_bytes(b"\0")
+    (tmp_path / "GOOD.MD").write_text("Good.")
+
+    results = list(read_folder(tmp_path))
+
+    skipped = {result.file: result.reason for result in results if isinstance(result, Skipped)}
+    assert set(skipped) == {*causes, "pipe.md", "gone.md"}
+    for name, (_, cause) in causes.items():
+        assert cause in skipped[name], name
+    assert [result[0].file for result in results if isinstance(result, list)] == ["GOOD.MD"]
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["a", "word ", "End. ", "\n", "\n\n", "字。"]), st.integers(1, 1500)), max_size=8
+    )
+)
+def test_a_long_section_is_cut_to_size_and_loses_no_character(runs):
+    text = "".join(piece * times for piece, times in runs)
+
+    pieces = list(split(text))
+
+    assert all(0 < len(piece) <= MAX_CHARACTERS for piece in pieces)
+    assert "".join("".join(pieces).split()) == "".join(text.split())
