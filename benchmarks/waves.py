@@ -27,10 +27,14 @@ class Wave:
     cpu_ms: Mapping[str, float]
     """For each answer, by process."""
     peak_mb: Mapping[str, float]
+    recalled_by_words: int = 0
+    recalls_missed: int = 0
 
     @property
     def held(self) -> bool:
-        return self.correct == self.streams and self.late_ms <= MOST_LATE_MS and self.stretch <= MOST_STRETCH
+        in_time = self.late_ms <= MOST_LATE_MS and self.stretch <= MOST_STRETCH
+        recalled = not (self.recalled_by_words or self.recalls_missed)
+        return self.correct == self.streams and in_time and recalled
 
 
 async def wave(client: Client, streams: int, processes: Mapping[str, psutil.Process], tokens: int = TOKENS) -> Wave:
