@@ -78,7 +78,11 @@ async def test_orders_about_memory_are_carried_out_in_the_users_own_words(local,
 
     said = [(await client.ask(session, order)).text for order in [*orders, "What do you remember about me?"]]
 
-    assert said[:3] == ["Remembered.", "Remembered.", "**Forgotten:** “I work in Lisbon”\n\n"]
+    assert [text.strip() for text in said[:3]] == [
+        "**Remembered:** “I work in Lisbon”",
+        "**Remembered:** “I keep bees”",
+        "**Forgotten:** “I work in Lisbon”",
+    ]
     assert said[3].endswith("] I keep bees")
     assert "Lisbon" not in said[3]
     assert not provider.requests

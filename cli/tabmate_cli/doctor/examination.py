@@ -15,6 +15,7 @@ from tabmate.runtime.settings import Settings, load_settings
 from tabmate_cli import env_file
 from tabmate_cli.doctor.chat import check_model
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, warnings_logged
+from tabmate_cli.doctor.knowledge import check_knowledge
 from tabmate_cli.doctor.models import check_embeddings, check_speech
 from tabmate_cli.doctor.services import check_agent, check_gateway, check_sign_in
 from tabmate_cli.doctor.stores import check_memory_store, check_redis
@@ -23,6 +24,7 @@ from tabmate_cli.terminal import plain
 _CHECKS: tuple[tuple[str, Callable[[Settings], AsyncIterator[Finding]]], ...] = (
     ("Settings", check_gateway),
     ("Agent", check_agent),
+    ("Agent", check_knowledge),
     ("Redis", check_redis),
     ("Model", check_model),
     ("Speech", check_speech),

@@ -55,7 +55,7 @@ async def _remember(memories: Memories, context: Context, text: str, replaces: s
         return Shown(f"Remembered, in place of: {_quote(old)}", [stored, _notice("Replaced", old, others)])
     if replaces and not old:
         return Shown("Remembered. No older memory matched, so none was removed.", [stored])
-    return Success("Remembered.")
+    return Shown("Remembered.", [stored])
 
 
 async def _search(memories: Memories, context: Context, text: str) -> Outcome:
