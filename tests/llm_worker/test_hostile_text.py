@@ -4,6 +4,7 @@ from tabmate.markdown.formatting import query
 from tabmate.runtime.masking import mask_secrets
 from tabmate_llm_worker.approvals.consent import is_yes
 from tabmate_llm_worker.prompt import as_data
+from tabmate_llm_worker.search.words import terms
 
 LONG = 1_000_000
 
@@ -24,3 +25,7 @@ def test_a_statement_with_no_table_is_only_cut():
 
 def test_a_run_of_accents_is_not_yes():
     assert not is_yes("yes" + "\u0301\u0323" * LONG, ["en"])
+
+
+def test_a_run_of_accents_leaves_its_word_to_be_searched():
+    assert terms("cafe" + "\u0301\u0323" * LONG) == terms("cafe")

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 import zlib
+from functools import lru_cache
 
 from Stemmer import Stemmer  # type: ignore[import-not-found]
 
@@ -76,5 +77,11 @@ def _stems(text: str) -> list[str]:
 
 def _folded(text: str) -> str:
     """Without case or accents, which people type one day and not the next."""
-    letters = unicodedata.normalize("NFKD", text).casefold()
-    return unicodedata.normalize("NFC", "".join(c for c in letters if not unicodedata.category(c).startswith("M")))
+    return unicodedata.normalize("NFC", "".join(map(_without_accents, text)))
+
+
+@lru_cache(maxsize=4096)
+def _without_accents(character: str) -> str:
+    """One at a time, since normalising a long run of accents takes quadratic time."""
+    letters = unicodedata.normalize("NFKD", character).casefold()
+    return "".join(letter for letter in letters if not unicodedata.category(letter).startswith("M"))
