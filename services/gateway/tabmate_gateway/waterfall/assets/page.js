@@ -1,7 +1,7 @@
 // What is in view, and how the mouse, the keyboard and the address change it.
 
-import { drawFindings, drawHeading, drawSpan } from "./panels.js";
-import { drawRows, rowsPerPage, scrollToRow } from "./rows.js";
+import { drawFindings, drawHeading, drawSpan, showPane } from "./panels.js";
+import { drawRows, fitIndent, rowsPerPage, scrollToRow } from "./rows.js";
 import { counted } from "./text.js";
 import { drawOverview, drawZoom, onDrag } from "./timeline.js";
 import { Trace } from "./trace.js";
@@ -30,13 +30,15 @@ function listRows() {
   view.rows = trace.rows(wanted(), view.folded);
   const some = view.rows.length < trace.spans.length ? `${view.rows.length.toLocaleString("en")} of ` : "";
   byId("shown").textContent = some + counted(trace.spans.length, "row");
+  byId("no-match").hidden = view.rows.length > 0;
   byId("critical-only").ariaPressed = view.criticalOnly;
   byId("fold").textContent = view.folded.size ? "Expand all" : "Collapse all";
   drawRows(list, view);
 }
 
-function select(span) {
+function select(span, pane = "span") {
   if (!span) return;
+  showPane(pane);
   if (!view.rows.includes(span)) {
     search.value = "";
     view.criticalOnly = false;
@@ -74,7 +76,7 @@ function zoom(from, to) {
 function showFinding(number) {
   view.finding = number;
   findings.forEach((button, its) => (button.ariaPressed = its === number));
-  select(trace.spans[report.findings[number]?.spans[0]]);
+  select(trace.spans[report.findings[number]?.spans[0]], "findings");
   findings[number]?.scrollIntoView({ block: "nearest" });
   drawRows(list, view);
 }
@@ -138,19 +140,23 @@ byId("fold").addEventListener("click", () => {
   view.folded = new Set(view.folded.size ? [] : below.length ? below : parents);
   listRows();
 });
+for (const button of byId("panes").children) button.addEventListener("click", () => showPane(button.value));
 onDrag(overview, trace, zoom);
 addEventListener("hashchange", () => select(spanInAddress()));
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawOverview(overview, trace));
 
 drawHeading(report, trace);
+fitIndent(list, trace);
 const findings = drawFindings(report, titles);
 findings.forEach((button, number) => {
   button.addEventListener("click", () => showFinding(view.finding === number ? null : number));
 });
 listRows();
 showFinding(null);
-select(spanInAddress() ?? view.rows[0]);
-list.focus({ preventScroll: true });
+select(view.rows[0], findings.length ? "findings" : "span");
+select(spanInAddress());
+// In a frame, the keyboard is the outer page's until the reader comes here.
+if (window === top) list.focus({ preventScroll: true });
 new ResizeObserver(() => {
   drawOverview(overview, trace);
   zoom(...view.zoom);

@@ -1,11 +1,12 @@
 // What stands around the waterfall: the heading, the findings, and the selected span.
 
-import { counted, duration, element } from "./text.js";
+import { counted, duration, element, placeInCode } from "./text.js";
 
 const byId = (id) => document.getElementById(id);
 
 export function drawHeading(report, trace) {
   document.title = `${report.name} · Tabmate`;
+  document.body.dataset.trace = report.trace_id; // for the console, which frames this page
   byId("name").textContent = report.name;
   byId("took").textContent = `took ${duration(report.request_ms)}`;
   byId("facts").append(
@@ -32,6 +33,7 @@ export function drawFindings(report, titles) {
         titles[finding.kind],
         gain(finding),
       ),
+      finding.code && element("span", "code place", placeInCode(finding.code)),
       element("span", "", finding.detail),
       element("span", "code subject", finding.subject),
       element("span", "advice", finding.advice),
@@ -45,8 +47,25 @@ export function drawFindings(report, titles) {
   return buttons;
 }
 
+/** Where there is no room for both, the findings and the selected span share a place. */
+export function showPane(name) {
+  document.querySelector("aside").dataset.pane = name;
+  for (const button of byId("panes").children) button.ariaPressed = button.value === name;
+}
+
 function gain({ kind, saving_ms }) {
   return kind !== "error" && saving_ms >= 1 && element("small", "", `up to ${duration(saving_ms)} to gain`);
+}
+
+/** The functions that the probe's sampler found running while no child span was. */
+function ownTime({ own_time: functions, self_ms: whole }) {
+  if (!functions?.length) return [];
+  const items = functions.map(({ code, ms }) => {
+    const item = element("li", "", element("b", "", duration(ms)), element("span", "code", placeInCode(code)));
+    item.style.setProperty("--share", `${Math.min(ms / whole, 1) * 100}%`);
+    return item;
+  });
+  return [element("h3", "", "Where its own time went"), element("ol", "own-time", ...items)];
 }
 
 export function drawSpan(span, report) {
@@ -66,9 +85,13 @@ export function drawSpan(span, report) {
       "div",
       "",
       element("h2", `colour-${span.colour}`, element("i", "dot"), span.name || "(unnamed)"),
+      span.code && element("p", "code place", placeInCode(span.code)),
       span.error !== null && element("p", "error", span.error || "Failed, with no message."),
       span.statement && element("p", "code subject", span.statement),
+      ...ownTime(span),
       element("dl", "", ...facts.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)])),
+      span.stack && element("h3", "", "Stack trace"),
+      span.stack && Object.assign(element("pre", "code subject", span.stack), { tabIndex: 0 }),
     ),
   );
 }

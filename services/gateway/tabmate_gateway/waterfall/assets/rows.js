@@ -11,6 +11,12 @@ export function rowsPerPage(list) {
   return Math.max(1, Math.floor(list.clientHeight / ROW_PIXELS) - 1);
 }
 
+/** A deep trace is indented in smaller steps, which leaves room for the names. */
+export function fitIndent(list, trace) {
+  const deepest = trace.spans.reduce((level, span) => Math.max(level, span.level), 1);
+  list.style.setProperty("--levels", Math.min(deepest, DEEPEST_INDENT));
+}
+
 export function scrollToRow(list, index) {
   const top = index * ROW_PIXELS;
   const [least, most] = [top + ROW_PIXELS - list.clientHeight, top];

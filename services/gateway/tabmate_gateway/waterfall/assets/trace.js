@@ -16,7 +16,7 @@ export class Trace {
       span.colour = this.services.get(span.service);
       span.end_ms = span.start_ms + span.duration_ms;
       span.label = label(span);
-      span.words = [span.name, span.service, span.id, span.statement, span.error, ...Object.values(span.attributes)]
+      span.words = [span.name, span.service, span.id, span.statement, span.error, span.code?.file, span.code?.function, ...Object.values(span.attributes)]
         .join(" ")
         .toLowerCase();
     }
@@ -48,5 +48,5 @@ function label({ name, statement, attributes }) {
   if (statement) return statement.replace(/^(select) .{20,}? (from )/i, "$1 … $2");
   const address = attributes.route ?? attributes.url;
   const whole = address && /^(HTTP )?[a-z]+$/i.test(name) ? `${name} ${address}` : name;
-  return whole.replace(/https?:\/\/[^/\s]*(?=\/.)/, "") || "(unnamed)";
+  return whole.replace(/^HTTP (?=[A-Z]+ )/, "").replace(/https?:\/\/[^/\s]*(?=\/.)/, "") || "(unnamed)";
 }
