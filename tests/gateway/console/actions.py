@@ -1,12 +1,86 @@
+"""What a user does in the console, and what an app sends to it."""
+
+import json
+import time
+import uuid
+
+_DROP = """files => {
+  const dataTransfer = new DataTransfer();
+  for (const [name, text] of Object.entries(files)) dataTransfer.items.add(new File([text], name));
+  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+}"""
+
+
+def question_box(page):
+    return page.get_by_role("textbox", name="Question")
+
+
 async def ask(page, question):
-    box = page.get_by_role("textbox", name="Question")
-    await box.fill(question)
-    await box.press("Enter")
+    await question_box(page).fill(question)
+    await question_box(page).press("Enter")
 
 
 def last_answer(page):
     return page.locator(".answer").last
 
 
+def conversation(page):
+    """The questions and answers after the welcome."""
+    return page.locator("#log > :is(.question, .answer):not(:first-child)")
+
+
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
+
+
+def waterfall(page):
+    return page.frame_locator("#waterfall")
+
+
+def rows(page):
+    return page.locator("#view tbody tr")
+
+
+async def open_view(page, name):
+    await page.get_by_role("navigation").get_by_role("link", name=name, exact=True).click()
+
+
+async def drop(page, files):
+    """`files` maps each name to its text."""
+    await page.evaluate(_DROP, files)
+
+
+async def clipboard(page):
+    return await page.evaluate("navigator.clipboard.readText()")
+
+
+def otlp(route, *, queries=0, query_ms=20, table="lines"):
+    """A request that has just been made, with one query in a loop at `shop/views.py:42`."""
+    trace_id = uuid.uuid4().hex
+    began = time.time_ns()
+
+    def span(number, name, start_ms, ms, kind, attributes):
+        return {
+            "traceId": trace_id,
+            "spanId": f"{number:016x}",
+            "parentSpanId": f"{1:016x}" if number > 1 else "",
+            "name": name,
+            "kind": kind,
+            "startTimeUnixNano": str(began + start_ms * 10**6),
+            "endTimeUnixNano": str(began + (start_ms + ms) * 10**6),
+            "attributes": [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()],
+        }
+
+    http = {"http.request.method": "GET", "http.route": route, "url.path": route}
+    spans = [span(1, f"GET {route}", 0, queries * query_ms + 10, 2, http)]
+    code = {"code.file.path": "shop/views.py", "code.line.number": "42", "code.function.name": f"list_{table}"}
+    for run in range(queries):
+        query = {"db.system": "sqlite", "db.statement": f"SELECT * FROM {table} WHERE id = {run}"}
+        spans.append(span(2 + run, "SELECT", 5 + run * query_ms, query_ms, 3, query | code))
+    resource = {"attributes": [{"key": "service.name", "value": {"stringValue": "shop"}}]}
+    return json.dumps({"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": spans}]}]})
+
+
+async def export(client, *traces):
+    for trace in traces:
+        assert (await client.post("/v1/traces", trace.encode())).status == 200

@@ -1,9 +1,19 @@
+import asyncio
 import threading
 
 import pytest
 from playwright.async_api import expect
 
-from tests.gateway.console.actions import ask, button, last_answer
+from tests.gateway.console.actions import (
+    ask,
+    button,
+    clipboard,
+    conversation,
+    last_answer,
+    open_view,
+    question_box,
+    rows,
+)
 from tests.support.provider import calls, refuses, says
 from tests.support.waiting import eventually
 
@@ -27,7 +37,7 @@ async def test_a_conversation_by_keyboard_is_streamed_as_markdown_and_stays_text
     rest = threading.Event()
     provider.queue(says("**Two** rows:", rest, "\n\n| Name | ms |\n| :-- | --: |\n| a | 1 |\n| b | 2 |"), HOSTILE)
     await console()
-    await expect(page.locator("#model")).to_have_text("scriptedOpenAI-compatible")
+    await expect(page.locator("#model")).to_have_text("scripted")
 
     await page.keyboard.type("<b>one</b>")
     await page.keyboard.press("Shift+Enter")
@@ -75,7 +85,7 @@ async def test_a_reload_picks_up_the_running_answer_and_a_new_chat_forgets_it(co
     await page.reload()
     await expect(last_answer(page)).to_have_text("Before")
     rest.set()
-    await expect(page.locator("#log > :not(:first-child)")).to_have_text(["one", "First.", "two", "Before and after."])
+    await expect(conversation(page)).to_have_text(["one", "First.", "two", "Before and after."])
     assert len(provider.requests) == 2
 
     await button(page, "New chat").click()
@@ -116,10 +126,10 @@ async def test_a_failure_is_said_and_a_refused_question_is_given_back(console, p
     provider.queue(refuses(401))
     await console(rate_limit="1/hour")
     await ask(page, "one")
-    await expect(last_answer(page).locator(".problem")).to_contain_text("key")
+    await expect(last_answer(page).locator(".error")).to_contain_text("key")
     await ask(page, "two")
-    await expect(last_answer(page).locator(".problem")).to_contain_text("again")
-    await expect(page.get_by_role("textbox", name="Question")).to_have_value("two")
+    await expect(last_answer(page).locator(".error")).to_contain_text("again")
+    await expect(question_box(page)).to_have_value("two")
 
 
 async def test_the_manifests_prompts_are_offered_and_page_actions_are_only_listed(console, page, agent_dir):
@@ -128,17 +138,193 @@ async def test_the_manifests_prompts_are_offered_and_page_actions_are_only_liste
     client = await console(agent_dir=agent_dir(tools, prompts=prompts))
     await button(page, "Fill").click()
     await page.keyboard.type("it")
-    await expect(page.get_by_role("textbox", name="Question")).to_have_value("Is it slow?")
+    await expect(question_box(page)).to_have_value("Is it slow?")
     await button(page, "Leave").click()
     await expect(last_answer(page).get_by_role("listitem")).to_have_text(["goto /away"])
     assert page.url == f"{client.url}/"
 
 
-async def test_what_is_spoken_is_asked(console, page, provider):
+async def test_what_is_spoken_is_asked_and_a_failed_transcription_keeps_the_recording(console, page, provider):
     await console("llm-worker", "transcriber", transcriber="api")
+    await page.route("**/transcriptions", lambda route: route.abort(), times=1)
     await button(page, "Speak").click()
     await expect(button(page, "Speak")).to_have_attribute("aria-pressed", "true")
     await page.wait_for_timeout(1500)  # the length of the recording
     await button(page, "Speak").click()
+    await button(page, "Retry the recording").click()
     await expect(page.locator(".question")).to_have_text("This is the transcript.")
     await expect(last_answer(page)).to_have_text("Hello from the provider.")
+
+
+async def test_a_failed_answer_keeps_its_question_shows_in_the_header_and_can_be_retried(console, page, provider):
+    provider.queue(refuses(401), "Now it works.")
+    await console()
+    await ask(page, "a long question")
+    await expect(page.locator("#banner")).to_contain_text("refused the copilot's API key")
+    await expect(question_box(page)).to_have_value("a long question")
+
+    await page.reload()
+    await button(page, "Retry").click()
+    await expect(last_answer(page)).to_have_text("Now it works.")
+    await expect(question_box(page)).to_be_empty()
+    await expect(page.locator("#banner")).to_be_empty()
+
+
+async def test_a_draft_outlives_a_reload_and_a_prompt_and_a_slash_offers_the_prompts(console, page, provider):
+    await console()
+    await question_box(page).fill("KeyError: $& 'id'")
+    await page.reload()
+    await button(page, "Slow queries").click()
+    await button(page, "Explain an error").click()
+    await expect(question_box(page)).to_have_value("Explain this error, and how to fix it: KeyError: $& 'id'")
+
+    await question_box(page).fill("/")
+    await expect(page.get_by_role("listbox").get_by_role("option")).to_have_count(
+        len(await page.locator("#prompts button").all())
+    )
+    await page.keyboard.type("slow")
+    await page.keyboard.press("ArrowDown")
+    await page.keyboard.press("Enter")
+    await expect(page.locator(".question").last).to_contain_text("slow methods")
+    await expect(button(page, "Stop")).to_be_hidden()
+    assert not provider.requests
+
+    await ask(page, "/orders is slow")
+    await expect(page.locator(".question").last).to_have_text("/orders is slow")
+
+
+async def test_a_double_click_on_send_asks_once_and_stops_nothing(console, page, provider):
+    rest = threading.Event()
+    provider.queue(says("Before", rest, " and after."))
+    await console()
+    await question_box(page).fill("go")
+    await button(page, "Send").dblclick()
+    await expect(last_answer(page)).to_have_text("Before")
+    rest.set()
+    await expect(conversation(page)).to_have_text(["go", "Before and after."])
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+async def test_a_reload_while_a_question_is_being_sent_keeps_each_answer_under_its_own(
+    console, page, provider, arrives
+):
+    provider.queue("First.", "Second.")
+    await console()
+    await ask(page, "again")
+    await expect(button(page, "Stop")).to_be_hidden()
+    await expect(last_answer(page)).to_have_text("First.")
+    held = asyncio.Event()
+
+    async def never_reply(route):
+        if arrives:
+            await route.fetch()
+        held.set()
+
+    await page.route("**/questions", never_reply, times=1)
+    await ask(page, "again")
+    await held.wait()
+    await page.reload()
+    second = "Second." if arrives else "This question did not reach Tabmate."
+    await expect(conversation(page)).to_have_text(["again", "First.", "again", second])
+
+
+async def test_a_cut_answer_is_made_whole_from_the_history_once_its_events_have_expired(console, page, provider):
+    rest = threading.Event()
+    provider.queue(says("Before", rest, " and after."))
+    await console()
+    cut = 'id: 1\ndata: {"type": "text", "text": "Before"}\n\n'
+    await page.route("**/answers/*", lambda route: route.abort())
+    await page.route("**/answers/*", lambda route: route.fulfill(body=cut), times=1)
+    await ask(page, "go")
+    await expect(last_answer(page)).to_have_text("Before")
+    rest.set()
+    await open_view(page, "Chats")
+    await expect(rows(page)).to_have_count(1)
+
+    await page.route("**/answers/*", lambda route: route.fulfill(status=404, json={"detail": "It has expired."}))
+    await page.reload()
+    await expect(conversation(page)).to_have_text(["go", "Before and after."])
+
+
+async def test_code_scrolls_and_can_be_copied_and_the_chat_keeps_the_width_it_is_given(console, page, provider):
+    code = f"def f():\n    return {'1 + ' * 60}1"
+    provider.queue(f"```python\n{code}\n```")
+    await console()
+    await ask(page, "go")
+    await expect(button(page, "Stop")).to_be_hidden()
+    await button(last_answer(page), "Copy").click()
+    await expect(button(page, "Copied")).to_be_visible()
+    assert await clipboard(page) == code
+    assert await last_answer(page).locator("pre").evaluate("pre => pre.scrollWidth > pre.clientWidth")
+
+    async def width():
+        return (await page.locator("#chat").bounding_box())["width"]
+
+    assert await width() > 440
+    await page.get_by_role("separator").hover()
+    await page.mouse.down()
+    await page.mouse.move(600, 400)
+    await page.mouse.up()
+    await page.get_by_role("separator").press("ArrowLeft")
+    await page.reload()
+    await expect(question_box(page)).to_be_visible()
+    assert 690 < await width() < 720
+
+
+async def test_an_earlier_chat_is_reopened_with_all_its_turns_and_deleted(console, page, provider):
+    client = await console()
+    earlier = await client.session()
+    for number in range(110):
+        await client.ask(earlier, f"question {number}")
+    await open_view(page, "Chats")
+    await page.get_by_role("link", name="question 0").click()
+    await expect(page.locator(".question")).to_have_text([f"question {number}" for number in range(110)])
+    await ask(page, "one more")
+    await expect(rows(page).locator(".number")).to_have_text("111")
+
+    await button(page, "Delete: question 0").click()
+    await button(page, "Delete").click()
+    await expect(rows(page)).to_have_count(0)
+    await expect(page.locator(".question")).to_have_count(0)
+    assert (await client.get(f"/sessions/{earlier}")).status == 404
+
+
+async def test_a_deleted_session_is_said_and_replaced(console, page):
+    client = await console()
+    await page.route("**/interactions", lambda route: route.abort())  # so that it is the question that finds out
+    [session] = (await client.get("/sessions")).json["sessions"]
+    await client.request("DELETE", f"/sessions/{session['id']}")
+    await ask(page, "still there?")
+    said = [
+        "The last chat was deleted or has expired, so this is a new one.",
+        "still there?",
+        "Hello from the provider.",
+    ]
+    await expect(conversation(page)).to_have_text(said)
+
+
+async def test_an_approval_has_buttons_and_runs_the_tool_once(console, page, provider, agent_dir, tmp_path):
+    tools = f"""from tabmate import tool
+
+@tool(confirm=True)
+def refund(order: str) -> str:
+    'Refund an order.'
+    with open({str(tmp_path / "refunds")!r}, "a") as log:
+        log.write(order)
+    return "Refunded."
+"""
+    provider.queue(calls(("refund", {"order": "<b>7"})), "Fine.", calls(("refund", {"order": "8"})), "It is refunded.")
+    await console(agent_dir=agent_dir(tools))
+    await ask(page, "refund 7")
+    await expect(last_answer(page).locator("pre")).to_contain_text('"order": "<b>7"')
+    await button(page, "Decline").click()
+    await expect(last_answer(page)).to_contain_text("Not approved")
+    await expect(button(page, "Stop")).to_be_hidden()
+
+    await ask(page, "refund 8")
+    await expect(button(page, "Approve")).to_be_visible()
+    await page.reload()
+    await button(page, "Approve").dblclick()
+    await expect(last_answer(page)).to_contain_text("It is refunded.")
+    await expect(button(page, "Approve")).to_have_count(0)
+    assert (tmp_path / "refunds").read_text() == "8"

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 from playwright.async_api import expect
 
-from tests.gateway.console.actions import ask, button, last_answer
+from tests.gateway.console.actions import ask, button, last_answer, open_view, rows
 from tests.support.openid_provider import CLIENT, Provider
 
 pytestmark = pytest.mark.browser
@@ -67,22 +67,30 @@ async def test_an_api_key_signs_in_and_the_next_user_sees_nothing_of_the_last(co
         await page.get_by_label("API key").fill(key)
         await page.keyboard.press("Enter")
 
-    await console(api_keys="ana:key-of-ana,ben:key-of-ben", daily_token_budget=5000)
+    await console(api_keys="ana:key-of-ana,ben:key-of-ben", daily_token_budget=5000, maintainers="key-ana")
     await expect(button(page, "Sign in")).to_be_hidden()
     await use("wrong")
     await expect(page.get_by_role("alert")).to_have_text("That API key is not known.")
     await use("key-of-ana")
     await ask(page, "my secret")
     await expect(last_answer(page)).to_have_text("Hello from the provider.")
-    await expect(page.locator("#usage")).to_contain_text("of 5,000 tokens today")
+    await expect(page.locator("#budget")).to_contain_text("of 5,000 tokens today")
+    await expect(page.locator("#user span")).to_have_text("ana")
+    await open_view(page, "Usage")
+    await expect(rows(page).get_by_role("cell")).to_contain_text(["ana", "1"])
 
     await button(page, "Sign out").click()
     await use("key-of-ben")
     await expect(page.locator("#log > *")).to_have_count(1)
+    await expect(page.locator("#user span")).to_have_text("ben")
+    await expect(page.get_by_role("link", name="Usage")).to_be_hidden()
+    await expect(page.locator("#view")).to_contain_text("maintainer")
+    await expect(rows(page)).to_have_count(0)
 
 
-async def test_openid_signs_in_with_pkce_and_renews_its_token(console, page, identity):
+async def test_openid_signs_in_with_pkce_renews_its_token_and_returns_to_the_view_asked_for(console, page, identity):
     client = await console(openid_url=identity.url, openid_client_id=CLIENT)
+    await page.goto(f"{client.url}/#/routes?q=cart")
     identity.verdict = {"error": "access_denied", "error_description": "Not <b>you</b>."}
     await button(page, "Sign in").click()
     await expect(page.get_by_role("alert")).to_have_text("Signing in failed: Not <b>you</b>.")
@@ -92,7 +100,9 @@ async def test_openid_signs_in_with_pkce_and_renews_its_token(console, page, ide
     await ask(page, "hello")
     await expect(last_answer(page)).to_have_text("Hello from the provider.")
     assert identity.grants == ["authorization_code", "refresh_token"]
-    assert page.url == identity.asked["redirect_uri"] == f"{client.url}/"
+    assert identity.asked["redirect_uri"] == f"{client.url}/"
+    assert page.url == f"{client.url}/#/routes?q=cart"
+    await expect(page.locator("#user")).to_be_visible()
 
     await page.reload()
     await expect(page.locator(".question")).to_have_text("hello")

@@ -1,12 +1,15 @@
 """The console's static files. All that it does, it does through the public routes."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Request, Response
 from fastapi.staticfiles import StaticFiles
 
+from tabmate.markdown.findings import TITLES
 from tabmate.runtime.settings import Settings
+from tabmate.stores.traces.report import FindingKind
 from tabmate_gateway.state import Gateway
 
 router = APIRouter(include_in_schema=False)
@@ -22,6 +25,11 @@ _POLICY = (
 @router.api_route("/", methods=["GET", "HEAD"])
 async def console(request: Request, gateway: Gateway) -> Response:
     return await console_file("index.html", request, gateway)
+
+
+@router.get("/console/titles.json")
+async def finding_titles() -> Mapping[FindingKind, str]:
+    return TITLES
 
 
 @router.get("/console/{path:path}")

@@ -1,8 +1,12 @@
 // The gateway's public routes. Their addresses are relative, so the console also works under a proxy's prefix.
 
-import { askToSignIn, bearer } from "./sign-in.js";
+import { askToSignIn, bearer } from "./shell/sign-in.js";
+
+/** The gateway's address, as this browser knows it. */
+export const GATEWAY = new URL(".", location.href).href.replace(/\/$/, "");
 
 export class Refusal extends Error {
+  /** `status` is 0 when no reply came. */
   constructor(message, status = 0) {
     super(message);
     this.status = status;
@@ -23,22 +27,49 @@ export async function request(method, path, body, { headers, signal } = {}) {
   if (response.ok) return response;
   const { detail = `The server answered ${response.status}.` } = await response.json().catch(() => ({}));
   if (response.status === 401) askToSignIn(token ? detail : "");
-  throw new Refusal(detail, response.status);
+  throw new Refusal(forAPerson(detail), response.status);
+}
+
+/** The API names a bad field by its path, as in `memories[0].text: must not be empty.` */
+function forAPerson(detail) {
+  const [, field, problem] = detail.match(/^(?:[\w[\]]+\.)*([a-z_]+)(?:\[\d+\])?: (.+)$/) ?? [];
+  if (!field) return detail;
+  const name = field === "q" ? "search" : field.replaceAll("_", " ");
+  const predicate = problem.replace(/^(String|Input|List) /, "");
+  return /^[a-z]/.test(predicate) ? `The ${name} ${predicate}` : problem;
 }
 
 export async function call(method, path, body) {
-  return (await request(method, path, body)).json();
+  const response = await request(method, path, body);
+  return response.json();
 }
 
-/** The typed events of one response, each with the `id` to resume from. EventSource cannot send a bearer token. */
+/** A tag for addresses, which keeps each value inside its own segment: path`traces/${id}`. */
+export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+
+/** The address with those of the parameters that have a value. */
+export function withQuery(address, parameters) {
+  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
+  return query.size ? `${address}?${query}` : address;
+}
+
+/** The typed events of one response, each with the `number` to resume from. EventSource cannot send a bearer token. */
 export async function* eventsOf(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let unread = "", read; !(read = await reader.read()).done; ) {
-    const frames = (unread + read.value).split(/\r?\n\r?\n/);
+  let unread = "";
+  for (;;) {
+    const { done, value } = await reader.read();
+    if (done) return;
+    const frames = (unread + value).split(/\r?\n\r?\n/);
     unread = frames.pop();
     for (const frame of frames) {
-      const field = (name) => frame.split("\n").find((line) => line.startsWith(`${name}: `))?.slice(name.length + 2);
-      if (field("data")) yield { ...JSON.parse(field("data")), id: field("id") };
+      const data = fieldOf(frame, "data");
+      if (data) yield { ...JSON.parse(data), number: fieldOf(frame, "id") };
     }
   }
+}
+
+function fieldOf(frame, name) {
+  const line = frame.split("\n").find((one) => one.startsWith(`${name}: `));
+  return line?.slice(name.length + 2);
 }

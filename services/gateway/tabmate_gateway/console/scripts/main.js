@@ -1,46 +1,83 @@
 // The console: a client of the gateway's public routes, and of nothing else.
 
 import { call } from "./api.js";
-import { showChat, startChat } from "./chat.js";
-import { byId, pause, tell } from "./dom.js";
-import { startExtension } from "./extension.js";
-import { refreshMemory, startMemory } from "./memory.js";
-import { startMicrophone } from "./microphone.js";
-import { startPanels } from "./panels.js";
-import { inSession, newSession, openSession } from "./session.js";
-import { startSignIn } from "./sign-in.js";
-import { showUsage, watchModel } from "./status.js";
-import { showTraces, startTraces } from "./traces.js";
+import { startComposer } from "./chat/composer.js";
+import { startConversation } from "./chat/conversation.js";
+import { startMicrophone } from "./chat/microphone.js";
+import { startNews } from "./chat/news.js";
+import { openSession } from "./chat/session.js";
+import { ignoreSecondClicks } from "./parts/actions.js";
+import { byId, pause } from "./parts/dom.js";
+import { loadTitles } from "./parts/findings.js";
+import { showBanner, showUser, watchModel } from "./shell/header.js";
+import { startLayout } from "./shell/layout.js";
+import { startRouter } from "./shell/router.js";
+import { startSignIn } from "./shell/sign-in.js";
+import { chatsView, reopenChat } from "./views/chats.js";
+import { compareView } from "./views/compare.js";
+import { extensionView } from "./views/extension.js";
+import { memoryView } from "./views/memory.js";
+import { passageView } from "./views/passage.js";
+import { problemView } from "./views/problem.js";
+import { problemsView } from "./views/problems.js";
+import { requestsView } from "./views/requests.js";
+import { routesView } from "./views/routes.js";
+import { traceView, waterfallView } from "./views/trace.js";
+import { acceptDrops, uploadView } from "./views/upload.js";
+import { usageView } from "./views/usage.js";
 
-const manifest = await call("GET", "manifest.json");
-document.title = byId("agent").textContent = manifest.name;
-await startSignIn(manifest.auth);
-watchModel();
+/** Each address, its view, and the item of the navigation that it belongs to. The first is the home page. */
+const VIEWS = [
+  { path: "problems", draw: problemsView },
+  { path: "problems/:id", draw: problemView },
+  { path: "requests", draw: requestsView },
+  { path: "requests/:id", draw: traceView },
+  { path: "waterfalls/:token", draw: waterfallView, under: "requests" },
+  { path: "compare/:before/:after", draw: compareView, under: "requests" },
+  { path: "upload", draw: uploadView, under: "requests" },
+  { path: "routes", draw: routesView },
+  { path: "chats", draw: chatsView },
+  { path: "chats/:id", draw: reopenChat },
+  { path: "passages/:id", draw: passageView },
+  { path: "memory", draw: memoryView },
+  { path: "usage", draw: usageView },
+  { path: "extension", draw: extensionView },
+];
 
-// Redis may still be starting. The header says so meanwhile.
-let stored;
-while (byId("gate").hidden && !(stored = await openSession().catch(() => null))) await pause(1);
-if (stored) start();
+/** Tabmate, or its Redis, may still be starting. The banner says so meanwhile. */
+async function untilItWorks(step) {
+  for (;;) {
+    try {
+      const result = await step();
+      showBanner();
+      return result;
+    } catch (error) {
+      if (error.status === 401) return null; // signing in reloads the page
+      showBanner(`${error.message} Trying again…`, "failed");
+      await pause(1.5);
+    }
+  }
+}
 
-function start() {
-  for (const part of document.querySelectorAll("main, nav")) part.hidden = false;
-  startPanels();
-  startChat(manifest, () => Promise.all([showUsage(), refreshMemory()]));
+async function start() {
+  ignoreSecondClicks();
+  const [manifest] = await untilItWorks(() => Promise.all([call("GET", "manifest.json"), loadTitles()]));
+  byId("agent").textContent = manifest.name;
+  document.title = manifest.name;
+  await startSignIn(manifest.auth);
+  const user = await untilItWorks(() => call("GET", "me"));
+  if (!user) return;
+
+  startConversation(manifest.welcomeMessage);
+  if (!(await untilItWorks(openSession))) return;
+  showUser(user);
+  watchModel();
+  startLayout();
+  startComposer(manifest.prompts);
   startMicrophone();
-  startTraces(manifest.pollInteractionPeriodSeconds);
-  startMemory();
-  startExtension();
-  showUsage();
-  show(stored);
-  byId("new-chat").onclick = () =>
-    call("POST", inSession("stop"))
-      .catch(() => {}) // the old session may have expired
-      .then(newSession)
-      .then(show, (error) => tell(byId("hint"), error));
+  startNews(user, manifest.pollInteractionPeriodSeconds);
+  acceptDrops(document);
+  startRouter(VIEWS);
 }
 
-function show(stored) {
-  showChat(manifest.welcomeMessage, stored);
-  showTraces();
-  byId("question").focus();
-}
+start();

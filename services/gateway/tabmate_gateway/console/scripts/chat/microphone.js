@@ -1,29 +1,38 @@
 // Click to record, click again to ask what was said.
 
-import { call } from "./api.js";
-import { ask } from "./chat.js";
-import { byId, tell } from "./dom.js";
-import { inSession } from "./session.js";
+import { byId, element, showStatus } from "../parts/dom.js";
+import { ask } from "./conversation.js";
+import { post } from "./session.js";
 
 const [button, hint] = ["record", "hint"].map(byId);
 
 export function startMicrophone() {
-  const listen = async () => {
-    button.onclick = null;
-    try {
-      const recording = await record();
-      if (!recording) return tell(hint);
-      tell(hint, "Transcribing…");
-      const { text } = await call("POST", inSession("transcriptions"), { file: await base64(recording) });
-      if (text.trim()) ask(text);
-      else tell(hint, "No speech was heard.");
-    } catch (error) {
-      tell(hint, error);
-    } finally {
-      button.onclick = listen;
-    }
-  };
   button.onclick = listen;
+}
+
+async function listen() {
+  button.onclick = null;
+  try {
+    const recording = await record();
+    if (recording) await transcribe(recording);
+    else showStatus(hint);
+  } catch (error) {
+    showStatus(hint, error);
+  }
+  button.onclick = listen;
+}
+
+/** If this fails, the recording is kept for another try. */
+async function transcribe(recording) {
+  showStatus(hint, "Transcribing…");
+  try {
+    const { text } = await post("transcriptions", { file: await base64(recording) });
+    if (text.trim()) ask(text);
+    else showStatus(hint, "No speech was heard.");
+  } catch (error) {
+    showStatus(hint, error);
+    hint.append(element("button", { onclick: () => transcribe(recording) }, "Retry the recording"));
+  }
 }
 
 /** Null if it was discarded. */
@@ -40,7 +49,7 @@ async function record() {
       button.onclick = () => recorder.stop();
       document.onkeydown = ({ key }) => void (key === "Escape" && resolve(null));
       button.ariaPressed = true;
-      tell(hint, "Listening. Click again to send, or press Esc to discard.");
+      showStatus(hint, "Listening. Click again to send, or press Esc to discard.");
     });
   } finally {
     for (const track of stream.getTracks()) track.stop();

@@ -1,10 +1,10 @@
 // A chart's ECharts options, drawn as plain bars or a line. ECharts itself would be five times the whole console.
 
-import { drawing, element } from "./dom.js";
+import { drawing, element } from "../parts/dom.js";
+import { figure } from "../parts/format.js";
 
 const MOST_BARS = 24;
 const listed = (value) => [value ?? []].flat();
-const figure = (value) => value.toLocaleString("en");
 
 export function chart(options) {
   const title = listed(options.title)[0]?.text ?? "Chart";

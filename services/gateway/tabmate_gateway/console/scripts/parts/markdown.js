@@ -1,11 +1,12 @@
 // Markdown as elements. markdown-it only parses: no HTML is ever made, so none can slip in.
 
+import { codeBlock } from "./actions.js";
 import { element } from "./dom.js";
 
 const parser = markdownit();
 
 export function markdown(text) {
-  const prose = element("div", { className: "prose" });
+  const prose = element("div.prose");
   build(parser.parse(text, {}), prose);
   return prose;
 }
@@ -26,7 +27,7 @@ function opened(token, parent) {
   const made = element(token.tag);
   if (token.attrGet("start")) made.start = token.attrGet("start");
   made.style.textAlign = token.attrGet("style")?.replace("text-align:", "") ?? "";
-  parent.append(token.tag === "table" ? element("div", { className: "table" }, made) : made);
+  parent.append(token.tag === "table" ? element("div.table", { tabIndex: 0 }, made) : made);
   return made;
 }
 
@@ -34,7 +35,7 @@ function leaf(token) {
   switch (token.type) {
     case "fence":
     case "code_block":
-      return element("pre", {}, element("code", {}, token.content));
+      return codeBlock(token.content);
     case "code_inline":
       return element("code", {}, token.content);
     case "image": // fetching it could carry data away

@@ -1,6 +1,6 @@
 // An OpenID sign-in or an API key. Either is kept for this tab alone.
 
-import { byId } from "./dom.js";
+import { byId } from "../parts/dom.js";
 
 const KEY = "tabmate.key";
 const HERE = new URL(".", location.href).href;
@@ -34,10 +34,14 @@ async function startOpenId({ url, clientId, scope }) {
   });
   const failed = (error) => askToSignIn(`Signing in failed: ${error.message}`);
   byId("sign-in").hidden = false;
-  byId("sign-in").onclick = () => openId.signinRedirect().catch(failed);
+  byId("sign-in").onclick = () => openId.signinRedirect({ state: location.hash }).catch(failed);
   if (new URLSearchParams(location.search).has("state")) {
-    await openId.signinRedirectCallback().catch(failed);
-    history.replaceState(null, "", HERE);
+    // `state` is the view that was asked for before signing in.
+    const { state } = await openId.signinRedirectCallback().catch((error) => {
+      failed(error);
+      return error;
+    });
+    history.replaceState(null, "", HERE + (state ?? ""));
   }
 }
 
@@ -52,7 +56,7 @@ export async function bearer() {
 
 export function askToSignIn(problem) {
   if (problem) byId("gate-problem").textContent = problem;
-  for (const part of document.querySelectorAll("main, nav, #model, #sign-out")) part.hidden = true;
+  for (const part of document.querySelectorAll("main, nav, #model, #user, #show-chat, #sign-out")) part.hidden = true;
   if (!byId("gate").hidden) return;
   byId("gate").hidden = false;
   byId(openId ? "sign-in" : "key").focus();

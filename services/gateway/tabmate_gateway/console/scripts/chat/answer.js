@@ -1,12 +1,19 @@
 // An answer's typed events as elements.
 
+import { codeBlock } from "../parts/actions.js";
+import { element } from "../parts/dom.js";
+import { markdown } from "../parts/markdown.js";
 import { chart } from "./chart.js";
-import { element } from "./dom.js";
-import { markdown } from "./markdown.js";
 
 const ENDINGS = { stopped: "Stopped.", length: "The answer reached its length limit." };
+const APPROVALS = {
+  asked: "This runs only if you approve it",
+  approved: "Approved",
+  dropped: "Not approved, so it was not run",
+  expired: "The approval came too late, so it was not run",
+};
 const MARKS = { done: "✓", failed: "✕" };
-const aside = (text) => element("p", { className: "aside" }, text);
+const aside = (text) => element("p.aside", {}, text);
 
 /** Adds an event to a list in which the model's running text is one event, and so is the plan. */
 export function absorb(events, event) {
@@ -37,6 +44,7 @@ export function drawAnswer(into, { events, running }) {
     if (!into.childNodes[at]) into.append(part);
     else if (into.childNodes[at] !== part) into.childNodes[at].replaceWith(part);
   });
+  while (into.childNodes.length > events.length) into.lastChild.remove();
 }
 
 function drawEvent(event, running) {
@@ -49,8 +57,12 @@ function drawEvent(event, running) {
       return plan(event, running);
     case "flow":
       return flow(event.steps);
+    case "approval":
+      return approval(event);
+    case "file":
+      return element("h3.file", {}, event.name);
     case "error":
-      return element("p", { className: "problem" }, event.message);
+      return element("p.error", {}, event.message);
     default:
       return ENDINGS[event.reason] ? aside(ENDINGS[event.reason]) : new Text();
   }
@@ -65,6 +77,13 @@ function plan({ steps, change, step, failed }, running) {
     return element("li", { className: state }, mark, element("span", {}, text));
   });
   return element("div", { className: "plan" }, element("h3", {}, "Plan"), element("ol", {}, ...items));
+}
+
+function approval({ state, calls }) {
+  const title = element("h3", {}, APPROVALS[state]);
+  if (state !== "asked") return element("div.approval", {}, title, aside(calls.map(({ tool }) => tool).join(", ")));
+  const shown = calls.flatMap((call) => [element("code", {}, call.tool), codeBlock(JSON.stringify(call.arguments, null, 2))]);
+  return element("div.approval.asked", {}, title, ...shown);
 }
 
 function flow(steps) {

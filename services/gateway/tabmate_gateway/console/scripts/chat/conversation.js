@@ -1,0 +1,147 @@
+// The conversation. Each question is resumable, so a reload or a lost connection picks its answer up again.
+
+import { GATEWAY, withQuery } from "../api.js";
+import { byId, element, pause, showStatus } from "../parts/dom.js";
+import { showBudget, showModel } from "../shell/header.js";
+import { go, selection } from "../shell/router.js";
+import { giveBack, takeBack } from "./draft.js";
+import { follow } from "./following.js";
+import { drawLog, drawSoon, scrollToEnd } from "./log.js";
+import { newSession, post, postOnce, readSession, session } from "./session.js";
+import { isTurn, keepTranscript, loadTranscript, merge, notice } from "./transcript.js";
+
+const hint = byId("hint");
+let welcome;
+let entries = [];
+let leaving = new AbortController();
+let submitted = Promise.resolve();
+
+export function startConversation(welcomeMessage) {
+  welcome = notice(welcomeMessage);
+  session.onOpen = open;
+  byId("stop").onclick = stop;
+  byId("log").onclick = openLinkInPlace;
+  byId("new-chat").onclick = async () => {
+    if (isRunning()) await stop();
+    await newSession().catch((error) => showStatus(hint, error));
+    byId("question").focus();
+  };
+}
+
+export const isRunning = () => entries.some(({ running }) => running);
+
+function open(stored, note) {
+  leaving.abort();
+  leaving = new AbortController();
+  entries = loadTranscript(stored.id);
+  merge(entries, stored);
+  if (note) entries.push(notice(note));
+  for (const turn of entries.filter((entry) => isTurn(entry) && !entry.settled)) answer(turn, () => findAgain(turn));
+  changed();
+  scrollToEnd();
+}
+
+/** The id of an answer from before a reload, whose question may still be on its way to the server. */
+async function findAgain(turn) {
+  if (turn.id) return turn.id;
+  const { signal } = leaving;
+  await pause(1.5);
+  const stored = await readSession();
+  if (!signal.aborted) merge(entries, stored);
+  if (turn.id) return turn.id;
+  turn.settled = true;
+  throw new Error("This question did not reach Tabmate.");
+}
+
+/** Something that was not asked for, such as a trace's findings. */
+export function say(...events) {
+  entries.push({ events });
+  changed();
+}
+
+/** `about` is the `trace` or the `problem` that the question means. */
+export function ask(question, about = selection()) {
+  showStatus(hint);
+  const turn = { question, about, events: [] };
+  const { id } = session;
+  entries.push(turn);
+  // One at a time: the server stops an answer for the next question, so they must arrive in order.
+  const sending = submitted.then(() => send(turn, id));
+  submitted = sending.catch(() => {});
+  answer(turn, () => sending);
+  changed();
+  scrollToEnd();
+}
+
+async function send(turn, id) {
+  const { question, about } = turn;
+  try {
+    const response = await postOnce("questions", { question, ...about, resumable: true }, id);
+    response.body.cancel(); // it is written for the extension; the typed events say more
+    return response.headers.get("X-Answer-Id");
+  } catch (error) {
+    turn.settled = Boolean(error.status); // with no reply, it may have arrived all the same
+    if (error.status === 404 && id !== session.id) ask(question, about);
+    throw error;
+  }
+}
+
+async function answer(turn, findId) {
+  const [{ signal }, { id }] = [leaving, session];
+  turn.running = true;
+  turn.events = turn.events.filter(({ type }) => type !== "error");
+  try {
+    turn.id = await findId();
+    if (signal.aborted) return;
+    changed();
+    await follow(id, turn, signal, () => drawSoon(turn));
+  } catch (error) {
+    turn.events.push({ type: "error", message: error.message });
+  }
+  if (signal.aborted) return;
+  turn.running = false;
+  if (turn.id && hasFailed(turn)) showModel();
+  if (hasFailed(turn)) giveBack(turn.question);
+  changed();
+  showBudget();
+}
+
+export async function stop() {
+  byId("question").focus();
+  await submitted;
+  await post("stop").catch((error) => showStatus(hint, error));
+}
+
+function changed() {
+  keepTranscript(session.id, entries);
+  drawLog([welcome, ...entries], repliesTo(entries.findLast(isTurn)));
+  byId("stop").hidden = !isRunning();
+}
+
+const hasFailed = ({ events }) => events.some(({ type, reason }) => type === "error" || reason === "failed");
+
+/** Buttons for a turn that has failed, or that waits for the user's approval. */
+function repliesTo(turn) {
+  if (!turn || turn.running) return null;
+  const reply = (name, label, question) => {
+    const onclick = () => {
+      takeBack(question);
+      ask(question, turn.about);
+      byId("question").focus();
+    };
+    return element(name, { onclick }, label);
+  };
+  if (hasFailed(turn) && turn.question) return element("div.replies", {}, reply("button", "Retry", turn.question));
+  if (!turn.events.some(({ type, state }) => type === "approval" && state === "asked")) return null;
+  return element("div.replies", {}, reply("button.primary", "Approve", "yes"), reply("button", "Decline", "no"));
+}
+
+/** A waterfall, a source or a problem opens beside the chat. */
+function openLinkInPlace(event) {
+  const href = event.target.closest("a")?.href ?? "";
+  if (!href.startsWith(`${GATEWAY}/`) && !/\/waterfalls\//.test(href)) return;
+  const [, view, span] = href.match(/\/((?:waterfalls|passages|problems|requests)(?:\/[\w-]+)?)(?:#span-(\d+))?$/) ?? [];
+  if (!view || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  go(withQuery(`/${view}`, { span }));
+}

@@ -1,0 +1,25 @@
+// What is in the question box. It outlives a reload.
+
+import { byId } from "../parts/dom.js";
+
+const KEPT = "tabmate.draft";
+const box = byId("question");
+
+export function startDraft() {
+  box.value = sessionStorage.getItem(KEPT) ?? "";
+  box.addEventListener("input", () => sessionStorage.setItem(KEPT, box.value));
+}
+
+export function setDraft(text) {
+  box.value = text;
+  box.dispatchEvent(new Event("input"));
+}
+
+/** Returns a question that failed to the box, unless another is being written. */
+export function giveBack(question) {
+  if (!box.value) setDraft(question);
+}
+
+export function takeBack(question) {
+  if (box.value === question) setDraft("");
+}

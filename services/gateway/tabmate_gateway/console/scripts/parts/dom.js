@@ -1,0 +1,59 @@
+// Whatever comes from a model, a trace or a memory enters the page as a text node, here.
+
+export const byId = (id) => document.getElementById(id);
+
+/** `name` is a tag with any classes, as in "p.aside". A child that is null, false or empty is left out. */
+export function element(name, properties = {}, ...children) {
+  const [tag, ...classes] = name.split(".");
+  const made = Object.assign(document.createElement(tag), properties);
+  if (classes.length) made.classList.add(...classes);
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
+export function drawing(tag, attributes = {}, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+export const icon = (name) => drawing("svg", { "aria-hidden": true }, drawing("use", { href: `#icon-${name}` }));
+
+export const fromTemplate = (id) => byId(id).content.cloneNode(true);
+
+/** Puts a sentence, or an error's, in a status line. */
+export function showStatus(line, news = "") {
+  const text = news.message ?? news;
+  // A screen reader would say it again even if it were the same.
+  if (line.textContent !== text) line.textContent = text;
+  line.classList.toggle("error", news instanceof Error);
+}
+
+const drawnFrom = new WeakMap();
+const CONTROLS = "a, button, input";
+
+/** Makes `parent` hold an element for each item. Those that have not changed stay, and so does the keyboard's place. */
+export function drawList(parent, items, keyOf, draw) {
+  const focused = document.activeElement;
+  const old = new Map([...parent.children].map((child) => [drawnFrom.get(child)?.key, child]));
+  let toFocus = parent.contains(focused) ? focused : null;
+  const children = items.map((item) => {
+    const [key, json] = [keyOf(item), JSON.stringify(item)];
+    const before = old.get(key);
+    if (before && drawnFrom.get(before).json === json) return before;
+    const child = draw(item);
+    drawnFrom.set(child, { key, json });
+    if (before?.contains(focused)) {
+      const place = [...before.querySelectorAll(CONTROLS)].indexOf(focused);
+      toFocus = child.querySelectorAll(CONTROLS)[place];
+    }
+    return child;
+  });
+  const kept = new Set(children);
+  for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
+  children.forEach((child, at) => parent.children[at] === child || parent.insertBefore(child, parent.children[at]));
+  if (toFocus) (toFocus.isConnected ? toFocus : parent.closest("[tabindex]")).focus({ preventScroll: true });
+}
+
+export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));

@@ -1,0 +1,30 @@
+// The small marks that stand for a finding or a problem.
+
+import { call } from "../api.js";
+import { drawing, element } from "./dom.js";
+import { counted } from "./format.js";
+
+const FAILURES = ["error", "timeout"];
+let titles = {};
+
+export async function loadTitles() {
+  titles = await call("GET", "console/titles.json");
+}
+
+export const titleOf = (kind) => titles[kind] ?? kind;
+
+export const kindChip = (kind) => element(FAILURES.includes(kind) ? "span.chip.failure" : "span.chip.slow", {}, titleOf(kind));
+
+export const statusChip = (status) => element(`span.chip.status.${status}`, {}, status);
+
+/** A bar for each hour's or day's count, oldest first. */
+export function trend({ counts, period }) {
+  const most = Math.max(...counts, 1);
+  const bars = counts.map((count, at) => {
+    const height = count ? Math.max((count / most) * 24, 4) : 1.5;
+    return drawing("rect", { x: at * 6, y: 24 - height, width: 4, height, rx: 0.75, class: count ? "seen" : "" });
+  });
+  const label = `${period}: seen ${counted(counts.reduce((sum, count) => sum + count), "time")}`;
+  const viewBox = `0 0 ${counts.length * 6 - 2} 24`;
+  return drawing("svg", { class: "trend", viewBox, preserveAspectRatio: "none", role: "img" }, drawing("title", {}, label), ...bars);
+}

@@ -1,0 +1,54 @@
+// A wide screen has the chat beside the view, as wide as the reader likes. A narrow one shows either.
+
+import { byId } from "../parts/dom.js";
+import { go } from "./router.js";
+
+const KEPT = "tabmate.chat-width";
+const [LEAST_PERCENT, USUAL_PERCENT, MOST_PERCENT] = [24, 36, 70];
+const STEPS = { ArrowLeft: 3, ArrowRight: -3 };
+const narrow = matchMedia("(width <= 860px)");
+const [main, splitter] = [document.querySelector("main"), byId("splitter")];
+
+export function startLayout() {
+  main.hidden = false;
+  document.querySelector("nav").hidden = false;
+  resize(Number(localStorage.getItem(KEPT)) || USUAL_PERCENT);
+  splitter.onpointerdown = (event) => {
+    event.preventDefault();
+    splitter.setPointerCapture(event.pointerId);
+  };
+  splitter.onpointermove = (event) => {
+    if (!splitter.hasPointerCapture(event.pointerId)) return;
+    const { right, width } = main.getBoundingClientRect();
+    resize(((right - event.clientX) / width) * 100);
+  };
+  splitter.onkeydown = ({ key }) => {
+    if (key in STEPS) resize(Number(splitter.ariaValueNow) + STEPS[key]);
+  };
+  splitter.ondblclick = () => resize(USUAL_PERCENT);
+  byId("hide-chat").onclick = () => {
+    setChatHidden(true);
+    byId("show-chat").focus();
+  };
+  byId("show-chat").onclick = showChat;
+  if (!narrow.matches) byId("question").focus();
+}
+
+/** Brings the chat into sight, and gives it the keyboard. */
+export function showChat() {
+  setChatHidden(false);
+  if (narrow.matches) go("/chat");
+  else byId("question").focus();
+}
+
+function setChatHidden(hidden) {
+  document.body.classList.toggle("chat-hidden", hidden);
+  byId("show-chat").hidden = !hidden;
+}
+
+function resize(wanted) {
+  const percent = Math.min(Math.max(wanted, LEAST_PERCENT), MOST_PERCENT);
+  main.style.setProperty("--chat-width", `${percent}%`);
+  splitter.ariaValueNow = Math.round(percent);
+  localStorage.setItem(KEPT, percent);
+}

@@ -1,0 +1,30 @@
+// What stands in place of the problems until there is one.
+
+import { GATEWAY } from "../api.js";
+import { codeBlock } from "../parts/actions.js";
+import { element } from "../parts/dom.js";
+import { counted } from "../parts/format.js";
+import { heading } from "../parts/page.js";
+import { uploadArea } from "./upload.js";
+
+const USUAL_GATEWAY = "http://localhost:8000";
+
+export function traceCommand() {
+  const option = GATEWAY === USUAL_GATEWAY ? "" : ` --url ${GATEWAY}`;
+  return codeBlock(`tabmate trace${option} -- python manage.py runserver`);
+}
+
+/** `show` takes the number of requests that have come, and hides all this without one. */
+export function firstSteps() {
+  const waiting = element("p.waiting-line", { role: "status" });
+  const lede = "Start your app with this in front of its usual command, and click through it.";
+  const steps = element("div.stack.reading", { hidden: true }, heading("No problems yet", lede), traceCommand(), waiting, uploadArea());
+  const show = (requests) => {
+    steps.hidden = requests === undefined;
+    waiting.classList.toggle("arrived", requests > 0);
+    if (!requests) return waiting.replaceChildren("Waiting for the first span…");
+    const link = element("a", { href: "#/requests" }, counted(requests, "request"));
+    waiting.replaceChildren(element("span", {}, "Spans are arriving: ", link, " so far, and nothing wrong."));
+  };
+  return { element: steps, show };
+}

@@ -1,0 +1,74 @@
+// One problem: where it is in the code, what to do about it, and the requests that show it.
+
+import { call, path, request } from "../api.js";
+import { ask } from "../chat/conversation.js";
+import { codeBlock, copyButton, oneAtATime } from "../parts/actions.js";
+import { element, icon } from "../parts/dom.js";
+import { kindChip, statusChip, titleOf, trend } from "../parts/findings.js";
+import { duration, figure, placeInCode, when } from "../parts/format.js";
+import { backLink, tiles } from "../parts/page.js";
+import { Table } from "../parts/table.js";
+import { showChat } from "../shell/layout.js";
+import { muteLabel, recentCounts, toggleMuted } from "./problems.js";
+import { REQUEST_COLUMNS } from "./requests.js";
+
+export async function problemView(view, id) {
+  const load = () => call("GET", path`problems/${id}`);
+  let problem = await load();
+  view.selection = { problem: id };
+
+  const explain = () => {
+    showChat();
+    ask(`Explain this problem in ${problem.route} (${titleOf(problem.kind)}), and how to fix it.`);
+  };
+  const readReport = async () => (await request("GET", path`problems/${id}/report`)).text();
+  const mute = element("button", { onclick: oneAtATime(() => toggleMuted(problem, view).then(refresh)) });
+  const example = element("a.button", {}, icon("trace"), "Open an example");
+  const askButton = element("button.primary", { onclick: explain }, icon("chat"), "Ask the copilot");
+  const actions = element("div.actions", {}, askButton, example, copyButton("Copy bug report", readReport), mute);
+  const [title, figures] = [element("div.problem-title"), element("div.stack")];
+  const examples = new Table({ label: "Examples", columns: REQUEST_COLUMNS, keyOf: (trace) => trace.id });
+  const examplesTitle = element("h3", {}, "Examples");
+  view.root.append(backLink("Problems", "#/problems"), title, actions, cause(problem), figures, examplesTitle, examples.element);
+
+  function draw(loaded) {
+    problem = loaded;
+    const chips = element("p", {}, kindChip(problem.kind), statusChip(problem.status), problem.service);
+    title.replaceChildren(chips, element("h2", {}, problem.route || problem.service), element("p.lede", {}, problem.detail));
+    mute.textContent = muteLabel(problem);
+    example.hidden = examplesTitle.hidden = !problem.examples.length;
+    example.href = path`#/requests/${problem.examples[0]?.id}`;
+    figures.replaceChildren(...history(problem));
+    examples.show(problem.examples);
+  }
+
+  draw(problem);
+  const refresh = view.live(load, draw);
+}
+
+/** Drawn once, so that a new occurrence does not take away what the reader has selected. */
+function cause({ code, subject, route, advice }) {
+  const unknown = ["The trace does not name the line. Start the app with ", element("code", {}, "tabmate trace"), ", and it will."];
+  const place = code
+    ? element("div.line-of-code", {}, icon("code"), element("code", {}, placeInCode(code)), copyButton("Copy", () => fileAndLine(code)))
+    : element("p.aside", {}, ...unknown);
+  const fix = element("p.advice", {}, element("b", {}, "How to fix it"), advice);
+  return element("div.stack", {}, place, subject !== route && codeBlock(subject), fix);
+}
+
+/** As an editor's "go to file" takes it. */
+const fileAndLine = (code) => (code.file ? placeInCode({ ...code, function: null }) : code.function);
+
+function history(problem) {
+  const recent = recentCounts(problem);
+  const all = tiles({
+    "Time lost": duration(problem.saving_ms),
+    Requests: figure(problem.count),
+    "First seen": when(problem.first_seen),
+    "Last seen": when(problem.last_seen),
+    [recent.period]: trend(recent),
+  });
+  if (problem.status !== "fixed" || !problem.fix) return [all];
+  const { at, before_ms: before, after_ms: after } = problem.fix;
+  return [element("p.fixed-note", {}, `Fixed (${when(at)}). The request took ${duration(before)}, and now takes ${duration(after)}.`), all];
+}

@@ -1,0 +1,93 @@
+// The team's problems, worst first.
+
+import { call, path, withQuery } from "../api.js";
+import { oneAtATime } from "../parts/actions.js";
+import { drawList, element, icon } from "../parts/dom.js";
+import { kindChip, statusChip, titleOf, trend } from "../parts/findings.js";
+import { counted, duration, figure, placeInCode } from "../parts/format.js";
+import { emptyNote, heading, searchBox } from "../parts/page.js";
+import { firstSteps } from "./first-steps.js";
+
+const STATUSES = ["open", "muted", "fixed", "all"];
+const PAGE = 100;
+
+export function problemsView(view) {
+  let [loaded, shown] = [null, PAGE];
+  const list = element("ol", { id: "problems", ariaLabel: "Problems" });
+  const [note, steps] = [emptyNote(), firstSteps()];
+  const filter = (changes) => {
+    view.setQuery(changes);
+    draw(loaded);
+  };
+  const tabs = STATUSES.map((status) => element("button", { onclick: () => filter({ status }) }, status, element("small")));
+  const kinds = element("select", { ariaLabel: "Kind", onchange: () => filter({ kind: kinds.value }) });
+  const search = searchBox(view, "Search problems", () => refresh());
+  const tools = element("div.tools", {}, element("div.segments", { role: "group", ariaLabel: "Status" }, ...tabs), search, kinds);
+  const more = element("button.more", { onclick: () => draw(loaded, PAGE) }, "Show more");
+  const title = heading("Problems", "Each cause once, ranked by the time that it has cost.");
+  const listing = element("div.stack", { hidden: true }, title, tools, list, note, more);
+  view.root.append(listing, steps.element);
+
+  async function load() {
+    const { problems } = await call("GET", withQuery("problems", { q: view.query.q }));
+    if (problems.length || view.query.q) return { problems };
+    const { total } = await call("GET", "traces?limit=1");
+    return { problems, requests: total };
+  }
+
+  function draw(data, extra = 0) {
+    [loaded, shown] = [data, shown + extra];
+    const { status = "open", kind, q } = view.query;
+    const ofKind = data.problems.filter((problem) => !kind || problem.kind === kind);
+    const having = (wanted) => ofKind.filter((problem) => wanted === "all" || problem.status === wanted);
+    STATUSES.forEach((its, at) => {
+      tabs[at].ariaPressed = its === status;
+      tabs[at].lastChild.textContent = figure(having(its).length);
+    });
+    const present = new Set(["", ...data.problems.map((problem) => problem.kind).sort(), kind ?? ""]);
+    drawList(kinds, [...present], String, (value) => new Option(value ? titleOf(value) : "All kinds", value));
+    kinds.value = kind ?? "";
+
+    const chosen = having(status);
+    drawList(list, chosen.slice(0, shown), ({ id }) => id, (problem) => row(problem, view, refresh));
+    more.hidden = chosen.length <= shown;
+    const nothing = q || kind ? "Nothing matches." : `No problem is ${status}.`;
+    note.textContent = chosen.length ? "" : nothing;
+    listing.hidden = data.requests !== undefined;
+    steps.show(data.requests);
+  }
+
+  const refresh = view.live(load, draw);
+}
+
+function row(problem, view, refresh) {
+  const { id, kind, route, service, subject, code, count, status } = problem;
+  const link = element("a.whole", { href: path`#/problems/${id}` }, route || service);
+  const what = element(
+    "div.what",
+    {},
+    element("h3", {}, kindChip(kind), link, status !== "open" && statusChip(status), element("small", {}, service)),
+    subject !== route && element("code.subject", { title: subject }, subject),
+    code && element("code.place", {}, icon("code"), element("span", {}, placeInCode(code))),
+  );
+  const cost = element("p.cost", {}, element("b", {}, duration(problem.saving_ms), element("small", {}, " lost")), counted(count, "request"));
+  const mute = element("button.round.quiet", { title: muteLabel(problem) }, icon(status === "muted" ? "bell" : "mute"));
+  mute.ariaLabel = `${muteLabel(problem)}: ${titleOf(kind)} in ${route}`;
+  mute.onclick = oneAtATime(() => toggleMuted(problem, view).then(refresh));
+  return element(`li.${status}`, {}, what, trend(recentCounts(problem)), cost, mute);
+}
+
+/** By the hour while the problem is less than a day old, and then by the day. */
+export function recentCounts({ trend: days, trend_hours: hours, first_seen: first }) {
+  const isYoung = Date.now() - new Date(first) < hours.length * 3600 * 1000;
+  return isYoung ? { counts: hours, period: `Last ${hours.length} hours` } : { counts: days, period: `Last ${days.length} days` };
+}
+
+export const muteLabel = ({ status }) => (status === "muted" ? "Unmute" : "Mute");
+
+export function toggleMuted({ id, status }, view) {
+  return view.attempt(async () => {
+    await call("PATCH", path`problems/${id}`, { status: status === "muted" ? "open" : "muted" });
+    return status === "muted" ? "Unmuted." : "Muted. It is now under Muted.";
+  });
+}

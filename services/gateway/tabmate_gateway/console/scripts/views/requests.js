@@ -1,0 +1,103 @@
+// Every trace that the user may see, as it comes.
+
+import { call, path, withQuery } from "../api.js";
+import { confirmDeletion, deleteButton } from "../parts/actions.js";
+import { element, icon } from "../parts/dom.js";
+import { kindChip } from "../parts/findings.js";
+import { counted, duration, figure, when } from "../parts/format.js";
+import { emptyNote, heading, searchBox } from "../parts/page.js";
+import { Table } from "../parts/table.js";
+import { go } from "../shell/router.js";
+
+const PAGE = 100;
+const MOST_IN_A_REPLY = 1000;
+
+export const REQUEST_COLUMNS = [
+  { name: "Time", style: "time", draw: (trace) => when(trace.started_at), sortBy: (trace) => Date.parse(trace.started_at) },
+  { name: "Request", style: "name", draw: requestName, sortBy: (trace) => trace.name },
+  { name: "Findings", style: "kinds", draw: outcome, sortBy: (trace) => -trace.findings },
+  { name: "Took", style: "number", draw: (trace) => duration(trace.request_ms), sortBy: (trace) => trace.request_ms },
+];
+
+function requestName({ id, name, service }) {
+  return [element("a.whole", { href: path`#/requests/${id}`, title: name }, name || "(unnamed)"), element("small", {}, service)];
+}
+
+function outcome({ kinds, failed }) {
+  if (kinds.length) return [...new Set(kinds)].map(kindChip);
+  return element(failed ? "span.error" : "span.aside", {}, failed ? "Failed" : "Healthy");
+}
+
+export function requestsView(view) {
+  let shown = PAGE;
+  const chosen = new Map();
+  const compare = element("button", { disabled: true, title: "Tick two requests", onclick: openComparison }, "Compare");
+  const columns = [
+    { name: "Compare", style: "control", draw: checkbox },
+    ...REQUEST_COLUMNS,
+    { name: "Delete", style: "control", draw: (trace) => deleteButton(trace.name, () => remove(trace)) },
+  ];
+  const table = new Table({ label: "Requests", columns, keyOf: (trace) => trace.id, view, sort: "-Time", onSort: () => refresh() });
+  const [note, count] = [emptyNote(), element("span.aside")];
+  const more = element("button.more", { hidden: true, onclick: showMore }, "Show more");
+  const add = element("a.button", { href: "#/upload" }, icon("plus"), "Add a trace");
+  const tools = element("div.tools", {}, searchBox(view, "Search requests", () => refresh()), count, compare);
+  view.root.append(heading("Requests", "Every trace that you may see, as it comes.", add), tools, table.element, note, more);
+
+  function checkbox(trace) {
+    const box = element("input", { type: "checkbox", value: trace.id, ariaLabel: `Compare: ${trace.name}`, checked: chosen.has(trace.id) });
+    box.onchange = () => choose(trace, box.checked);
+    return box;
+  }
+
+  /** A third takes the place of the first. */
+  function choose(trace, isChosen) {
+    if (isChosen) chosen.set(trace.id, trace);
+    else chosen.delete(trace.id);
+    if (chosen.size > 2) chosen.delete(chosen.keys().next().value);
+    for (const box of table.element.querySelectorAll("input")) box.checked = chosen.has(box.value);
+    compare.disabled = chosen.size < 2;
+    compare.classList.toggle("primary", !compare.disabled);
+  }
+
+  function openComparison() {
+    const [before, after] = [...chosen.values()].sort((one, other) => Date.parse(one.started_at) - Date.parse(other.started_at));
+    go(path`/compare/${before.id}/${after.id}`);
+  }
+
+  async function remove(trace) {
+    if (!(await confirmDeletion("Delete this trace?", `${trace.name}\n\nLinks to its waterfall will stop working.`))) return;
+    await view.attempt(async () => {
+      await call("DELETE", path`traces/${trace.id}`);
+      choose(trace, false);
+      return `Deleted ${trace.name}.`;
+    });
+    refresh();
+  }
+
+  function showMore() {
+    shown += PAGE;
+    refresh();
+  }
+
+  /** The server lists the newest first. Any other order needs them all. */
+  async function load() {
+    const wanted = table.sort === "-Time" ? shown : Infinity;
+    const traces = [];
+    let page;
+    do {
+      const limit = Math.min(wanted - traces.length, MOST_IN_A_REPLY);
+      page = await call("GET", withQuery("traces", { q: view.query.q, limit, cursor: page?.next }));
+      traces.push(...page.traces);
+    } while (page.next && traces.length < wanted);
+    return { traces, total: page.total, shown };
+  }
+
+  const refresh = view.live(load, ({ traces, total }) => {
+    table.show(traces, shown);
+    more.hidden = total <= shown;
+    count.textContent = total > shown ? `${figure(shown)} of ${figure(total)}` : counted(total, "request");
+    const nothing = view.query.q ? "Nothing matches." : "No request has come yet. Start your app under tracing, or add a trace.";
+    note.textContent = total ? "" : nothing;
+  });
+}

@@ -1,0 +1,77 @@
+// Traces from files and examples. Each gets a line in the chat, by name, and the last one's waterfall opens.
+
+import { path, request } from "../api.js";
+import { say } from "../chat/conversation.js";
+import { post } from "../chat/session.js";
+import { oneAtATime } from "../parts/actions.js";
+import { element, fromTemplate } from "../parts/dom.js";
+import { backLink, heading } from "../parts/page.js";
+import { go, showNews } from "../shell/router.js";
+
+const LARGEST_MB = 64;
+const ALL_CLEAR = "I found nothing wrong in that trace. Ask me about it, or look through its waterfall.";
+
+export function uploadView(view) {
+  const title = heading("Why was that slow?", "Give Tabmate a trace. It finds the cause, to the millisecond, and you can ask about it.");
+  view.root.append(backLink("Requests", "#/requests"), element("div.stack.reading", {}, title, uploadArea()));
+}
+
+export function uploadArea() {
+  const area = fromTemplate("upload");
+  area.getElementById("file").onchange = ({ target }) => {
+    addFiles([...target.files]);
+    target.value = "";
+  };
+  for (const button of area.getElementById("examples").children) {
+    button.onclick = oneAtATime(() => addAll([{ name: `${button.dataset.example}.json`, read: () => example(button.dataset.example) }]));
+  }
+  return area;
+}
+
+export function acceptDrops(page) {
+  const setDragging = (on) => document.body.classList.toggle("dragging", on);
+  page.ondragover = (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    setDragging(true);
+  };
+  page.ondragleave = () => setDragging(false);
+  page.ondrop = (event) => {
+    setDragging(false);
+    if (!event.dataTransfer.files.length) return;
+    event.preventDefault();
+    addFiles([...event.dataTransfer.files]);
+  };
+}
+
+const addFiles = (files) => addAll(files.map((file) => ({ name: file.name, read: () => checked(file) })));
+
+function checked(file) {
+  if (file.size > LARGEST_MB * 2 ** 20) throw new Error(`It is larger than ${LARGEST_MB} MB.`);
+  if (!file.size) throw new Error("It is empty.");
+  return file;
+}
+
+async function example(name) {
+  const response = await request("GET", `console/examples/${name}.json`);
+  return response.blob();
+}
+
+async function addAll(files) {
+  const failures = [];
+  let toOpen;
+  for (const { name, read } of files) {
+    showNews(`Analysing ${name}…`);
+    try {
+      const { summary, traces } = await post("traces", await read());
+      say({ type: "file", name }, { type: "text", text: summary || ALL_CLEAR });
+      toOpen = traces.find(({ findings }) => findings) ?? traces[0];
+    } catch (error) {
+      say({ type: "file", name }, { type: "error", message: error.message });
+      failures.push(`${name}: ${error.message}`);
+    }
+  }
+  if (toOpen) go(path`/requests/${toOpen.id}`);
+  // The chat may be out of sight.
+  showNews(failures.length ? new Error(failures.join("\n")) : "");
+}

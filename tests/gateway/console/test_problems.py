@@ -1,0 +1,96 @@
+import pytest
+from playwright.async_api import expect
+
+from tests.gateway.console.actions import button, clipboard, export, last_answer, otlp, question_box, waterfall
+
+pytestmark = pytest.mark.browser
+
+
+def problems(page):
+    return page.locator("#problems li")
+
+
+async def test_a_lead_reaches_the_worst_problems_line_of_code_and_acts_on_it(copilot, page, provider):
+    client = await copilot("llm-worker", "interactions")
+    often = [otlp("/orders", queries=20) for _ in range(3)]
+    await export(client, otlp("/stock", queries=40, table="shelves"), *often, otlp("/"))
+    await page.goto(client.url)
+    await expect(problems(page).get_by_role("link")).to_have_text(["GET /orders", "GET /stock"])
+    await expect(problems(page).first).to_contain_text("3 requests")
+
+    await problems(page).first.click()
+    await expect(page.locator(".line-of-code code")).to_have_text("shop/views.py:42 in list_lines")
+    await expect(page.locator(".line-of-code")).to_be_in_viewport()
+
+    await button(page, "Copy bug report").click()
+    await expect(button(page, "Copied")).to_be_visible()
+    assert (
+        await clipboard(page) == (await client.get(f"/problems/{page.url.rpartition('/')[2]}/report")).content.decode()
+    )
+    await button(page, "Ask the copilot").click()
+    await expect(page.get_by_text("Hello from the provider.")).to_be_visible()
+    assert "shop/views.py:42 in list_lines" in provider.requests[-1].text
+    await page.get_by_role("link", name="Open an example").click()
+    await expect(waterfall(page).locator("#findings")).to_contain_text("shop/views.py:42 in list_lines")
+
+
+async def test_the_empty_list_gives_the_command_and_notices_the_first_span(console, page):
+    client = await console("interactions")
+    await expect(page.locator("#view pre")).to_contain_text(f"tabmate trace --url {client.url} -- ")
+    await expect(page.get_by_text("Waiting for the first span…")).to_be_visible()
+    await export(client, otlp("/"))
+    await expect(page.get_by_text("Spans are arriving: 1 request so far")).to_be_visible()
+    await export(client, otlp("/orders", queries=20))
+    await expect(problems(page)).to_have_count(1)
+    await expect(last_answer(page)).to_contain_text("N+1")
+
+
+async def test_problems_are_searched_filtered_and_muted(console, page):
+    client = await console("interactions")
+    await export(client, otlp("/orders", queries=20), otlp("/report<img>", queries=1, query_ms=3000, table="sales"))
+    links = problems(page).get_by_role("link")
+    await expect(links).to_have_text(["GET /report<img>", "GET /orders"])
+    await page.get_by_label("Kind").select_option("N+1")
+    await expect(links).to_have_text(["GET /orders"])
+    await page.get_by_role("searchbox").fill("sales")
+    await expect(page.get_by_text("Nothing matches.")).to_be_visible()
+    await page.get_by_label("Kind").select_option("All kinds")
+    await expect(links).to_have_text(["GET /report<img>"])
+    await page.get_by_role("searchbox").clear()
+
+    await page.get_by_role("button", name="Mute: Slow query").dblclick()
+    await expect(links).to_have_text(["GET /orders"])
+    await page.get_by_role("button", name="muted 1").click()
+    await page.reload()
+    await page.get_by_role("button", name="Unmute: Slow query").click()
+    await expect(page.get_by_role("button", name="open 2")).to_be_visible()
+
+
+async def test_a_finding_takes_neither_the_keyboard_nor_the_waterfall_being_read(console, page):
+    client = await console("interactions")
+    await export(client, otlp("/orders", queries=20))
+    await last_answer(page).get_by_role("link", name="waterfall").click()
+    await question_box(page).focus()
+    await expect(waterfall(page).locator("#name")).to_have_text("GET /orders")
+    await page.keyboard.type("why is")
+    await export(client, otlp("/stock", queries=20, table="shelves"))
+    await expect(last_answer(page)).to_contain_text("/stock")
+    await page.keyboard.type(" it slow")
+    await expect(question_box(page)).to_have_value("why is it slow")
+    await expect(waterfall(page).locator("#name")).to_have_text("GET /orders")
+
+
+async def test_a_hidden_tab_and_a_second_tab_both_show_the_findings_of_forty_page_loads(console, page):
+    await page.add_init_script("Object.defineProperty(document, 'hidden', { value: true, configurable: true })")
+    client = await console("interactions")
+    second = await page.context.new_page()
+    await second.goto(client.url)
+    await expect(second.locator("main")).to_be_visible()
+    names = [f"{first}{last}" for first in "abcde" for last in "stuvwxyz"]
+    await export(client, *(otlp(f"/{name}", queries=12, table=name) for name in names))
+
+    await expect(problems(second)).to_have_count(40)
+    await expect(last_answer(page)).to_contain_text("N+1")
+    await expect(second.locator("#log")).to_have_text(await page.locator("#log").text_content())
+    await page.evaluate("delete document.hidden")
+    await expect(problems(page)).to_have_count(40)
