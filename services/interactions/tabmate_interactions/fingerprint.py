@@ -6,7 +6,7 @@ from tabmate_interactions.detectors.evidence import Evidence
 from tabmate_interactions.spans import digest
 from tabmate_interactions.trace import Trace
 
-_ORIGIN = re.compile(r"\w+://[^/\s]*")
+_ORIGIN = re.compile(r"\b\w++://[^/\s]*")
 # Numbers and hashes that tools add: to a bundle's file, and to the names of closures and lambdas.
 _GENERATED = re.compile(r"[.-](?=[a-z]*\d)\w{6,}(?=\.[cm]?js\Z)|(?<=[$_])\d+(?:_\d+)?\b(?!\.py)|(?<=\.func)\d+")
 

@@ -9,7 +9,9 @@ from tabmate_interactions.detectors.evidence import Case, Evidence, about_calls,
 from tabmate_interactions.spans import MILLISECOND
 from tabmate_interactions.trace import spell
 
-_TAKES_A_LOCK = re.compile(r"\bfor (?:no key )?(?:update|share)\b|\Alock\b|advisory_\w*lock|get_lock", re.IGNORECASE)
+_TAKES_A_LOCK = re.compile(
+    r"\bfor (?:no key )?(?:update|share)\b|\Alock\b|advisory_\w{0,9}lock|get_lock", re.IGNORECASE
+)
 
 
 def slow_query(case: Case) -> Iterator[Evidence]:

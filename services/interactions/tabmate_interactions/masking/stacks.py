@@ -18,7 +18,7 @@ _FRAMES = [
         r"at (?:async )?(?P<file>[^\s()]+?):(?P<line>\d+):\d+(?: \{)?",  # Node, in a function without a name
         r"at (?:\S*/)?(?P<function>[\w.$<>]+)\((?P<file>[\w$]+\.\w+):(?P<line>\d+)\).*",  # Java
         r"at (?P<function>[^\s()]+)\([^()]*\) in (?P<file>.+):line (?P<line>\d+)",  # .NET
-        r"at (?:\S*/)?(?P<function>[^\s()]+\.[^\s()]+)\([\w\s,.`&<>\[\]]*\)",  # Java and .NET, without symbols
+        r"at (?:\S*/)?(?P<function>[^\s()][^\s().]*+\.[^\s()]++)\([\w\s,.`&<>\[\]]*\)",  # Java and .NET, no symbols
         r"(?:from )?(?P<file>[^\s:]\S*?):(?P<line>\d+):in [`'](?P<function>[^']+)'(?P<message>: .*)?",  # Ruby
         r"#\d+ (?P<file>\S+)\((?P<line>\d+)\): (?P<function>[^(]+)(?P<arguments>.*)",  # PHP
     )

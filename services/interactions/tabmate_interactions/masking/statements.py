@@ -5,17 +5,17 @@ from functools import lru_cache
 
 MAX_STATEMENT = 4000
 
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
-_LITERALS = rf"""
+# Whatever is left open runs to the end of the statement. Otherwise each later opening would be tried in turn.
+_LITERALS = r"""
     (?=[-/#\['"`$\dA-Fa-fEeNnQqXx]) (?:
-      (?P<comment> /\*.*?(?:\*/|\Z) | --[^\n]* | (?<!\S)\#[ ][^\n]*'[^\n]*\n )
-    | \b[Nn]?[Qq]' (?: \[.*?\]' | \(.*?\)' | \{{.*?\}}' | <.*?>' | (?P<mark>[!#|~^]).*?(?P=mark)' )
+      (?P<comment> /\*.*?(?:\*/|\Z) | --[^\n]* | (?<!\S)\#[ ][^\n']{0,200}+'[^\n]{0,200}+\n )
+    | \b[Nn]?[Qq]' (?: \[.*?\]' | \(.*?\)' | \{.*?\}' | <.*?>' | (?P<mark>[!#|~^]).*?(?P=mark)' | [\[({<!\#|~^].* )
     # Dialects disagree on whether \' ends a string, so such a string runs to the statement's last quote.
     | (?:\b[EeNnXxBb])? '(?:[^'\\]|''|\\[^'])*+ (?: ' | \\'(?:.*')? | (?P<unclosed> \\?\Z ) )
     | (?<![\w$]) \$(?P<tag>[A-Za-z_]*)\$ .*? (?:\$(?P=tag)\$|\Z)
-    | (?P<quoted> {_QUOTED} | "[^"]*\Z )
+    | (?P<quoted> "(?:[^"\\]|\\.)*+ (?: " | \\?\Z ) )
     | (?P<name> `[^`]*` | BRACKETED )
-    | \b[\dA-Fa-f]{{8}}(?:-[\dA-Fa-f]{{4}}){{3}}-[\dA-Fa-f]{{12}}\b
+    | \b[\dA-Fa-f]{8}(?:-[\dA-Fa-f]{4}){3}-[\dA-Fa-f]{12}\b
     | (?<![\w$@?])(?<![\s(=,]:) \d[\w.]*(?:(?<=[eE])[-+]\d+)?
     )"""
 # Brackets hold a name in SQL Server. Elsewhere they may hold an array, so only words with an apostrophe are a name.
@@ -25,7 +25,7 @@ _LITERAL = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _COMPARED_NUMBER = re.compile(r"= \d+(?![-.\w])")
-_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|/\*.*?\*/|--[^\n]*""", re.DOTALL)
+_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|/\*.*?(?:\*/|\Z)|--[^\n]*""", re.DOTALL)
 # Double quotes hold a name in standard SQL, and a string in MySQL, SQLite and JSON. The place tells which.
 _BEFORE_A_VALUE = re.compile(
     r"(?:[=<>:]|\b(?:like|between|then|else|by(?<=identified by)|password))\s*\Z", re.IGNORECASE
@@ -89,10 +89,9 @@ def _mask_literals(statement: str, system: str) -> str:
         if match.lastgroup != "quoted":
             return "?"
         before, seen = statement[seen : match.start()], match.end()
-        for begin in _VALUES_BEGIN.finditer(before):
-            in_values = not _VALUES_END.search(before, begin.end())
-        if in_values and not _VALUES_BEGIN.search(before):
-            in_values = not _VALUES_END.search(before)
+        beginnings = [begin.end() for begin in _VALUES_BEGIN.finditer(before)]
+        if beginnings or in_values:
+            in_values = not _VALUES_END.search(before, max(beginnings, default=0))
         if _AFTER_A_NAME.match(statement, seen) or _BEFORE_A_COLLECTION.match(statement[: min(match.start(), 40)]):
             return match[0]
         is_value = quotes_are_strings or in_values or _BEFORE_A_VALUE.search(before[-20:])
