@@ -10,7 +10,6 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from tabmate.stores.traces.store import TraceStore
 from tabmate_interactions.exports.parcels import MAX_TRACES_PER_EXPORT
 from tests.support.client import Client
 from tests.support.trace_builders import encode, fetch, flatten, loop, otlp, protobuf, request
@@ -67,7 +66,7 @@ async def test_the_real_exporter_is_heard(client):
     assert "KeyError" in news
 
 
-async def test_spans_from_two_services_in_any_order_and_sent_twice_are_one_trace(client, settled, redis, keys):
+async def test_spans_from_two_services_in_any_order_and_sent_twice_are_one_trace(client, settled):
     session, spans = await client.session(), orders()
     zipped = gzip.compress(protobuf(spans[2:9], f"{1:032x}"))
 
@@ -81,7 +80,7 @@ async def test_spans_from_two_services_in_any_order_and_sent_twice_are_one_trace
     news = await poll(client, session)
     assert (news.count("GET /orders took 132 ms"), news.count("12 times")) == (1, 1)
     assert await poll(client, session) == ""
-    assert (await TraceStore(redis, keys).latest("local", session)).summary.span_count == len(spans)
+    assert (await client.get(f"/traces/{1:032x}")).json["summary"]["span_count"] == len(spans)
 
 
 async def test_late_spans_complete_a_trace_without_counting_or_telling_it_again(client, settled):

@@ -8,7 +8,7 @@ from fastapi import Request
 from pydantic import BaseModel, Field, ValidationError
 
 from tabmate.stores.sessions import Session
-from tabmate.stores.sightings import Browser, Sighting
+from tabmate.stores.sightings import MASK, Browser, Sighting
 from tabmate_gateway.state import State
 
 _LONGEST_PATH = 1000
@@ -48,7 +48,7 @@ def sighting_in(body: bytes, request: Request, session: Session) -> Sighting | N
         kind=echoed.kind,
         at=min(max(echoed.at, now - _OLDEST_ECHO_SECONDS), now),  # the caller could have written any time
         origin=echoed.origin,
-        folder=_TOKEN.sub("***", echoed.path),
+        folder=_TOKEN.sub(MASK, echoed.path),
         browser=_browser(request),
     )
 

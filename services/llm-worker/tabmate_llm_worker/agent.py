@@ -36,6 +36,8 @@ from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.policy import DirectCall, Policy
 from tabmate_llm_worker.preparation import Prepared, Preparer
 from tabmate_llm_worker.toolbox import Toolbox
+from tabmate_llm_worker.tools.context import current_question
+from tabmate_llm_worker.tools.muting import mute_order
 from tabmate_llm_worker.tools.runner import ToolRunner
 from tabmate_llm_worker.tools.tool import Tool
 
@@ -64,6 +66,7 @@ class Agent:
     keys: Keys
 
     async def answer(self, job: Question, run: Run) -> None:
+        current_question.set(job)
         past = await self._conversation(job)
         await self.toolbox.servers.started()
         journal = Journal(run)
@@ -92,7 +95,7 @@ class Agent:
         return replace(commit, commands=[*commit.commands, *asking, *counting])
 
     async def _answer_question(self, job: Question, run: Run, past: Conversation, runner: ToolRunner) -> None:
-        direct_call = self._direct_call(job.text)
+        direct_call = self._direct_call(job.text) or await mute_order(job, self.preparer.traces)
         if direct_call:
             proposal = await direct.call_directly(direct_call, self.toolbox, runner)
             if proposal:

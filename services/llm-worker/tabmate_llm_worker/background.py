@@ -5,20 +5,23 @@ from datetime import UTC, datetime
 
 from tabmate.jobs.knowledge import Passage
 from tabmate.jobs.memories import Memory
-from tabmate.stores.traces.store import StoredTrace
 from tabmate_llm_worker.knowledge import citing
 from tabmate_llm_worker.prompt import as_data
 from tabmate_llm_worker.shortening import shorten
-from tabmate_llm_worker.traces.digest import digest
+from tabmate_llm_worker.traces.digest import digest, digest_of_call, digest_of_problem
+from tabmate_llm_worker.traces.lookup import Subject
 
 
 def background(
-    memories: Sequence[Memory], passages: Sequence[Passage], trace: StoredTrace | None, notes: Sequence[str], room: int
+    memories: Sequence[Memory], passages: Sequence[Passage], subject: Subject, notes: Sequence[str], room: int
 ) -> list[str]:
     """`room` is the characters that the page's notes may take."""
     parts = {
         "What the user's page sent, oldest first:": "\n".join(shorten(note, room // len(notes)) for note in notes),
-        "The latest trace of the user's app:": digest(trace.summary) if trace else "",
+        "The address of the user's page:": subject.address,
+        "The problem that the user asks about:": digest_of_problem(subject.problem) if subject.problem else "",
+        "The latest trace of the user's app:": "".join(digest(trace.summary) for trace in subject.traces[:1]),
+        "Other requests that the page made:": "\n".join(digest_of_call(call.summary) for call in subject.traces[1:]),
         f"What you remember of this user (today is {datetime.now(UTC):%Y-%m-%d}):": "\n".join(
             f"[{memory.created_at:%Y-%m-%d}] {memory.text}" for memory in memories
         ),

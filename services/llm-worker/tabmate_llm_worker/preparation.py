@@ -8,7 +8,6 @@ from tabmate.jobs.knowledge import Passage
 from tabmate.jobs.memories import Memory
 from tabmate.jobs.questions import Question
 from tabmate.stores.sessions import Conversation, Turn
-from tabmate.stores.traces.store import StoredTrace, TraceStore
 from tabmate_llm_worker.background import background
 from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.knowledge import citing
@@ -16,6 +15,7 @@ from tabmate_llm_worker.model.profiles import Profile
 from tabmate_llm_worker.model.replies import Message
 from tabmate_llm_worker.policy import Policy
 from tabmate_llm_worker.prompt import Prompt, instructions
+from tabmate_llm_worker.traces.lookup import Subject, TraceLookup
 
 if TYPE_CHECKING:
     from tabmate_llm_worker.knowledge.library import Knowledge
@@ -40,7 +40,7 @@ class Preparer:
     profile: Profile
     policy: Policy
     window: Window
-    traces: TraceStore
+    traces: TraceLookup
     memories: "Memories | None"
     knowledge: "Knowledge | None"
 
@@ -48,7 +48,7 @@ class Preparer:
         history = self._history(job, past)
         turns_in_prompt = past.turns[len(past.turns) - len(history) :]
 
-        trace = await self._latest_trace(job)
+        subject = Subject() if self.policy.forced_tool(job.text) else await self.traces.subject(job)
         pending = self.memories.begin_exchange(job.session) if self.memories else None
         recalled = await self._recall(job, turns_in_prompt, pending)
         passages = await self._look_up(job, pending)
@@ -59,9 +59,9 @@ class Preparer:
             question=job.text,
             summary=past.summary,
             history=history,
-            background=background(recalled, passages, trace, past.notes, self.profile.tool_output_characters // 2),
+            background=background(recalled, passages, subject, past.notes, self.profile.tool_output_characters // 2),
         )
-        return Prepared(prompt, trace is not None, pending, passages, past.base_url or job.base_url)
+        return Prepared(prompt, subject.has_more, pending, passages, past.base_url or job.base_url)
 
     async def sources(self, job: Question, prepared: Prepared) -> str:
         """Markdown for the end of the answer, or "" if the model has read none of the team's documents."""
@@ -74,11 +74,6 @@ class Preparer:
         if job.session:
             return self.window.of_session(past.turns, past.count)
         return self.window.of_caller(job.messages)
-
-    async def _latest_trace(self, job: Question) -> StoredTrace | None:
-        if not job.session or self.policy.forced_tool(job.text):
-            return None
-        return await self.traces.latest(job.user, job.session)
 
     async def _recall(
         self, job: Question, turns_in_prompt: Sequence[Turn], pending: "PendingExchange | None"

@@ -20,7 +20,6 @@ from tabmate.runtime.tasks import running
 from tabmate.stores.keys import Keys
 from tabmate.stores.provider_health import ProviderHealth
 from tabmate.stores.sessions import Sessions
-from tabmate.stores.traces.store import TraceStore
 from tabmate_llm_worker.agent import Agent
 from tabmate_llm_worker.approvals.store import ApprovalStore
 from tabmate_llm_worker.history import Window
@@ -36,9 +35,11 @@ from tabmate_llm_worker.prompt import Prompt, instructions
 from tabmate_llm_worker.summary import Summariser
 from tabmate_llm_worker.toolbox import Toolbox
 from tabmate_llm_worker.tools.mcp_servers import open_mcp_servers
+from tabmate_llm_worker.tools.muting import mute_tool
 from tabmate_llm_worker.tools.team import team_tools
 from tabmate_llm_worker.tools.tool import Tool
 from tabmate_llm_worker.tools.traces import trace_tool
+from tabmate_llm_worker.traces.lookup import TraceLookup
 
 if TYPE_CHECKING:
     from tabmate_llm_worker.knowledge.library import Knowledge
@@ -84,7 +85,7 @@ async def open_agent(
             _open_searches(settings, folder.path, redis, keys, chat.profile.tool_output_characters)
         )
 
-        traces = TraceStore(redis, keys)
+        traces = TraceLookup(redis, keys)
         policy = policy_for(chat.profile)
         yield Agent(
             settings=settings,
@@ -93,7 +94,9 @@ async def open_agent(
             policy=policy,
             window=window,
             preparer=Preparer(folder.prompt, chat.profile, policy, window, traces, memories, knowledge),
-            toolbox=Toolbox(policy, team_tools(folder.path), servers, trace_tool(traces, sessions), built_in_tools),
+            toolbox=Toolbox(
+                policy, team_tools(folder.path), servers, trace_tool(traces), built_in_tools, [mute_tool(traces)]
+            ),
             memories=memories,
             sessions=sessions,
             approvals=ApprovalStore(redis, keys),

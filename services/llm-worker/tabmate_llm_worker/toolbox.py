@@ -22,6 +22,8 @@ class Toolbox:
     """Of use only once there is a trace."""
     built_in: Sequence[Tool] = ()
     """Tabmate's other tools, such as memory."""
+    commands: Sequence[Tool] = ()
+    """Those that only code calls, on the user's own words."""
 
     def offered(self, question: str, *, has_traces: bool, roles: Collection[str] = ()) -> list[Tool]:
         own = [_CLOCK, *self.built_in]
@@ -31,10 +33,10 @@ class Toolbox:
         return list(self._with_added_tools(wanted, roles).values())
 
     def find(self, name: str, roles: Collection[str]) -> Tool | None:
-        return self._with_added_tools([_CLOCK, *self.built_in, self.traces], roles).get(name)
+        return self._with_added_tools([_CLOCK, *self.built_in, *self.commands, self.traces], roles).get(name)
 
     def _with_added_tools(self, own: Sequence[Tool], roles: Collection[str]) -> dict[str, Tool]:
         """A team's tool replaces its namesake. An MCP server's gets another name."""
-        taken = {tool.name for tool in [_CLOCK, *self.built_in, self.traces, *self.team, PLAN]}
+        taken = {tool.name for tool in [_CLOCK, *self.built_in, *self.commands, self.traces, *self.team, PLAN]}
         tools = [*own, *self.team, *self.servers.tools(beside=taken)]
         return {tool.name: tool for tool in tools if tool.is_for(roles)}

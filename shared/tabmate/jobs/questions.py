@@ -20,6 +20,9 @@ class Asker(BaseModel, frozen=True):
     name: str = ""
     email: str | None = None
     roles: frozenset[str] = frozenset()
+    is_maintainer: bool = False
+    sees_problems: bool = True
+    """False for an API key that may only chat."""
 
 
 class Question(Job, frozen=True):
@@ -34,6 +37,10 @@ class Question(Job, frozen=True):
     """None from the first release's gateway."""
     session: str | None = None
     """Its history is the context, and the turn is added to it."""
+    trace: str = ""
+    """The id of the trace that it is about, if that is not the session's latest."""
+    problem: str = ""
+    """The id of the problem that it is about."""
     messages: list[Message] = Field(default_factory=list)
     """Without a session: what the caller sent before the question."""
     sampling: dict[str, JsonValue] = Field(default_factory=dict)

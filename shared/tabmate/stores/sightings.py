@@ -4,6 +4,7 @@ import ipaddress
 import time
 from collections.abc import Mapping
 from typing import Literal, Self
+from urllib.parse import unquote
 
 from pydantic import BaseModel
 from redis.asyncio import Redis
@@ -19,6 +20,7 @@ Kind = Literal["page", "form", "call", "start"]
 not sighted at all, so the `start` of the session stands in for it."""
 
 KEPT_SECONDS = 360  # for as long as a trace takes late spans
+MASK = "***"
 _MOST = 5000
 
 
@@ -105,6 +107,15 @@ class Sightings:
     @property
     def _taken(self) -> str:
         return self._keys.sightings("taken")
+
+
+def is_in_folder(path: str, folder: str) -> bool:
+    """Whether a sighting with this folder can be of this path. Either may have had a segment masked."""
+    traced = unquote(path[1 : path.rfind("/")]).split("/")
+    sighted = unquote(folder).split("/")
+    if len(traced) != len(sighted):
+        return False
+    return all(one == other or MASK in one + other for one, other in zip(traced, sighted, strict=True))
 
 
 def _bound(pipe: Pipeline, key: str) -> None:

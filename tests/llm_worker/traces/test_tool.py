@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.client import Client
 from tests.support.provider import calls, says
 from tests.support.rendering import links, rows, tokens, words
 from tests.support.trace_reports import MARKUP, example, full_of, orders
@@ -57,10 +58,9 @@ async def test_slow_methods_are_a_bound_prompt_too(client, session, keep, provid
 
 
 @pytest.mark.parametrize("prompt", [SLOW_QUERIES, COMPARE])
-async def test_with_no_trace_a_bound_prompt_says_how_to_get_one(client, session, keep, prompt):
-    await keep(await client.session(), orders())
+async def test_with_no_trace_a_bound_prompt_says_how_to_get_one(client, session, prompt):
     answer = await client.ask(session, prompt)
-    assert answer.text.startswith("There is no trace in this session yet.")
+    assert answer.text.startswith("There is no trace yet.")
     assert not answer.failure
 
 
@@ -78,9 +78,9 @@ async def test_the_tool_and_the_digest_come_only_with_a_trace(client, session, k
     assert ["run 48 times" in str(request.body["messages"]) for request in provider.requests] == [False, True]
 
 
-async def test_one_run_is_not_compared(client, session, keep):
-    await keep(session, orders())
-    assert (await client.ask(session, COMPARE)).text.startswith("There is only one trace so far.")
+async def test_a_run_is_never_compared_with_another_request(client, session, keep):
+    await keep(session, orders(name="GET /", trace="a0"), orders())
+    assert (await client.ask(session, COMPARE)).text.startswith("There is no earlier run of GET /orders.")
 
 
 async def test_a_run_is_compared_with_the_last_run_of_the_same_request(client, session, keep):
@@ -139,3 +139,53 @@ async def test_markup_in_a_trace_stays_text_in_the_table_and_the_chart(client, s
     [fence] = [token for token in tokens(answer.text) if token.type in ("fence", "image")]
     assert "<" not in fence.content
     assert json.loads(fence.content)["yAxis"]["data"][0][:30] == rows(answer.text)[1][0][:30] == MARKUP[:30]
+
+
+async def test_a_new_session_and_the_messages_api_reach_earlier_traces_and_problems(
+    client, session, keep, called, provider
+):
+    page = await keep(await client.session(), orders(), orders(trace="a2"))
+
+    assert links((await client.ask(session, SLOW_QUERIES)).text) == [client.url + page]
+    seen, _ = await called(show="problems")
+    assert rows(seen)[1][0].startswith("N+1 in GET /orders")
+    assert rows(seen)[1][1] == "2"
+
+    provider.queue(calls(("traces", {"show": "problems", "problem": "order_lines"})), says("That is all."))
+    reply = await client.post("/v1/chat/completions", {"messages": [{"role": "user", "content": "What is slow?"}]})
+    assert client.url + page in links(reply.json["choices"][0]["message"]["content"])
+
+
+async def test_a_key_that_may_only_chat_reaches_nothing_beyond_its_session(copilot, keep):
+    client = Client((await copilot(api_keys="bot:a-secret", api_key_scopes="bot:chat")).url, "a-secret")
+    await keep(await client.session(), orders())
+
+    assert (await client.ask(await client.session(), SLOW_QUERIES)).text.startswith("There is no trace yet.")
+
+
+async def test_a_question_is_about_the_trace_or_the_problem_that_was_selected(client, session, keep, provider):
+    page = await keep(session, orders(trace="a" * 16))
+    await keep(session, example("healthy"))
+    [problem] = (await client.get("/problems")).json["problems"]
+
+    assert links((await client.ask(session, SLOW_QUERIES, trace="a" * 16)).text) == [client.url + page]
+    await client.ask(await client.session(), "How do I fix it?", problem=problem["id"])
+    assert "seen in 1 request" in provider.requests[-1].text
+    assert "run 48 times" in provider.requests[-1].text
+
+
+async def test_mute_this_mutes_what_the_session_heard_last_with_no_model_call(client, session, keep, provider):
+    await keep(session, example("error"))
+    await keep(session, orders())
+
+    async def statuses():
+        return {problem["kind"]: problem["status"] for problem in (await client.get("/problems")).json["problems"]}
+
+    assert words((await client.ask(session, "Mute this.")).text).startswith("Muted: N+1 in GET /orders.")
+    assert await statuses() == {"n_plus_one": "muted", "error": "open"}
+    await client.ask(session, "unmute this")
+    assert await statuses() == {"n_plus_one": "open", "error": "open"}
+    assert not provider.requests
+
+    await client.ask(session, "How do I mute this microphone?")
+    assert "mute" not in str(provider.requests[-1].body["tools"])

@@ -25,7 +25,13 @@ class Caller:
     @property
     def asker(self) -> Asker:
         """What the agent, and a team's tools, may know of them."""
-        return Asker(name=self.name, email=self.email, roles=self.roles)
+        return Asker(
+            name=self.name,
+            email=self.email,
+            roles=self.roles,
+            is_maintainer=self.is_maintainer,
+            sees_problems="problems" in self.scopes,
+        )
 
     @property
     def viewer(self) -> Viewer:

@@ -74,6 +74,4 @@ async def examples_of(problem: Problem, viewer: Viewer, gateway: State) -> list[
 
 
 def searchable(problem: Problem) -> str:
-    finding = problem.finding
-    parts = problem.id, finding.kind, TITLES[finding.kind], finding.service, problem.route, finding.subject
-    return " ".join([*parts, str(finding.code or ""), finding.detail, *problem.addresses])
+    return f"{problem.searchable} {TITLES[problem.finding.kind]}"

@@ -29,6 +29,8 @@ _STREAM: dict[str, Any] = {"text/event-stream": {}}
 class Asking(BaseModel):
     question: str = Field(max_length=MAX_QUESTION, examples=["Why was that slow?"])
     resumable: bool = Field(False, description="Go on after a hang-up, to be read at `…/answers/{X-Answer-Id}`.")
+    trace: str | None = Field(None, max_length=500, description="The id of the trace that this is about.")
+    problem: str | None = Field(None, max_length=100, description="The id of the problem that this is about.")
 
 
 @router.post("/sessions/{id}/questions", responses={200: {"content": _STREAM}})
@@ -47,7 +49,14 @@ async def ask(id: str, body: Asking, request: Request, gateway: Gateway, caller:
         await gateway.sessions.set_heard(id, "")
     sidebar = Sidebar(heard=body.question if session.just_said(body.question) else "")
     deliver_later = streamed and not body.resumable and gateway.folder.manifest.options.finish_abandoned_answers
-    job = Question(user=caller.id, asker=caller.asker, session=id, text=body.question)
+    job = Question(
+        user=caller.id,
+        asker=caller.asker,
+        session=id,
+        text=body.question,
+        trace=body.trace or "",
+        problem=body.problem or "",
+    )
     feed = await gateway.bus.open(
         job, lane=id, cap=gateway.limits.running_cap, detached=body.resumable or deliver_later
     )

@@ -8,9 +8,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from urllib.parse import unquote
 
-from tabmate.stores.sightings import Sighting
+from tabmate.stores.sightings import Sighting, is_in_folder
 from tabmate.stores.unclaimed import WAIT_SECONDS, ServedRequest
 
 # All in seconds
@@ -21,7 +20,6 @@ _LONGEST_EXPORT_DELAY = 6.0  # an SDK holds spans back for 5
 _LONGEST_RETRY = 16.0  # the extension sends a sighting again after 5 and 10 more
 _OWN_TRACE_DUE = 3.0  # beyond the exporter's delay
 
-_MASK = "***"
 # The rules report no such request, and one would take the sighting of the page that it belongs to.
 _ASSET = re.compile(r"\.(?:css|m?js|map|ico|png|jpe?g|gif|svg|webp|avif|woff2?|ttf)$", re.IGNORECASE)
 
@@ -89,15 +87,7 @@ def earliest_sighting(request: ServedRequest) -> float:
 def _is_possible(seeker: Seeker, sighting: Sighting) -> bool:
     if seeker.user not in (None, sighting.user) or _ASSET.search(seeker.request.path):
         return False
-    return sighting.kind == "start" or _is_in_folder(seeker.request.path, sighting.folder)
-
-
-def _is_in_folder(path: str, folder: str) -> bool:
-    traced = unquote(path[1 : path.rfind("/")]).split("/")
-    sighted = unquote(folder).split("/")
-    if len(traced) != len(sighted):
-        return False
-    return all(one == other or _MASK in one or _MASK in other for one, other in zip(traced, sighted, strict=True))
+    return sighting.kind == "start" or is_in_folder(seeker.request.path, sighting.folder)
 
 
 def _best(seeker: Seeker, sightings: Sequence[Sighting], taken: Mapping[str, str], now: float) -> list[_Candidate]:

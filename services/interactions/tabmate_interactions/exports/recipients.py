@@ -44,17 +44,17 @@ class Recipients:
         """By the key of each trace."""
         # A `session.id` is as likely to be the application's own.
         named = await self._sessions({trace.session for trace in traces if trace.session})
-        unnamed = [trace for trace in traces if trace.session not in named]
-        matches = await self._match([Seeker(one.key, one.request, one.user) for one in unnamed if one.request])
+        matches = await self._match([Seeker(one.key, one.request, one.user) for one in traces if one.request])
         sighting = await self._sessions({sighting.session for sighting in matches.found.values()})
-        otherwise = {user: await self._without_sighting(user) for user in {trace.user for trace in unnamed}}
+        otherwise = {user: await self._without_sighting(user) for user in {trace.user for trace in traces}}
 
         recipients = {}
         for trace in traces:
             sighted = matches.found.get(trace.key)
             if trace.session in named:
                 session = named[trace.session]
-                recipients[trace.key] = Recipient(session.user, session, is_certain=True)
+                role = _role(sighted) if sighted and sighted.session == session.id else ""
+                recipients[trace.key] = Recipient(session.user, session, role, is_certain=True)
             elif sighted and sighted.session in sighting:
                 recipients[trace.key] = Recipient(sighted.user, sighting[sighted.session], _role(sighted), True)
             elif trace.key in matches.ambiguous and not otherwise[trace.user].session:

@@ -4,17 +4,15 @@ from collections.abc import Iterable
 
 from tabmate.markdown.findings import TITLES
 from tabmate.markdown.formatting import counted, figure, line, query
-from tabmate.stores.traces.report import TraceSummary
+from tabmate.stores.problems import Problem
+from tabmate.stores.traces.report import Finding, TraceSummary
 
 _ITEMS = 3
 
 
 def digest(trace: TraceSummary) -> str:
     """A few hundred tokens, however large the trace is."""
-    findings = (
-        f"{TITLES[finding.kind]} in {query(finding.subject, 120)}: {line(finding.detail, 200)} Fix: {finding.advice}"
-        for finding in trace.findings[:_ITEMS]
-    )
+    findings = map(_finding, trace.findings[:_ITEMS])
     queries = (
         f"{query(one.statement, 120)}: {figure(one.total_ms)} ms"
         + (f" in all, run {one.count} times, at most {figure(one.max_ms)} ms each" if one.count > 1 else "")
@@ -45,6 +43,25 @@ def digest(trace: TraceSummary) -> str:
             *(f"Caveat: {line(caveat, 200)}" for caveat in trace.caveats[:1]),
         ]
     )
+
+
+def digest_of_call(trace: TraceSummary) -> str:
+    """A line, with its worst finding."""
+    took = f"{line(trace.name, 80)} took {figure(trace.request_ms)} ms."
+    return " ".join([took, *map(_finding, trace.findings[:1])])
+
+
+def digest_of_problem(problem: Problem) -> str:
+    return (
+        f"In {line(problem.route, 80)}, {problem.status}, seen in {counted(problem.count, 'request')}, "
+        f"{figure(problem.lost_ms)} ms lost in all. {_finding(problem.finding)}"
+    )
+
+
+def _finding(finding: Finding) -> str:
+    place = f" At {line(str(finding.code), 120)}." if finding.code else ""
+    what = f"{TITLES[finding.kind]} in {query(finding.subject, 120)}"
+    return f"{what}: {line(finding.detail, 200)}{place} Fix: {finding.advice}"
 
 
 def _ranked(label: str, items: Iterable[str]) -> list[str]:

@@ -72,6 +72,12 @@ class Problem(BaseModel):
     def route_key(self) -> str:
         return route_key(self.request_service, self.route)
 
+    @property
+    def searchable(self) -> str:
+        finding = self.finding
+        parts = self.id, finding.kind, finding.service, self.route, finding.subject, finding.detail
+        return " ".join([*parts, str(finding.code or ""), *self.addresses])
+
     def add_to_trend(self, now: datetime) -> None:
         self.by_hour = _with_one_more(self.by_hour, int(now.timestamp() // _HOUR), TREND_HOURS)
         self.by_day = _with_one_more(self.by_day, int(now.timestamp() // _DAY), TREND_DAYS)

@@ -53,15 +53,21 @@ class ProblemStore:
             await pipe.execute()
         return problem.model_copy(update={"muted": True})
 
-    async def open(self, viewer: Viewer, id: str) -> Problem:
-        """Unmute a muted problem, or reopen a fixed one."""
+    async def unmute(self, viewer: Viewer, id: str) -> Problem:
         problem = await self.get(viewer, id)
         if _speaks_for_the_team(viewer):
             await self._redis.zrem(self._mutes(TEAM), id)
-        elif await self._redis.zscore(self._mutes(TEAM), id):
+        elif viewer.user != LOCAL_USER and await self._redis.zscore(self._mutes(TEAM), id):
             raise Forbidden("A maintainer muted this problem for everyone, so only a maintainer can unmute it.")
         await self._redis.zrem(self._mutes(viewer.user), id)
-        if problem.fix and not problem.muted:
+        return problem.model_copy(update={"muted": False})
+
+    async def open(self, viewer: Viewer, id: str) -> Problem:
+        """Unmute a muted problem, or reopen a fixed one."""
+        problem = await self.get(viewer, id)
+        if problem.muted:
+            return await self.unmute(viewer, id)
+        if problem.fix:
             for scope in viewer.scopes:
                 await self._reopen(scope, id)
         return await self.get(viewer, id)
@@ -71,7 +77,7 @@ class ProblemStore:
             return set()
         async with self._redis.pipeline(transaction=False) as pipe:
             pipe.zmscore(self._mutes(user), list(ids))
-            pipe.zmscore(self._mutes(TEAM), list(ids))
+            pipe.zmscore(self._mutes(user if user == LOCAL_USER else TEAM), list(ids))
             own, everyone = await pipe.execute()
         return {id for id, *times in zip(ids, own, everyone, strict=True) if any(times)}
 

@@ -55,6 +55,13 @@ class TraceStore:
         self._first_release = FirstReleaseTraces(redis, keys)
         self._script = redis.register_script(files(__package__).joinpath("store.lua").read_text("utf-8"))
 
+    async def knows_of(self, viewer: Viewer, session: str | None) -> bool:
+        """Whether there may be a trace for this viewer, or a sighting of this session."""
+        keys = [*map(self._keys.trace_list, viewer.scopes), self._keys.traces(viewer.user, "index")]
+        if session:
+            keys.append(self._keys.tab(session))
+        return bool(await self._redis.exists(*keys))
+
     # Lists, all newest first
 
     async def visible(self, viewer: Viewer) -> list[ListedTrace]:
@@ -91,9 +98,6 @@ class TraceStore:
             for trace, summary in zip(traces, summaries, strict=True)
             if summary
         ]
-
-    async def latest(self, user: str, session: str) -> StoredTrace | None:
-        return next(iter(await self.load(await self.of_session(user, session, limit=1))), None)
 
     async def report(self, token: str) -> TraceReport | None:
         """The whole report, with its rows. None once it has expired or was deleted."""

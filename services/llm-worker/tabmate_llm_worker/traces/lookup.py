@@ -1,0 +1,131 @@
+"""Which traces a question is about: the one that was selected, or else the page and the calls that it made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from redis.asyncio import Redis
+
+from tabmate.errors import NotFound
+from tabmate.jobs.questions import Question
+from tabmate.stores.keys import Keys
+from tabmate.stores.problems import Problem, ProblemStore
+from tabmate.stores.scopes import Viewer
+from tabmate.stores.sessions import Sessions
+from tabmate.stores.sessions.notices import Notices
+from tabmate.stores.sightings import Sighting, Sightings, is_in_folder
+from tabmate.stores.traces.entries import ListedTrace, StoredTrace
+from tabmate.stores.traces.store import TraceStore
+
+_CALLS_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What "this page", "that" and "the last trace" stand for."""
+
+    address: str = ""
+    traces: Sequence[StoredTrace] = ()
+    """The main one, then the page's calls."""
+    problem: Problem | None = None
+    has_more: bool = False
+    """Whether the `traces` tool has anything to show."""
+
+
+def viewer_of(question: Question) -> Viewer | None:
+    """None for an API key that may only chat, and so reaches nothing beyond its session."""
+    if not question.asker:
+        return Viewer(question.user)
+    return Viewer(question.user, question.asker.is_maintainer) if question.asker.sees_problems else None
+
+
+class TraceLookup:
+    def __init__(self, redis: Redis, keys: Keys) -> None:
+        self.traces = TraceStore(redis, keys)
+        self.problems = ProblemStore(redis, keys)
+        self.notices = Notices(redis, keys)
+        self._sessions = Sessions(redis, keys)
+        self._sightings = Sightings(redis, keys)
+
+    async def subject(self, question: Question) -> Subject:
+        viewer = viewer_of(question)
+        # Most questions have nothing to do with traces, and pay for one command.
+        if not await self.traces.knows_of(viewer or Viewer(question.user), question.session):
+            return Subject()
+        page = await self._sightings.latest_page(question.session) if question.session else None
+        problem = await self._selected_problem(question)
+        listed = await self.current(question, problem)
+        address = "" if question.trace or problem else _address(listed, page)
+        has_more = bool(listed) or (viewer is not None and await self.traces.knows_of(viewer, None))
+        return Subject(address, await self.traces.load(listed), problem, has_more)
+
+    async def current(self, question: Question, problem: Problem | None = None) -> list[ListedTrace]:
+        """The main trace, then the page's calls. Empty if nothing is selected and the session has no trace."""
+        selected = await self._selected_trace(question, problem or await self._selected_problem(question))
+        if selected:
+            return [selected]
+        if not question.session:
+            return []
+        traces = await self.traces.of_session(question.user, question.session)
+        return page_and_calls(traces, await self._sightings.latest_page(question.session))
+
+    async def reachable(self, question: Question) -> list[ListedTrace]:
+        """The session's traces, newest first, and then all the others that the user may see."""
+        viewer = viewer_of(question)
+        own = await self.traces.of_session(question.user, question.session) if question.session else []
+        own_ids = {trace.entry.id for trace in own}
+        visible = await self.traces.visible(viewer) if viewer else []
+        return [*own, *(trace for trace in visible if trace.entry.id not in own_ids)]
+
+    async def base_url(self, question: Question) -> str:
+        session = await self._sessions.find(question.session) if question.session else None
+        return session.base_url if session else question.base_url
+
+    async def _selected_problem(self, question: Question) -> Problem | None:
+        viewer = viewer_of(question)
+        return await self.problems.get(viewer, question.problem) if viewer and question.problem else None
+
+    async def _selected_trace(self, question: Question, problem: Problem | None) -> ListedTrace | None:
+        viewer = viewer_of(question)
+        if question.trace:
+            traces = await self.reachable(question)
+            selected = next((one for one in traces if question.trace in (one.entry.id, one.entry.trace_id)), None)
+            if not selected:
+                raise NotFound("The selected trace has expired, or was deleted.")
+            return selected
+        if viewer and problem:
+            examples = await self.traces.among(viewer.scopes, [example.record for example in problem.examples])
+            return next(iter(examples), None)
+        return None
+
+
+def page_and_calls(traces: Sequence[ListedTrace], page_sighting: Sighting | None) -> list[ListedTrace]:
+    """`traces` are a session's, newest first. Without sightings there is no telling, so it is the newest alone."""
+    if not traces or not traces[0].role:
+        return list(traces[:1])
+    pages = [trace for trace in traces if trace.role == "page"]
+    calls = [trace for trace in traces if trace.role == "call"]
+    page = max(pages, key=lambda trace: trace.entry.started_at, default=None)
+    if page_sighting and not (page and is_in_folder(page.entry.path, page_sighting.folder)):
+        # The page itself is not traced, as when it is a static file, or its trace is still on its way.
+        its_calls = [call for call in calls if call.position >= page_sighting.at * 10**6]
+        if its_calls:
+            return _most_telling(its_calls)
+    if not page:
+        return _most_telling(calls)
+    return [page, *_most_telling([call for call in calls if call.entry.started_at >= page.entry.started_at])]
+
+
+def _most_telling(calls: Sequence[ListedTrace]) -> list[ListedTrace]:
+    """The latest run of each request, so that a poll is there once. Those with findings come first, then the slow."""
+    latest = {call.entry.route_key: call for call in reversed(calls)}
+    return sorted(latest.values(), key=lambda call: (not call.entry.kinds, -call.entry.request_ms))[:_CALLS_SHOWN]
+
+
+def _address(traces: Sequence[ListedTrace], sighting: Sighting | None) -> str:
+    """A sighting has the origin and the folder. The page's trace has the whole path, and may have the origin."""
+    page = traces[0].entry if traces and traces[0].role == "page" else None
+    if not sighting:
+        return page.address if page else ""
+    if page and is_in_folder(page.path, sighting.folder):
+        return sighting.origin + page.path
+    return f"{sighting.origin}/{sighting.folder}".rstrip("/") + "/…"
