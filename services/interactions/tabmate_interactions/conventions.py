@@ -14,6 +14,7 @@ SYNONYMS = {
     "route": ("http.route", "url.template"),
     "status": ("http.response.status_code", "http.status_code"),
     "content_type": ("http.response.header.content-type", "http.response.header.content_type"),
+    "accept": ("http.request.header.accept",),
     "peer": ("service.peer.name", "peer.service", "server.address", "net.peer.name"),
     "asgi_event": ("asgi.event.type",),
     # Remote procedures and GraphQL

@@ -78,6 +78,14 @@ class Trace:
             groups[span.service, span.name, span.statement].append(node)
         return groups
 
+    @cached_property
+    def scopes(self) -> dict[str, set[str]]:
+        """The instrumentation at work in each service."""
+        scopes = defaultdict(set)
+        for service, scope in set(map(attrgetter("span.service", "span.scope"), self.nodes)):
+            scopes[service].add(scope)
+        return scopes
+
     def call_of(self, node: Node) -> Call | None:
         """The call or connection that this span records, if any."""
         return None if node.action.role is Role.WORK else self._call_of_node.get(node)

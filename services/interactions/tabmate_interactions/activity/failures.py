@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from tabmate_interactions.activity.roles import Role
-from tabmate_interactions.spans import Raised
+from tabmate_interactions.spans import MILLISECOND, Raised
 from tabmate_interactions.timeline.tree import Node
 
 _TIMEOUT = re.compile(
@@ -12,6 +12,9 @@ _TIMEOUT = re.compile(
     r"|max(?:imum)?[_ ](?:statement[_ ])?execution[_ ]time",
     re.IGNORECASE,
 )
+_CANCELLED = re.compile(r"abort|cancel|hang up", re.IGNORECASE)
+_ROUND_LIMIT = 250 * MILLISECOND
+_TIMER_DELAY = 15 * MILLISECOND
 _WORTH_ANOTHER_TRY = (408, 425, 429)
 # gRPC's counterparts of HTTP's 4xx, by number and by name.
 _RPC_REFUSALS = {"3", "5", "6", "7", "9", "11", "16"} | {
@@ -50,6 +53,13 @@ def timed_out(node: Node) -> bool:
     if raised.type.endswith(("KeyError", "TypeError", "AttributeError", "NameError", "ValueError", "ReferenceError")):
         return False
     return bool(_TIMEOUT.search(f"{span.error} {raised.type} {raised.message} {span.attributes.get('error_type')}"))
+
+
+def was_given_up(call: Node) -> bool:
+    """Whether the caller's own limit ended a call that got no answer. The message is then often the app's own."""
+    if call.span.status or call.duration < _ROUND_LIMIT or call.action.role not in (Role.HTTP, Role.MODEL):
+        return False
+    return bool(_CANCELLED.search(message_of([call]))) or call.duration % _ROUND_LIMIT < _TIMER_DELAY
 
 
 def type_of(nodes: Iterable[Node]) -> str:

@@ -61,13 +61,17 @@ _HOUSEKEEPING = _pattern(
     r"|fetch|close|listen|unlisten|select (?:quote|set_config|pg_advisory_unlock_all|last_insert_\w+|changes)\("
     r"|getmore|killcursors|endsessions|ismaster|hello|ping|sasl\w+|(?:commit|abort)transaction)(?:\b|(?<=\())|;?\Z"
 )
+# Go's and PHP's instrumentation records each step of running a statement, some of them with its text.
+_STEP_OF_A_QUERY = _pattern(
+    r"(?:.*(?:\.|::))?(?:prepare|rows|fetch(?:all)?|reset_session|begin_?(?:tx|transaction))(?: .*)?"
+)
 _CACHE_HOUSEKEEPING = _pattern(r"(?:auth|hello|select|client|info|ping|quit|multi|exec|(?:un)?watch|[hsz]?scan)\b")
 _BLOCKING = _pattern(
     r"(?:b[lr]pop\w*|blmove|b[lz]mpop|bzpop\w+|xread\w*|[ps]?subscribe|wait|waitfor \(receive)\b|.*\$changeStream"
 )
 _OPENING = _pattern(
     r"(?:tcp|tls|ipc|socket|pg|redis|sql\.connector)[ .-]connect\b.*|dns[ .]lookup.*|tls client handshake.*"
-    r"|http (?:connect|connection_setup)\b.*"
+    r"|http (?:connect|connection_setup)\b.*|pdo::__construct"
 )
 _CONNECTING = _pattern(
     r"(?:.*[ .:_-])?(?:connect|get_?connection|open_?connection|wait_for_connection.*)"
@@ -158,13 +162,13 @@ def _data_action(name: str, statement: str, attributes: dict[str, str]) -> Actio
         command = operation or command
         parts = [part for part in (operation, collection) if part and part not in shape]
         shape = " ".join([shape, *parts] if is_bare else [*parts, shape])
-    if _HOUSEKEEPING.match(command):
+    if _HOUSEKEEPING.match(command) or _STEP_OF_A_QUERY.fullmatch(name):
         return Action(Role.HOUSEKEEPING, shape)
     return Action(
         Role.QUERY,
         shape,
         writes=bool(_WRITE.match(command)),
-        vague=is_bare and not collection,
+        vague=is_bare and not collection and "rpc" not in attributes,
         batch=len(statement) > 2 * _BATCH_VALUES and _count_values(statement) >= _BATCH_VALUES,
     )
 

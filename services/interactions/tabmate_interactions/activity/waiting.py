@@ -76,11 +76,15 @@ def stream_start(handler: Node, has_queries: bool) -> int | None:
     sends = [child for child in handler.children if child.action.role is Role.PLUMBING and _sends(child)]
     if len(sends) >= 4:  # the headers, and several pieces of the body
         return sends[0].start
-    is_event_stream = attributes.get("content_type", "").startswith(("text/event-stream", "application/x-ndjson"))
+    media_type = attributes.get("content_type") or attributes.get("accept", "")
+    is_event_stream = media_type.startswith(("text/event-stream", "application/x-ndjson"))
     if span.status == 101 or is_event_stream or attributes.get("url", "").startswith(("ws:", "wss:")):
         return handler.start
-    if any(child.span.attributes.get("model_streams", "").lower() == "true" for child in handler.children):
-        return handler.start
+    for child in handler.awaited:
+        attributes_of_child = child.span.attributes
+        is_subscription = attributes_of_child.get("graphql_type") == "subscription"
+        if is_subscription or attributes_of_child.get("model_streams", "").lower() == "true":
+            return child.start
     address = _WORD_START.sub("-", attributes.get("route") or span.path or span.name).lower()
     if _STREAM_WORD.search(address) or (not has_queries and _MAYBE_A_STREAM.search(address)):
         return handler.start

@@ -1,5 +1,6 @@
 """A large share of the request that went to one span's own time, and that no other finding explains."""
 
+import re
 from collections.abc import Iterator
 from operator import attrgetter
 
@@ -15,8 +16,9 @@ from tabmate_interactions.trace import Trace, spell
 
 # Any framework spends a little between one call and the next. Such slivers count only when they add up to a lot.
 _SLIVERS_IN_THE_LIMIT = 12
-_LIMITS_OF_SLIVERS = 3
+_LIMITS_WHEN_ORDINARY = 3
 _PARTS = 4  # like spans are added up, if each is at least this fraction of the limit
+_SIGN_IN = re.compile(r"log-?_?in|sign-?_?(?:in|up)|register|password", re.IGNORECASE)
 _TOKENS = (("input_tokens", "in"), ("output_tokens", "out"))
 
 
@@ -33,12 +35,19 @@ def bottleneck(case: Case) -> Iterator[Evidence]:
         stretches = [stretch for node in nodes for stretch in _own_time(case, node)]
         time = length(stretches)
         in_large_pieces = sum(end - start for start, end in stretches if end - start >= sliver)
-        if case.is_a_bottleneck(time) and (in_large_pieces >= least or time >= least * _LIMITS_OF_SLIVERS):
+        is_suspect = in_large_pieces >= least and not _hashes_a_password(nodes[0])
+        if case.is_a_bottleneck(time) and (is_suspect or time >= least * _LIMITS_WHEN_ORDINARY):
             yield _evidence(case, nodes, stretches)
 
 
 def _could_be_blamed(trace: Trace, node: Node) -> bool:
     return node.action.role not in (Role.WAIT, Role.PLUMBING) and not trace.is_streaming(node)
+
+
+def _hashes_a_password(node: Node) -> bool:
+    """That is slow on purpose."""
+    request = node.entry.span if node.entry and node.action.role is Role.WORK else None
+    return request is not None and request.attributes.get("method") == "POST" and bool(_SIGN_IN.search(request.path))
 
 
 def _shape(trace: Trace, node: Node) -> str:

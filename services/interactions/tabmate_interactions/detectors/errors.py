@@ -7,10 +7,11 @@ from operator import attrgetter
 
 from tabmate.stores.traces.report import FindingKind
 from tabmate_interactions.activity.calls import Call
-from tabmate_interactions.activity.failures import has_failed, is_refusal, message_of, timed_out, type_of
+from tabmate_interactions.activity.failures import has_failed, is_refusal, message_of, timed_out, type_of, was_given_up
 from tabmate_interactions.activity.roles import Role, label
 from tabmate_interactions.detectors.connections import POOL_ADVICE
 from tabmate_interactions.detectors.evidence import Case, Evidence, code_of, grouped, subject_of, total, waited
+from tabmate_interactions.masking.statements import abridged
 from tabmate_interactions.spans import MILLISECOND
 from tabmate_interactions.timeline.tree import Node
 from tabmate_interactions.trace import Trace, spell
@@ -33,7 +34,8 @@ class _Failure:
     def witnesses(self) -> list[Node]:
         """The exception is often recorded only where it was caught."""
         own = sorted(self.call.nodes, key=lambda node: node.span.raised is None) if self.call else []
-        return own + self.chain
+        nodes = own + self.chain
+        return nodes if self.kind == "error" else sorted(nodes, key=lambda node: not timed_out(node))
 
 
 def errors(case: Case) -> Iterator[Evidence]:
@@ -45,9 +47,16 @@ def errors(case: Case) -> Iterator[Evidence]:
     failures = [failure for failure in failures if not any(node in case.explained for node in failure.chain)]
     for alike in grouped(failures, lambda one: (one.kind, one.origin.span.service, _cause(one))).values():
         tops = [failure.chain[-1] for failure in alike]
-        is_costly = case.is_large_share(waited(tops), case.limits.bottleneck_share) and not is_refusal(tops[0])
-        if is_costly or any(map(_went_unhandled, tops)):
+        is_costly = case.is_large_share(waited(tops), case.limits.bottleneck_share) and not _is_an_answer(tops[0])
+        is_a_client_leaving = trace.is_streaming(tops[0]) and 0 < tops[0].span.status < 300 and len(alike[0].chain) == 1
+        if (is_costly or any(map(_went_unhandled, tops))) and not is_a_client_leaving:
             yield _evidence(trace, alike)
+
+
+def _is_an_answer(node: Node) -> bool:
+    """Frameworks raise exceptions to answer with a 404 or a redirect."""
+    request = node.entry if node.entry and node.action.role is Role.WORK else node
+    return is_refusal(request) or 300 <= request.span.status < 400
 
 
 def _failures_below(trace: Trace) -> dict[Node | None, list[Node]]:
@@ -68,7 +77,7 @@ def _went_unhandled(top: Node) -> bool:
     span = top.span
     if span.transfer:
         return True
-    if is_refusal(top):
+    if _is_an_answer(top):
         return False
     if "graphql_field" in span.attributes:  # the reply is a 200 with the error in it
         return True
@@ -88,7 +97,8 @@ def _trace_back(trace: Trace, top: Node, below: dict[Node | None, list[Node]]) -
     call = trace.call_of(chain[0])
     own_process = [node for node in chain if node.entry is chain[0].entry]
     # A call that was cancelled from outside records no more than that, if anything.
-    if not any(map(timed_out, [*own_process, *(call.nodes if call else ())])):
+    records = call.nodes if call else ()
+    if not any(map(timed_out, [*own_process, *records])) and not any(map(was_given_up, records)):
         return _Failure(chain, call, "error")
     call = call or _abandoned_call(trace, chain[0])
     if chain[0].span.transfer is None and (call or chain[0]).duration < 10 * MILLISECOND:
@@ -175,6 +185,11 @@ def _evidence(trace: Trace, alike: list[_Failure]) -> Evidence:
     message = message_of(first.witnesses)
     detail = f"{verb} {times} {spell(total(origins))}{outcome}" + (f": {message}." if message else ".")
 
+    last_call = _last_call(trace, first)
+    if last_call:
+        detail += f" The last call before it: {abridged(subject_of(last_call), 120)}"
+        nodes += last_call.nodes
+
     own_process = [node for node in first.witnesses if node.entry is first.origin.entry]
     raised_at = next(
         (node.span.raised.code for node in own_process if node.span.raised and node.span.raised.code), None
@@ -197,6 +212,14 @@ def _evidence(trace: Trace, alike: list[_Failure]) -> Evidence:
     )
 
 
+def _last_call(trace: Trace, failure: _Failure) -> Call | None:
+    """The only clue, when no exception was recorded."""
+    if failure.call or any(node.span.raised or node.span.error for node in failure.chain):
+        return None
+    calls = [call for call in trace.calls_in(failure.origin.entry)[-10:] if call.action.role is not Role.HOUSEKEEPING]
+    return calls[-1] if calls else None
+
+
 def _subject(trace: Trace, failure: _Failure) -> str:
     if failure.call:
         return subject_of(failure.call)
@@ -217,4 +240,4 @@ def _advice(failure: _Failure, has_code: bool) -> str:
         return "The call failed on the other side, or on the way there. Look at that service, and handle its failure."
     if has_code:
         return "Fix or handle the exception at this line. The waterfall has its stack."
-    return "It began in this span's own code: no call beneath it caused it. The app's log should have the stack."
+    return "No span beneath this one recorded the cause. Look in the app's log for the stack."

@@ -89,7 +89,8 @@ def _series(case: Case, handler: Handler) -> list[_Series]:
     for calls in grouped(candidates, _likeness).values():
         if len(calls) >= least:
             series = _Series(_without_strays(calls, least))
-            if not is_polling(series.calls) and not _is_retrying(series):
+            is_waiting = is_polling(series.calls) or _awaits_a_task(case, handler, series)
+            if not is_waiting and not _is_retrying(series) and not _is_one_batch(series):
                 found.append(series)
     return found
 
@@ -124,6 +125,20 @@ def is_polling(calls: list[Call]) -> bool:
     pauses = sorted(later.start - earlier.end for earlier, later in pairwise(calls[:100]))
     usual = pauses[len(pauses) // 2]
     return usual >= _PAUSE_WHEN_POLLING and usual * len(calls) > 5 * total(calls)
+
+
+def _awaits_a_task(case: Case, handler: Handler, series: _Series) -> bool:
+    """Asking for a task's result until it is there."""
+    first, last = series.calls[0], series.calls[-1]
+    tasks = (task for task in case.trace.awaited_tasks[:10] if task.parent and task.parent.entry is handler.node)
+    return not first.action.writes and any(first.start < task.end and last.end > task.start for task in tasks)
+
+
+def _is_one_batch(series: _Series) -> bool:
+    """A pipeline and a batch of messages are recorded as one span for each item, all under way together."""
+    if _role(series) not in (Role.CACHE, Role.PUBLISH) or not series.is_concurrent:
+        return False
+    return series.calls[-1].start < min(call.end for call in series.calls) + MILLISECOND
 
 
 def _is_retrying(series: _Series) -> bool:
@@ -239,7 +254,7 @@ def _advice(case: Case, call: Call, is_the_same: bool) -> str:
     if not writes and any("graphql_field" in node.span.attributes for node in ancestors(call.node)):
         return "Batch the resolver's look-ups with a DataLoader, so that one call serves all the items."
     if role is Role.QUERY:
-        scopes = {node.span.scope for node in case.trace.nodes if node.span.service == call.span.service}
+        scopes = case.trace.scopes[call.span.service]
         library = library_of(call.span.statement, scopes)
         return library.for_writes if writes else library.for_reads
     return _ADVICE.get(role, "Ask for all the items in one batched call.")

@@ -24,7 +24,7 @@ def slow_query(case: Case) -> Iterator[Evidence]:
 
 
 def _is_slow(case: Case, call: Call) -> bool:
-    is_a_query = call.action.role in DATA_CALLS and "method" not in call.span.attributes
+    is_a_query = call.action.role in DATA_CALLS and "system" in call.span.attributes
     if not is_a_query and not call.span.statement:
         return False
     if case.explained.get(call.node, -1) >= call.on_path * 0.75 or case.trace.is_background(call.node):
