@@ -65,4 +65,11 @@ async def test_the_last_workers_serve_a_new_gateway(old_code, processes, copilot
     for service in ("llm-worker", "interactions"):
         processes.workers(service=service, pythonpath=old_code, **SETTINGS)
 
-    await use_what_the_last_release_had(await copilot("gateway", **SETTINGS))
+    client = await copilot("gateway", **SETTINGS)
+
+    await use_what_the_last_release_had(client)
+
+    await client.post("/memories", {"memories": [{"text": "I keep goats."}]})
+    refused = await client.delete("/memories?user=ana")
+    assert "older than the gateway" in refused.json["detail"]
+    assert b"goats" in (await client.get("/memories")).content
