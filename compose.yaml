@@ -92,7 +92,7 @@ services:
       - -c
       - |
         (sleep 60; while :; do redis-cli bgrewriteaof; sleep 3600; done) &
-        exec redis-server --dir /data --appendonly yes --save '' --maxmemory ${REDIS_MAXMEMORY:-1gb}
+        exec redis-server --dir /data --appendonly yes --save '' --maxmemory 1gb
     volumes: ["redis:/data"]
     healthcheck:
       test: redis-cli ping | grep -q PONG
