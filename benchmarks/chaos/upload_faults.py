@@ -27,7 +27,7 @@ class _Reply:
 
 
 async def large_exports(stage: Stage, episode: Episode) -> None:
-    steps = [span(f"step {n} " + "x" * 5800, n / 100, 0.01) for n in range(10_000)]
+    steps = [span("step", n / 100, 0.01, tags={"app.detail": "x" * 5600}) for n in range(10_000)]
     body = encode(otlp(flatten(request(100, *steps)), uuid.uuid4().hex)).ljust(57 * _MB)
     replies = await _flood(stage, episode, lambda client: _export(client, body, len(body)))
     statuses = {reply.status for reply in replies}

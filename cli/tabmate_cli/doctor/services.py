@@ -68,7 +68,7 @@ async def check_sign_in(settings: Settings) -> AsyncIterator[Finding]:
 async def _openid(url: str, browser_url: str | None) -> Finding:
     provider = OpenIdProvider(url, browser_url)
     with warnings_logged() as complaints:
-        await provider.look_again()
+        await provider.refetch_keys()
     if not provider.keys:
         return fault(
             f"{' '.join(complaints)} Start the provider, or set OPENID_URL to its issuer: "

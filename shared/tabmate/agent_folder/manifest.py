@@ -43,7 +43,8 @@ def _respelt(model: type[BaseModel], data: Any, synonyms: dict[str, str] | None 
         if value is None or key.startswith(("$", "_", "//")):
             continue
         name = names.get(_plain(key)) or str(key)
-        if name not in names.values() and (close := get_close_matches(_plain(key), names, n=1, cutoff=0.8)):
+        close = [] if name in names.values() else get_close_matches(_plain(key), names, n=1, cutoff=0.8)
+        if close:
             raise ValueError(f'"{key}" is not a field; did you mean "{names[close[0]]}"?')
         if name in respelt and respelt[name] != value:
             raise ValueError(f'"{name}" is given twice')
@@ -84,7 +85,8 @@ class HttpRequest(Part):
     @field_validator("url")
     @classmethod
     def _fillable(cls, url: str) -> str:
-        if not re.match(r"\$\{origin\}|https?://", url := url.strip(), re.IGNORECASE):
+        url = url.strip()
+        if not re.match(r"\$\{origin\}|https?://", url, re.IGNORECASE):
             raise ValueError("must start with ${origin}, http:// or https://")
         for variable in re.findall(r"\$\{[^}]*\}?", url):
             if variable not in _URL_VARIABLES:
@@ -147,7 +149,8 @@ class Condition(Part):
     def matches_every_host(self) -> bool:
         """Tried on a stranger's site, with the paths that the pattern itself spells out."""
         pattern = self.url_regex or ""
-        spelt = re.sub(r"\|[^)]*|\(\?:|[\\^$*+?()]", "", re.sub(r"\[[^]]*\]|\\[dw]", "1", pattern))
+        without_classes = re.sub(r"\[[^]]*\]|\\[dw]", "1", pattern)
+        spelt = re.sub(r"\|[^)]*|\(\?:|[\\^$*+?()]", "", without_classes)
         paths = ["/", *(spelt[slash.start() :] for slash in re.finditer(r"(?<![:/])/", spelt))]
         urls = (f"{scheme}://unrelated.example{path}" for scheme in ("http", "https") for path in paths)
         return any(map(Regex(pattern).find, urls))

@@ -15,7 +15,8 @@ def claimable_port(host: str, port: int) -> int:
         with socket.create_server((host, port), family=family) as probe:
             return int(probe.getsockname()[1])
     except (OSError, UnicodeError) as error:
-        if (code := getattr(error, "errno", None)) == errno.EADDRINUSE:
+        code = getattr(error, "errno", None)
+        if code == errno.EADDRINUSE:
             raise SetupError(f"Port {port} is taken. Stop what listens there, or choose another with --port.") from None
         if code == errno.EACCES:
             raise SetupError(f"This user may not listen on port {port}. Choose one above 1023 with --port.") from None

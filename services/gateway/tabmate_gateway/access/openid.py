@@ -38,7 +38,7 @@ class OpenIdProvider:
         self._url, self._browser_url = url, browser_url or url
         self._refresh, self._cooldown = refresh, cooldown
         self._fetching = asyncio.Lock()
-        self._next_look = -math.inf
+        self._next_fetch = -math.inf
 
     @asynccontextmanager
     async def followed(self) -> AsyncIterator[None]:
@@ -53,13 +53,13 @@ class OpenIdProvider:
     def signs_as(self, issuer: object) -> bool:
         return isinstance(issuer, str) and issuer.rstrip("/") in self._issuers
 
-    async def look_again(self) -> None:
+    async def refetch_keys(self) -> None:
         """Fetch the keys for a token that none of them fits. Anyone can send such tokens, hence the cooldown."""
         known = self.keys
         async with self._fetching:
-            if self.keys is known and time.monotonic() >= self._next_look:
+            if self.keys is known and time.monotonic() >= self._next_fetch:
                 await self._fetch()
-                self._next_look = time.monotonic() + self._cooldown
+                self._next_fetch = time.monotonic() + self._cooldown
 
     async def _follow(self) -> None:
         """Only a timer can notice that a key was withdrawn: the tokens that it signed still fit."""
@@ -76,7 +76,8 @@ class OpenIdProvider:
                 # Keycloak in a container lists its endpoints under the address that browsers use.
                 found = await http.get(discovery.jwks_uri.replace(self._browser_url, self._url, 1))
                 published = _KeySet.model_validate_json(found.raise_for_status().content).keys
-            if not (keys := list(_signing_keys(published))):
+            keys = list(_signing_keys(published))
+            if not keys:
                 raise ValueError("it publishes no public key for signatures")
         except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError, ValueError) as error:
             log.warning("The signing keys could not be fetched from OPENID_URL.", reason=_reason(error))

@@ -52,7 +52,7 @@ class Tokens:
             raise NotSignedIn(_INVALID)
         if claims := self._verify(token, header.get("kid")):
             return claims
-        await self.provider.look_again()  # it may have a new key
+        await self.provider.refetch_keys()  # it may have a new key
         if not self.provider.keys:
             raise Unavailable("The sign-in provider cannot be reached. Try again shortly.", retry_after=5)
         if claims := self._verify(token, header.get("kid")):
