@@ -1,9 +1,12 @@
 """During an upgrade, this release's processes run beside the last release's."""
 
+import asyncio
+
 import pytest
 
 from tabmate.runtime.settings import Settings
 from tests.support import last_release
+from tests.support.client import Answer
 from tests.support.fixtures import worker_running
 from tests.support.provider import answer, marker
 from tests.support.trace_builders import encode, flatten, loop, otlp, request
@@ -70,6 +73,20 @@ async def test_the_last_workers_serve_a_new_gateway(old_code, processes, copilot
     await use_what_the_last_release_had(client)
 
     await client.post("/memories", {"memories": [{"text": "I keep goats."}]})
-    refused = await client.delete("/memories?user=ana")
-    assert "older than the gateway" in refused.json["detail"]
+    await client.delete("/memories?user=ana")
     assert b"goats" in (await client.get("/memories")).content
+
+
+async def test_a_new_worker_goes_on_with_an_answer_that_an_old_one_began(old_code, processes, copilot, provider):
+    [old] = processes.workers(pythonpath=old_code)
+    client, got = await copilot("gateway"), Answer()
+    question = marker("passed", tokens=60, rate=50, tool="clock", resume=1)
+    asking = asyncio.create_task(client.ask(await client.session(), question, into=got))
+    await eventually(lambda: got.text)
+    old.kill()
+
+    await copilot("llm-worker")
+    await asking
+
+    assert (got.failure, got.text) == ("", answer("passed", 60))
+    assert len(provider.requests) == 3  # the tool call, the answer, and its continuation

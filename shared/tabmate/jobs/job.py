@@ -23,8 +23,7 @@ class Job(BaseModel, frozen=True):
     seconds: ClassVar[int] = 60
     """From submission to the deadline, waiting included."""
 
-    version: Literal[1, 2] = 1
-    """2 where a worker of the first release would do harm by ignoring a field. It then refuses the job."""
+    version: Literal[1] = 1
     kind: str
     id: str = Field(default_factory=lambda: uuid.uuid4().hex)
     user: str

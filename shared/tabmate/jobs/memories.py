@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import ClassVar, Literal
 
-from pydantic import BaseModel, Field, field_serializer
+from pydantic import BaseModel, Field
 
 from tabmate.jobs.job import Job, Queue
 
@@ -32,11 +32,6 @@ class MemoryJob(Job, frozen=True):
 
     owner: str | None = None
     """Whose memory it is about, where that is not the user's own."""
-
-    @field_serializer("version")
-    def _version(self, version: int) -> int:
-        """A worker that ignored `owner` would delete the user's own memories."""
-        return 2 if self.owner and self.owner != self.user else version
 
 
 class AddMemories(MemoryJob, frozen=True):

@@ -96,7 +96,7 @@ async def test_events_that_were_published_to_nobody_come_from_the_log(bus, worke
 
 async def test_a_job_that_cannot_be_read_is_dead_lettered_and_its_user_told(bus, worker, redis, keys):
     class FromANewerGateway(Chore, frozen=True):
-        version: Literal[99] = 99
+        version: Literal[2] = 2
 
     async def work(job, run):
         return "done"
