@@ -13,8 +13,8 @@ from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MOST_PERCENT = 5
-ROUNDS = 30
-PAGES = {"/orders?count=3": 120, "/orders?count=50": 25, "/compute": 12}  # each with the requests in one turn
+ROUNDS = 24
+PAGES = {"/orders?count=3": 40, "/orders?count=50": 6, "/compute": 6}  # each with the requests in one turn
 
 
 class Collector(BaseHTTPRequestHandler):

@@ -17,9 +17,9 @@ from tabmate_probe.sites import Site
 # A JSON list of {file, line, function, ms}, longest first. The line is the function's busiest.
 ATTRIBUTE = "tabmate.own_time"
 
-_INTERVAL = 0.01
-_IDLE_TICKS = 100  # waking the thread for each request would cost more than letting it tick on for a second
-_LEAST_SECONDS = 0.02  # a single sample says nothing
+_INTERVAL = 0.025  # each tick takes the interpreter's lock from the app, which costs far more than the look itself
+_IDLE_TICKS = 40  # waking the thread for each request would cost more than letting it tick on for a second
+_LEAST_SECONDS = 0.04  # a single sample says nothing
 _FUNCTIONS = 5
 
 

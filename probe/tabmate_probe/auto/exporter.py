@@ -8,6 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -28,7 +29,7 @@ class JsonExporter(SpanExporter):
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         """A failure is silent: the command has said, once, if Tabmate is not there."""
-        body = json.dumps(encode(spans), separators=(",", ":")).encode()
+        body = json.dumps(encode(spans), separators=(",", ":"), check_circular=False).encode()
         try:
             with closing(self._connect(self._url.netloc, timeout=_TIMEOUT)) as connection:
                 connection.request("POST", self._url.path, body, self._headers)
@@ -74,7 +75,17 @@ def _ids(context: Any) -> dict[str, str]:
 
 
 def _attributes(attributes: Mapping[str, Any] | None) -> list[dict[str, Any]]:
-    return [{"key": key, "value": _value(value)} for key, value in (attributes or {}).items()]
+    return [
+        _repeated(key, value) if type(value) in (str, int) else _attribute(key, value)
+        for key, value in (attributes or {}).items()
+    ]
+
+
+def _attribute(key: str, value: object) -> dict[str, Any]:
+    return {"key": key, "value": _value(value)}
+
+
+_repeated = lru_cache(maxsize=512, typed=True)(_attribute)  # the spans of a loop say the same things
 
 
 def _value(value: object) -> dict[str, Any]:
