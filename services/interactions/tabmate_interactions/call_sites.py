@@ -1,9 +1,13 @@
 """The place in the application's own code, from `code.*` attributes, a statement's comment, or a stack trace."""
 
 import re
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import Annotated
 from urllib.parse import unquote
 
-from msgspec import Struct
+import msgspec
+from msgspec import Meta, Struct
 
 from tabmate_interactions.masking.stacks import PYTHON_TRACEBACK, frame_in
 from tabmate_interactions.masking.text import mask_name
@@ -30,6 +34,40 @@ class CallSite(Struct, frozen=True, gc=False):
     file: str | None = None
     line: int | None = None
     function: str | None = None
+
+
+class SampledFunction(Struct, frozen=True, gc=False):
+    """A function in which the probe found part of a span's own time, at its busiest line."""
+
+    code: CallSite
+    ms: float
+
+
+class _Sample(Struct):
+    ms: Annotated[float, Meta(ge=0, le=1e12)]
+    file: str = ""
+    line: int = 0
+    function: str = ""
+
+
+def from_samples(text: str) -> tuple[SampledFunction, ...]:
+    """The attribute `tabmate.own_time`. One that cannot be read, as when a limit has cut it short, says nothing."""
+    try:
+        samples = msgspec.json.decode(text, type=Annotated[list[_Sample], Meta(max_length=20)])
+    except (ValueError, RecursionError, msgspec.MsgspecError):
+        return ()
+    sites = [(_own(sample.file, str(sample.line), sample.function), sample.ms) for sample in samples]
+    return tuple(SampledFunction(site, ms) for site, ms in sites if site)
+
+
+def by_function(samples: Iterable[SampledFunction]) -> list[SampledFunction]:
+    """Each function once, the longest first."""
+    functions: dict[tuple[str | None, str | None], SampledFunction] = {}
+    for sample in sorted(samples, key=attrgetter("ms"), reverse=True):
+        key = sample.code.file, sample.code.function
+        longest = functions.get(key)
+        functions[key] = SampledFunction(longest.code, longest.ms + sample.ms) if longest else sample
+    return sorted(functions.values(), key=attrgetter("ms"), reverse=True)
 
 
 def from_attributes(known: dict[str, str]) -> CallSite | None:

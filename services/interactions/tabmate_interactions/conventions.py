@@ -39,6 +39,7 @@ SYNONYMS = {
     "file": ("code.file.path", "code.filepath"),
     "line": ("code.line.number", "code.lineno"),
     "call_stack": ("code.stacktrace",),
+    "own_time": ("tabmate.own_time",),  # from the probe's sampler
     "template": ("jinja2.template_name", "template.name", "django.template.name", "spring-webmvc.view.name"),
     "error_type": ("error.type",),
     # Who asked. These stay out of reports.

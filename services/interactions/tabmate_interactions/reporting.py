@@ -1,6 +1,7 @@
 """From a measured trace and its evidence to the report, which is bounded however large the trace is."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from heapq import nlargest
 from operator import attrgetter
@@ -8,6 +9,7 @@ from operator import attrgetter
 from tabmate.stores.traces.report import (
     Code,
     Finding,
+    FunctionTime,
     Operation,
     PathStep,
     SlowQuery,
@@ -17,7 +19,7 @@ from tabmate.stores.traces.report import (
     TraceReport,
 )
 from tabmate_interactions.activity.calls import Call
-from tabmate_interactions.call_sites import CallSite
+from tabmate_interactions.call_sites import CallSite, SampledFunction, by_function
 from tabmate_interactions.caveats import caveats
 from tabmate_interactions.detectors.evidence import Evidence, grouped, total
 from tabmate_interactions.fingerprint import problem_id
@@ -88,6 +90,7 @@ def report(trace: Trace, found: list[Evidence]) -> TraceReport:
             for query in slowest_queries
         ],
         operations=_operations(trace),
+        functions=_functions(by_function(sample for node in nodes for sample in node.span.own_time)[:_GROUPS]),
         statements=_statements(queries),
         findings=[_finding(evidence, trace, rows) for evidence in shown],
         caveats=notes,
@@ -152,6 +155,7 @@ def _rows(nodes: list[Node], positions: dict[Node, int]) -> list[SpanRow]:
             attributes=span.attributes,
             code=_code(span.code or (span.raised.code if span.raised else None)),
             stack=(span.raised.stack or None) if span.raised and node in with_stack else None,
+            own_time=_functions(span.own_time),
         )
         rows.append(row)
     return rows
@@ -172,6 +176,10 @@ def _operations(trace: Trace) -> list[Operation]:
         )
         for name, service in nlargest(_GROUPS, groups, key=self_times.__getitem__)
     ]
+
+
+def _functions(samples: Sequence[SampledFunction]) -> list[FunctionTime]:
+    return [FunctionTime(code=Code.model_validate(one.code, from_attributes=True), ms=one.ms) for one in samples]
 
 
 def _statements(queries: list[Call]) -> list[Statement]:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tabmate.stores.traces.report import SpanKind
 from tabmate_interactions import call_sites
-from tabmate_interactions.call_sites import CallSite
+from tabmate_interactions.call_sites import CallSite, SampledFunction
 from tabmate_interactions.conventions import by_meaning
 from tabmate_interactions.masking.stacks import MAX_STACK, mask_stack
 from tabmate_interactions.masking.statements import MAX_STATEMENT, mask_statement, with_its_values
@@ -63,6 +63,7 @@ class Span(Struct, omit_defaults=True, gc=False):
     status: int = 0  # of HTTP
     exact: str = ""  # a digest of the query or request with its values, if the span records them all
     code: CallSite | None = None
+    own_time: tuple[SampledFunction, ...] = ()
     scope: str = ""  # the instrumentation that recorded it
     user: str = ""
     session: str = ""
@@ -118,6 +119,8 @@ def _add_attributes(span: Span, known: dict[str, str]) -> None:
     user_agent = known.pop("user_agent", "")
     call_stack = known.pop("call_stack", "")
     url = known.pop("url", "")
+    if "own_time" in known:
+        span.own_time = call_sites.from_samples(known.pop("own_time"))
     span.attributes = {meaning: mask_name(value) for meaning, value in known.items()}
 
     status = known.get("status", "")

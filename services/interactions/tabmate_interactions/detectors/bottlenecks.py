@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from tabmate_interactions.activity.calls import Call
 from tabmate_interactions.activity.roles import CALLS, Role, label
+from tabmate_interactions.call_sites import SampledFunction, by_function
 from tabmate_interactions.detectors.evidence import Case, Evidence, code_of, grouped, in_template, subject_of
 from tabmate_interactions.masking.statements import abridged
 from tabmate_interactions.spans import MILLISECOND
@@ -19,6 +20,7 @@ _SLIVERS_IN_THE_LIMIT = 12
 _LIMITS_WHEN_ORDINARY = 3
 _PARTS = 4  # like spans are added up, if each is at least this fraction of the limit
 _SIGN_IN = re.compile(r"log-?_?in|sign-?_?(?:in|up)|register|password", re.IGNORECASE)
+_FUNCTION_SHARE = 0.25
 _TOKENS = (("input_tokens", "in"), ("output_tokens", "out"))
 
 
@@ -71,12 +73,16 @@ def _evidence(case: Case, nodes: list[Node], stretches: list[Stretch]) -> Eviden
     call = trace.call_of(node)
     count = len({trace.call_of(one) or one for one in nodes})
     figures = spell(time) + (f" in {count} runs" if count > 1 else "") + case.of_request(time)
+    sampled = _slowest_function(nodes, time)
     if call:
         subject = subject_of(call)
         detail, advice = _about_a_call(call, figures)
     else:
         subject = trace.name if node is trace.first else label(node.span)
-        detail, advice = _about_own_work(trace, node, stretches, figures)
+        if sampled:
+            detail, advice = _about_a_function(sampled, time, figures)
+        else:
+            detail, advice = _about_own_work(trace, node, stretches, figures)
 
     # Fixing it gains nothing while a sibling runs just as long beside it.
     own = call.nodes if call else (node,)
@@ -93,8 +99,25 @@ def _evidence(case: Case, nodes: list[Node], stretches: list[Stretch]) -> Eviden
         saving=min(time, node.duration - beside) if count == 1 and beside else time,
         detail=detail,
         advice=advice,
-        code=code_of(own),
+        code=sampled.code if sampled else code_of(own),
         is_query=call is not None and subject == call.span.statement,
+    )
+
+
+def _slowest_function(nodes: list[Node], time: int) -> SampledFunction | None:
+    """One that took only a small part of the time is not to blame for it."""
+    functions = by_function(sample for node in nodes for sample in node.span.own_time)
+    is_large = functions and functions[0].ms * MILLISECOND >= time * _FUNCTION_SHARE
+    return functions[0] if is_large else None
+
+
+def _about_a_function(sampled: SampledFunction, time: int, figures: str) -> tuple[str, str]:
+    name = sampled.code.function or sampled.code.file
+    spent = round(sampled.ms * MILLISECOND)
+    where = name if spent >= time * 0.9 else f"the app's own code, {spell(spent)} of it to {name}"
+    return (
+        f"{figures}, went to {where}.",
+        "Do less at this line, cache its result, or move the work out of the request.",
     )
 
 

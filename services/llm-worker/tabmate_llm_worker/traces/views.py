@@ -33,6 +33,29 @@ def findings(trace: TraceSummary) -> View:
 
 
 def slow_methods(trace: TraceSummary) -> View:
+    """The app's own functions if the probe sampled any, and else the spans."""
+    if not trace.functions:
+        return _slow_operations(trace)
+    functions = trace.functions[:_ROWS]
+    names = [line(one.code.function or one.code.file or "", 70) for one in functions]
+    places = [line(str(one.code.model_copy(update={"function": None})), 120) for one in functions]
+    rows = [
+        [f"**{cell(name)}** {cell(place)}", figure(one.ms)]
+        for name, place, one in zip(names, places, functions, strict=True)
+    ]
+    return View(
+        paragraphs(
+            f"{headline(trace)} The app's functions, by the time that no query or call covers:",
+            table(["Function", "ms"], rows),
+            "Its spans, by their own time:",
+            table(["Span", "ms"], ([cell(line(one.name, 70)), figure(one.self_ms)] for one in trace.operations[:3])),
+            *_caveats(trace),
+        ),
+        bars("Own time by function", [(name, one.ms) for name, one in zip(names, functions, strict=True)]),
+    )
+
+
+def _slow_operations(trace: TraceSummary) -> View:
     several = len({one.service for one in trace.operations}) > 1
     methods = [
         (line(one.name, 70) + (f" ({line(one.service, 30)})" if several else ""), one)

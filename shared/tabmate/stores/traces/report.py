@@ -44,6 +44,13 @@ class Code(BaseModel, frozen=True):
         return " in ".join(filter(None, (location, self.function)))
 
 
+class FunctionTime(BaseModel):
+    """Time that no span covers, which the probe's sampler found in one function. The line is its busiest."""
+
+    code: Code
+    ms: float
+
+
 class SpanRow(BaseModel):
     """One row of the waterfall. Times count from the start of the trace."""
 
@@ -62,6 +69,7 @@ class SpanRow(BaseModel):
     attributes: dict[str, str]
     code: Code | None = None
     stack: str | None = None  # of its exception: masked, and on several lines
+    own_time: list[FunctionTime] = []
 
 
 class SlowSpan(BaseModel):
@@ -141,6 +149,7 @@ class TraceSummary(BaseModel):
     slowest_spans: list[SlowSpan]
     slowest_queries: list[SlowQuery]
     operations: list[Operation]  # by self time
+    functions: list[FunctionTime] = []
     statements: list[Statement]  # by total time
     findings: list[Finding]  # by saving
     caveats: list[str]
