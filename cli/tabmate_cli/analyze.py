@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from tabmate.errors import BadInput
-from tabmate.stores.traces.limits import MAX_BYTES
 
 
 def analyze(
@@ -15,11 +14,13 @@ def analyze(
     json: Annotated[bool, typer.Option("--json", help="Print the whole report as JSON.")] = False,
 ) -> None:
     """Say why the requests in a trace file were slow."""
+    from tabmate_cli.trace_files import folder_thresholds, read_file
     from tabmate_interactions import analysis
 
-    data = _read(file)
+    thresholds = folder_thresholds()
+    data = read_file(file)
     try:
-        report = analysis.analyze(data)
+        report = analysis.analyze(data, thresholds)
     except BadInput as error:
         raise BadInput(f"{file}: {error.message}") from None
     if json:
@@ -28,14 +29,3 @@ def analyze(
         from tabmate_cli.trace_view import print_report
 
         print_report(report)
-
-
-def _read(file: Path) -> bytes:
-    """One byte past the limit is enough to refuse it."""
-    if str(file) == "-":
-        return sys.stdin.buffer.read(MAX_BYTES + 1)
-    try:
-        with file.open("rb") as stream:
-            return stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"{file}: {error.strerror}.") from None

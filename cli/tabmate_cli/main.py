@@ -8,6 +8,7 @@ import typer
 from tabmate.errors import SetupError, TabmateError
 from tabmate_cli.analyze import analyze
 from tabmate_cli.ask import ask
+from tabmate_cli.check.command import FilesThenCommand, check
 from tabmate_cli.doctor import doctor
 from tabmate_cli.init import init
 from tabmate_cli.serve import serve
@@ -22,6 +23,7 @@ for command in (up, ask, analyze, init, doctor, status):
     app.command()(command)
 # What follows the first word of the app's command is the app's, with or without `--`.
 app.command(context_settings={"allow_interspersed_args": False})(trace)
+app.command(cls=FilesThenCommand)(check)
 app.add_typer(serve, name="serve")
 
 

@@ -1,0 +1,1 @@
+"""`tabmate check`: the gate for CI. It needs no server and no Redis."""

@@ -1,0 +1,110 @@
+"""`tabmate check`: fail on a problem that is not in the baseline."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from tabmate.errors import SetupError, TabmateError
+
+if TYPE_CHECKING:
+    from tabmate_interactions.spans import Span
+
+_DEFAULT_BASELINE = Path("tabmate-baseline.json")
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    SARIF = "sarif"
+
+
+class FilesThenCommand(TyperCommand):
+    """The parser drops `--`, and here it is what tells the files from the command."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta["command"] = args[split + 1 :]
+        return super().parse_args(ctx, args[:split])
+
+
+def check(
+    context: typer.Context,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]... [-- COMMAND...]", help="Trace files, or a command to run under tracing."),
+    ] = None,
+    baseline: Annotated[Path, typer.Option(help="The problems that are accepted.")] = _DEFAULT_BASELINE,
+    update_baseline: Annotated[bool, typer.Option("--update-baseline", help="Accept the problems found.")] = False,
+    output: Annotated[Format, typer.Option("--format", help="How to print the result.")] = Format.TEXT,
+    timed: Annotated[bool, typer.Option("--timed", help="Also fail on problems that depend on speed.")] = False,
+) -> None:
+    """The gate for CI. Exits with 1 on a new problem, 0 on none, and 2 when it could not judge."""
+    from tabmate_cli.check import output as formats
+    from tabmate_cli.check.baseline import read_baseline, write_baseline
+    from tabmate_cli.check.verdict import judge
+    from tabmate_cli.trace_files import folder_thresholds
+
+    thresholds = folder_thresholds()
+    # An update does not read the file, so that it also settles a merge conflict in it.
+    accepted = set() if update_baseline else read_baseline(baseline)
+    spans = _gather(files or [], context.meta["command"], keep_stdout_free=output is not Format.TEXT)
+    problems = judge(spans, thresholds, accepted, fail_on_timed=timed)
+    if update_baseline:
+        failing = [problem for problem in problems if problem.new]
+        write_baseline(baseline, failing)
+        print(f"tabmate: Wrote {baseline}. Problems accepted: {len(failing)}.", file=sys.stderr)
+        problems = [problem.model_copy(update={"new": False}) for problem in problems]
+    elif baseline != _DEFAULT_BASELINE and not baseline.exists():
+        print(f"tabmate: There is no {baseline}, so no problem is accepted.", file=sys.stderr)
+
+    traces = len({span.trace_id for span in spans})
+    match output:
+        case Format.TEXT:
+            result = formats.as_text(problems, traces)
+        case Format.JSON:
+            result = formats.as_json(problems)
+        case Format.MARKDOWN:
+            result = formats.as_markdown(problems, traces)
+        case Format.SARIF:
+            result = formats.as_sarif(problems, baseline)
+    typer.echo(result)
+    raise typer.Exit(1 if any(problem.new for problem in problems) else 0)
+
+
+def _gather(files: list[Path], command: list[str], *, keep_stdout_free: bool) -> "list[Span]":
+    """Every failure here is a `SetupError`, since exit code 1 means a new problem."""
+    if not files and not command:
+        raise SetupError("Give trace files, or a command as in: tabmate check -- pytest")
+    spans = [span for file in files for span in _read(file)]
+    return spans + _run(command, keep_stdout_free) if command else spans
+
+
+def _read(file: Path) -> "list[Span]":
+    from tabmate_cli.trace_files import read_file
+    from tabmate_interactions.formats import read
+
+    try:
+        return read(read_file(file)).spans
+    except TabmateError as error:
+        raise SetupError(f"{file}: {error.message.removeprefix(f'{file}: ')}") from None
+
+
+def _run(command: list[str], keep_stdout_free: bool) -> "list[Span]":
+    from tabmate_cli.check.receiver import record
+    from tabmate_cli.check.verdict import within_requests
+
+    try:
+        spans = record(command, keep_stdout_free=keep_stdout_free)
+    except TabmateError as error:
+        raise SetupError(error.message) from None
+    if not spans:
+        raise SetupError("No spans came, so nothing was judged. The command must make requests of a traced app.")
+    requests = within_requests(spans)
+    if not requests:
+        raise SetupError("Spans came, but none of a request. The command must make requests, as a test client does.")
+    return requests
