@@ -18,7 +18,7 @@ from tabmate_llm_worker.memory import exchanges, forgetting
 from tabmate_llm_worker.memory.cache import IndexCache
 from tabmate_llm_worker.memory.notes import AnswerNotes
 from tabmate_llm_worker.memory.pending import PendingExchange
-from tabmate_llm_worker.memory.ranking import fitting, matching, rank_memories
+from tabmate_llm_worker.memory.ranking import best_distinct, matching, rank_memories
 from tabmate_llm_worker.memory.store import Origin, Record, Store, from_datetime
 from tabmate_llm_worker.search.embeddings import Embeddings, QueryVector
 from tabmate_llm_worker.search.ranking import without_blocking
@@ -29,8 +29,8 @@ from tabmate_llm_worker.shortening import shorten
 
 log = structlog.get_logger()
 
-_CANDIDATES = 30
 _MAX_RECALLED = 5
+_CANDIDATES = 2 * _MAX_RECALLED  # as some are too long, or were also stored as a fact
 _MAX_RECALLED_CHARACTERS = 2_400
 _READ_AT_ONCE = 256
 _ANSWER_WAITS_SECONDS = 2
@@ -177,14 +177,13 @@ class Memories:
         query = await self._embed(question)
 
         def best() -> list[str]:
-            ranking = rank_memories(index, terms(question), query)
-            return [id for id in ranking.best(_CANDIDATES + len(skip), fitting(ranking)) if id not in skip]
+            return best_distinct(rank_memories(index, terms(question), query), _CANDIDATES, skip)
 
         # The texts come from the store, so even a memory deleted a moment ago is not among them.
         candidates = await self._store.get(user, await without_blocking(index, best))
         self._cache.start_embedding(user)  # only now, so as not to compete with the above for a core
         outcome = "words" if self._embeddings.enabled and not query else "complete"
-        return _distinct_few(candidates), query, outcome
+        return _within_room(candidates), query, outcome
 
     async def _remember(self, user: str, id: str, text: str, pending: PendingExchange | None) -> None:
         notes = await self._notes.read(user, id, pending.began if pending else None)
@@ -234,21 +233,13 @@ class Memories:
         return await self._embeddings.of_question(_storable(shorten(text, exchanges.KEPT_OF_EACH)))
 
 
-def _distinct_few(candidates: Sequence[Record]) -> list[Record]:
-    """Each thing once: a question asked ten times must not crowd out the day on which it was answered."""
+def _within_room(candidates: Sequence[Record]) -> list[Record]:
+    """A fact stands in for the exchange in which it was said."""
     said_as_facts = {record.source for record in candidates}
-    newest: dict[tuple[str, frozenset[int]], Record] = {}
-    for record in candidates:
-        if record.id in said_as_facts:
-            continue
-        wording = (record.kind, frozenset(terms(record.said)))
-        if wording not in newest or record.at > newest[wording].at:
-            newest[wording] = record
-
     chosen: list[Record] = []
     room = _MAX_RECALLED_CHARACTERS
-    for record in newest.values():
-        if not chosen or len(record.text) <= room:
+    for record in candidates:
+        if record.id not in said_as_facts and (not chosen or len(record.text) <= room):
             chosen.append(record)
             room -= len(record.text)
     return chosen[:_MAX_RECALLED]

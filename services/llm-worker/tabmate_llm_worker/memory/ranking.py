@@ -18,6 +18,7 @@ _REPLY_SHARE = 0.3  # and this much more from a question to what follows it
 _SUBJECT_BONUS = 1.0  # in standard deviations, for a fact that opens with a word of the question
 _PAUSE = 30 * 60 * 10**6  # microseconds of silence that end a conversation
 _QUESTION_WITHIN = 10  # facts are a conversation only this close to one that asks something
+_CANDIDATES = 30
 _ABOVE_NONSENSE = 0.3  # a made-up word can be 0.25 similar to a short text
 
 
@@ -47,6 +48,20 @@ def fitting(ranking: Ranking) -> Mask:
     return fits
 
 
+def best_distinct(ranking: Ranking, limit: int, skip: Collection[str]) -> list[str]:
+    """The ids of the best that fit, each thing once, in its newest copy.
+
+    A question that was asked ten times must not crowd out the day on which it was answered.
+    """
+    index = ranking.index
+    newest: dict[int, int] = {}
+    for row in ranking.best_rows(_CANDIDATES + len(skip), fitting(ranking)):
+        if index.ids[row] not in skip:
+            wording = index.columns["wording"][row]
+            newest[wording] = max(row, newest.get(wording, row))
+    return [index.ids[row] for row in newest.values()][:limit]
+
+
 def matching(ranking: Ranking) -> Mask:
     """Those that a person who searches would want to see. One word in common is enough."""
     matches: Mask = (ranking.shared > 0) | (fitting(ranking) & (ranking.similarity >= _ABOVE_NONSENSE))
@@ -60,6 +75,7 @@ def _document(record: Record) -> Document:
         "at": record.at,
         "is_fact": is_fact,
         "subject": found[0] if found and is_fact else 0,
+        "wording": hash((is_fact, frozenset(found if is_fact else terms(record.said)))),
         "asks": is_fact and ("?" in record.text or "？" in record.text),
     }
     return Document(record.id, found, record.vector, fields)

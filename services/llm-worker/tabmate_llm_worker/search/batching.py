@@ -8,6 +8,9 @@ from tabmate_llm_worker.search.vectors import Floats
 
 # One batch is about a tenth of a second of the local model. An answer should not wait for more than two.
 MAX_WAITING = 16
+# In a batch of four, a question costs the local model about a fifth less than alone. Larger ones save no more.
+_WORTHWHILE_BATCH = 4
+_GATHER_SECONDS = 0.06
 
 
 class Backlog(Exception):
@@ -20,18 +23,19 @@ class QuestionBatcher:
         self._tasks = tasks
         self._waiting: dict[asyncio.Future[Floats], str] = {}
         self._calls = 0
-        self.idle = asyncio.Event()
-        """Set while no question is being embedded, so that work that can wait does."""
-        self.idle.set()
+        self.has_room = asyncio.Event()
+        """Clear while questions pile up, so that work that can wait does."""
+        self.has_room.set()
 
     async def embed(self, question: str) -> Floats:
         if len(self._waiting) >= MAX_WAITING:
             raise Backlog
         future: asyncio.Future[Floats] = asyncio.get_running_loop().create_future()
         self._waiting[future] = question
+        if len(self._waiting) > MAX_WAITING // 2:
+            self.has_room.clear()
         if self._calls < self._embedder.parallel_calls:
             self._calls += 1
-            self.idle.clear()
             self._tasks.start(self._drain())
         try:
             return await future
@@ -43,10 +47,14 @@ class QuestionBatcher:
             while self._waiting:
                 batch, self._waiting = self._waiting, {}
                 await self._embed(batch)
+                # A lone question never waits. Once they overlap, a short pause lets the next batch fill.
+                overlapping = len(batch) > 1 or self._waiting
+                if overlapping and len(self._waiting) < _WORTHWHILE_BATCH:
+                    self.has_room.set()
+                    await asyncio.sleep(_GATHER_SECONDS)
         finally:
             self._calls -= 1
-            if not self._calls:
-                self.idle.set()
+            self.has_room.set()
 
     async def _embed(self, batch: dict[asyncio.Future[Floats], str]) -> None:
         try:

@@ -107,7 +107,7 @@ class Embeddings:
         """Packed for storing. Questions go first, since an answer waits for each of them."""
         assert self._embedder
         assert self._batcher
-        await self._batcher.idle.wait()
+        await self._batcher.has_room.wait()
         # An API refuses an empty text, and with it the whole batch.
         vectors = await self._embedder.embed([text or "." for text in texts])
         return [self.space.pack(vector) for vector in vectors]

@@ -34,7 +34,8 @@ _FRAMING = "user name called fact memory remember forget know said say told tell
 
 # Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean, in which spaces do not set words apart.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:(?![{_UNSPACED}])[^\W_])+)")
+_WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _STEMMED_BY_SCRIPT = {"CYRILLIC": "russian", "ARABIC": "arabic"}
 
@@ -61,7 +62,8 @@ def is_english(text: str) -> bool:
 def _stems(text: str) -> list[str]:
     english = Stemmer("english", 0)  # cheap to make, and not safe to share between threads
     if text.isascii():
-        stems: list[str] = english.stemWords([w for w in _ASCII_WORD.findall(text.lower()) if w not in _IGNORED])
+        words = [word for word in _ASCII_WORD.findall(text.lower()) if word not in _IGNORED]
+        stems: list[str] = english.stemWords(words)
         return stems
     stems = []
     for run, word in _WORD.findall(_folded(text)):
@@ -70,18 +72,22 @@ def _stems(text: str) -> list[str]:
             # Unlike a letter, an ideograph can be a word.
             stems += [sign for sign in run if "\u3400" <= sign <= "\u9fff" and sign not in "的了是我你在吗么什"]
         elif word not in _IGNORED:
-            language = _STEMMED_BY_SCRIPT.get(unicodedata.name(word[0], "").partition(" ")[0])
-            stems.append((Stemmer(language, 0) if language else english).stemWord(word))
+            stemmer = None if word.isascii() else _stemmer_by_script(word)
+            stems.append((stemmer or english).stemWord(word))
     return stems
+
+
+def _stemmer_by_script(word: str) -> Stemmer | None:
+    script = unicodedata.name(word[0], "").partition(" ")[0]
+    language = _STEMMED_BY_SCRIPT.get(script)
+    return Stemmer(language, 0) if language else None
 
 
 def _folded(text: str) -> str:
     """Without case or accents, which people type one day and not the next."""
-    return unicodedata.normalize("NFC", "".join(map(_without_accents, text)))
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    return unicodedata.normalize("NFC", _NOT_ASCII.sub(_without_marks, letters))
 
 
-@lru_cache(maxsize=4096)
-def _without_accents(character: str) -> str:
-    """One at a time, since normalising a long run of accents takes quadratic time."""
-    letters = unicodedata.normalize("NFKD", character).casefold()
-    return "".join(letter for letter in letters if not unicodedata.category(letter).startswith("M"))
+def _without_marks(run: re.Match[str]) -> str:
+    return "".join(sign for sign in run[0] if not unicodedata.category(sign).startswith("M"))
