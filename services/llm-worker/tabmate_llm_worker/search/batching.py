@@ -6,8 +6,8 @@ from tabmate_llm_worker.search.embedders import Embedder
 from tabmate_llm_worker.search.task_set import TaskSet
 from tabmate_llm_worker.search.vectors import Floats
 
-# One batch is about a tenth of a second of the local model. An answer should not wait for more than two.
-MAX_WAITING = 16
+# A full batch is about a fifth of a second of the local model, and an answer may wait for two.
+MAX_WAITING = 32
 # In a batch of four, a question costs the local model about a fifth less than alone. Larger ones save no more.
 _WORTHWHILE_BATCH = 4
 _GATHER_SECONDS = 0.06
@@ -32,7 +32,7 @@ class QuestionBatcher:
             raise Backlog
         future: asyncio.Future[Floats] = asyncio.get_running_loop().create_future()
         self._waiting[future] = question
-        if len(self._waiting) > MAX_WAITING // 2:
+        if len(self._waiting) > 2 * _WORTHWHILE_BATCH:
             self.has_room.clear()
         if self._calls < self._embedder.parallel_calls:
             self._calls += 1

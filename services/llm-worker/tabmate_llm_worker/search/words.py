@@ -85,9 +85,12 @@ def _stemmer_by_script(word: str) -> Stemmer | None:
 
 def _folded(text: str) -> str:
     """Without case or accents, which people type one day and not the next."""
-    letters = unicodedata.normalize("NFKD", text).casefold()
-    return unicodedata.normalize("NFC", _NOT_ASCII.sub(_without_marks, letters))
+    plain = _NOT_ASCII.sub(lambda run: "".join(map(_without_accents, run[0])), text)
+    return unicodedata.normalize("NFC", plain.lower())
 
 
-def _without_marks(run: re.Match[str]) -> str:
-    return "".join(sign for sign in run[0] if not unicodedata.category(sign).startswith("M"))
+@lru_cache(maxsize=4096)
+def _without_accents(character: str) -> str:
+    """One at a time, since normalising a long run of accents takes quadratic time."""
+    letters = unicodedata.normalize("NFKD", character).casefold()
+    return "".join(letter for letter in letters if not unicodedata.category(letter).startswith("M"))
