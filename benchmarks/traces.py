@@ -1,20 +1,29 @@
-"""How long a trace takes from POST to reply, as it grows deep or wide, and what a large one does to small ones."""
+"""What analysing traces costs, beside the last release, and how long a trace takes from POST to reply."""
 
 import asyncio
+import json
+import os
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 import uuid
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 from benchmarks.rig import rig
+from tests.support import last_release
 from tests.support.client import Client
+from tests.support.recordings import FOLDERS, is_right, labels, recorded
 from tests.support.trace_builders import Sketch, encode, flatten, loop, otlp, protobuf, query, request, span
 
 SMALL, SMALL_RUNS, SMALL_MS = 1000, 30, 100
 SIZES, LARGE_RUNS, LARGE_SECONDS, LARGE_MB = (25_000, 50_000, 100_000), 3, 5, 1024
 MOST_GROWTH = 1.25  # of the time per span, from the smallest of those sizes to the largest
+COPIES, SMALL_TRACES, CPU_RUNS, CPU_RATIO, SMALL_TRACES_MB = 12, 50_000, 3, 0.5, 500
 
 
 def wide(count: int) -> list[Sketch]:
@@ -28,6 +37,76 @@ def deep(count: int) -> list[Sketch]:
     for level in range(count - 1, 0, -1):
         inner = span(f"layer {level % 50}", level / 100, 2000 + (count - level) / 50, inner)
     return flatten(inner)
+
+
+def many_real() -> bytes:
+    """The recorded traces, several times over, each copy with an id of its own."""
+    lines = []
+    for label in labels("main_stacks"):
+        document = json.loads(recorded("main_stacks", label["file"]))
+        trace_id = document["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["traceId"]
+        line = json.dumps(document, separators=(",", ":"))
+        lines += [line.replace(trace_id, uuid.uuid4().hex) for _ in range(COPIES)]
+    return "\n".join(lines).encode()
+
+
+def many_small() -> bytes:
+    """Each is a request with two queries."""
+    traces = (flatten(request(20, *loop(2, ms=2, start=n + 1), start=n)) for n in range(SMALL_TRACES))
+    return b"\n".join(encode(otlp(spans, f"{number:032x}")) for number, spans in enumerate(traces, 1))
+
+
+def cost_of_analyze(file: Path, options: list[str], python_path: str = "") -> tuple[float, float]:
+    """CPU seconds and peak megabytes of the whole command, start-up included."""
+    command = [sys.executable, "-P", "-m", "tabmate_cli", "analyze", str(file), *options]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"PYTHONPATH": python_path})
+    # A child's own record of its peak begins at its parent's, so it is sampled instead.
+    peak, child = 0, psutil.Process(process.pid)
+    while True:
+        pid, status, usage = os.wait4(process.pid, os.WNOHANG)
+        if pid:
+            break
+        with suppress(psutil.Error):
+            peak = max(peak, child.memory_info().rss)
+        time.sleep(0.02)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"{' '.join(command)} failed")
+    return usage.ru_utime + usage.ru_stime, peak / 2**20
+
+
+def beside_the_last_release(folder: Path) -> None:
+    earlier = last_release.unpack(folder)
+    print(f"tabmate analyze, beside {last_release.COMMIT}: the least CPU of {CPU_RUNS} runs, and the most memory")
+    print(f"{'':38}  CPU s  before  ratio     MB  before")
+    inputs = {
+        f"{COPIES * len(labels('main_stacks'))} real traces": many_real,
+        f"one trace of {SIZES[-1]:,} spans": lambda: encode(otlp(wide(SIZES[-1]))),
+        f"{SMALL_TRACES:,} small traces": many_small,
+    }
+    for name, make in inputs.items():
+        file = folder / "traces.json"
+        file.write_bytes(make())
+        for options in ([], ["--json"]):
+            count = 1 if make is many_small else CPU_RUNS
+            runs = [(*cost_of_analyze(file, options), *cost_of_analyze(file, options, earlier)) for _ in range(count)]
+            cpus, peaks, old_cpus, old_peaks = zip(*runs, strict=True)
+            ratio = min(cpus) / min(old_cpus)
+            is_met = max(peaks) < SMALL_TRACES_MB if make is many_small else ratio <= CPU_RATIO
+            target = f"under {SMALL_TRACES_MB} MB" if make is many_small else f"within {CPU_RATIO}"
+            print(
+                f"{' '.join([name, *options]):38}{min(cpus):7.2f}{min(old_cpus):8.2f}{ratio:7.2f}"
+                f"{max(peaks):7.0f}{max(old_peaks):8.0f}  {target}: {_yes(is_met)}"
+            )
+    print()
+
+
+def diagnosis() -> None:
+    for folder in FOLDERS:
+        for healthy, name in ((False, "true cause first"), (True, "healthy and silent")):
+            verdicts = [is_right(folder, label) for label in labels(folder) if label["healthy"] == healthy]
+            print(f"{folder}, {name}: {sum(verdicts)} of {len(verdicts)}")
+    print()
 
 
 async def summarise(client: Client, session: str, body: bytes, expected: str) -> float:
@@ -87,6 +166,12 @@ def _yes(met: bool) -> str:
 
 
 def main() -> None:
+    diagnosis()
+    if last_release.is_available():
+        with tempfile.TemporaryDirectory() as folder:
+            beside_the_last_release(Path(folder))
+    else:
+        print(f"Commit {last_release.COMMIT} is not in this clone, so there is nothing to compare the CPU with.\n")
     with rig() as processes:
         [worker] = processes.workers(service="interactions")
         asyncio.run(measure(processes.gateway().client, psutil.Process(worker.pid)))

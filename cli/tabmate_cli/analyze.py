@@ -1,12 +1,16 @@
 """`tabmate analyze`: the trace report, with no server and no model."""
 
+import gc
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic_core import to_json
 
 from tabmate.errors import BadInput
+from tabmate.stores.traces.report import Format, Report, TraceReport
 
 
 def analyze(
@@ -16,16 +20,33 @@ def analyze(
     """Say why the requests in a trace file were slow."""
     from tabmate_cli.trace_files import folder_thresholds, read_file
     from tabmate_interactions import analysis
+    from tabmate_interactions.reporting import report
 
     thresholds = folder_thresholds()
     data = read_file(file)
-    try:
-        report = analysis.analyze(data, thresholds)
-    except BadInput as error:
-        raise BadInput(f"{file}: {error.message}") from None
-    if json:
-        sys.stdout.buffer.write(report.model_dump_json(indent=2).encode() + b"\n")
-    else:
-        from tabmate_cli.trace_view import print_report
+    # Only the reports that are being printed are built, so a file of many traces needs little more memory than one.
+    with analysis.collector_paused():
+        try:
+            file_format, examined = analysis.examine_file(data, thresholds)
+        except BadInput as error:
+            raise BadInput(f"{file}: {error.message}") from None
+        del data
+        reports = (report(one.trace, one.found) for one in examined)
+        if json:
+            _print_json(file_format, reports)
+        else:
+            from tabmate_cli.trace_view import print_reports
 
-        print_report(report)
+            print_reports(reports, len(examined))
+        gc.freeze()  # or the interpreter would walk through all of it once more as it ends
+
+
+def _print_json(file_format: Format, reports: Iterator[TraceReport]) -> None:
+    """A `Report`, one trace at a time."""
+    opening, closing = Report(format=file_format, traces=[]).model_dump_json(indent=2).encode().split(b"[]")
+    write = sys.stdout.buffer.write
+    write(opening + b"[")
+    for position, trace in enumerate(reports):
+        write(b",\n    " if position else b"\n    ")
+        write(to_json(trace, indent=2).replace(b"\n", b"\n    "))
+    write(b"\n  ]" + closing + b"\n")

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from heapq import nlargest
+from itertools import islice
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from tabmate.stores.traces.report import Report, SpanRow, TraceReport
+from tabmate.stores.traces.report import SpanRow, TraceReport
 
 _TRACES = 3
 _OTHER_TRACES = 20
@@ -21,15 +22,16 @@ _FOLD_FROM = 4
 _MAX_INDENT = 8
 
 
-def print_report(report: Report) -> None:
+def print_reports(traces: Iterator[TraceReport], count: int) -> None:
+    """The first few in full, and a line for each of the next. The rest of the `count` are never asked for."""
     console = Console(highlight=False)
-    for trace in report.traces[:_TRACES]:
+    for trace in islice(traces, _TRACES):
         for part in _trace(trace, console.width):
             console.print(part)
         console.print()
-    if others := report.traces[_TRACES:]:
-        table = _table(f"{len(others):,} more, all of them in --json", "ms", "Spans", text=("Request", "Findings"))
-        for trace in others[:_OTHER_TRACES]:
+    if count > _TRACES:
+        table = _table(f"{count - _TRACES:,} more, all of them in --json", "ms", "Spans", text=("Request", "Findings"))
+        for trace in islice(traces, _OTHER_TRACES):
             kinds = ", ".join(dict.fromkeys(finding.kind for finding in trace.findings))
             table.add_row(_ms(trace.duration_ms), f"{trace.span_count:,}", Text(trace.name), kinds)
         console.print(table)
@@ -42,9 +44,11 @@ def _trace(trace: TraceReport, width: int) -> Iterator[RenderableType]:
     for rank, finding in enumerate(trace.findings[:_FINDINGS], 1):
         subject = Text(finding.subject, "cyan")
         subject.truncate(3 * width, overflow="ellipsis")
-        kind = Text(finding.kind, "bold red" if finding.kind == "error" else "bold yellow")
+        kind = Text(finding.kind, "bold red" if finding.kind in ("error", "timeout") else "bold yellow")
         yield Text.assemble(f"{rank:>2}. ", kind, "  ", subject)
-        yield Padding(Text.assemble(finding.detail, "\n", (finding.advice, "dim")), (0, 0, 0, 4), expand=False)
+        place = f"At {finding.code}\n" if finding.code else ""
+        lines = Text.assemble(finding.detail, "\n", (place, "bold"), (finding.advice, "dim"))
+        yield Padding(lines, (0, 0, 0, 4), expand=False)
     if len(trace.findings) > _FINDINGS:
         yield Text(f"    {len(trace.findings) - _FINDINGS} more in --json", "dim")
     for caveat in trace.caveats:
