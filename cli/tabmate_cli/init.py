@@ -22,7 +22,8 @@ Wrote {names} in {directory}
   3. {try_it}
   4. Make prompt.md and tools.py your own, and restart Tabmate
 
-To hear why a request was slow, run your OpenTelemetry app with
+To hear why a request was slow, start your app with `tabmate trace -- COMMAND`.
+If it has OpenTelemetry already, you can instead run it with
 
   OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://localhost:8000/v1/traces
   OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf"""
@@ -85,13 +86,33 @@ def _manifest(directory: Path, app: AnyHttpUrl | None) -> dict[str, Any]:
         "prompts": [
             _prompt("Slow queries", "show slow queries for last trace", "traces", show="slow_queries"),
             _prompt("Slow methods", "show slow methods for last trace", "traces", show="slow_methods"),
+            _prompt("Problems", "list the problems", "traces", show="problems"),
             _prompt("Countdown", "How many days until 2030?", "days_until", day="2030-01-01"),
         ],
     }
     if app:
-        condition = {"urlRegex": _pattern(app), "resourceTypes": ["main_frame"]}
-        manifest["onHttpRequest"] = [{"condition": condition, "actions": [{"activate": {}}]}]
+        manifest["onHttpRequest"] = _rules(_pattern(app))
     return manifest
+
+
+def _rules(pattern: str) -> list[dict[str, Any]]:
+    """The first opens the copilot. The others report the tab's requests, so that each trace reaches its own tester."""
+    from tabmate.agent_folder.manifest import SIGHTING_URL  # slow to import, for a command that only prints its help
+
+    def sighting(kind: str) -> list[dict[str, Any]]:
+        url = f"{SIGHTING_URL}kind={kind}&origin=${{origin}}&path=${{basePath}}"
+        return [{"recordInteraction": {"httpRequest": {"url": url}}}]
+
+    pages = {"urlRegex": pattern, "resourceTypes": ["main_frame"]}
+    calls = {"urlRegex": pattern, "resourceTypes": ["xmlhttprequest"]}
+    # A form that is answered with a redirect never completes, so it is reported as it is sent.
+    forms = {**pages, "requestMethods": ["post"], "event": "onBeforeRequest"}
+    return [
+        {"condition": pages, "actions": [{"activate": {}}]},
+        {"condition": pages, "actions": sighting("page")},
+        {"condition": calls, "actions": sighting("call")},
+        {"condition": forms, "actions": sighting("form")},
+    ]
 
 
 def _prompt(name: str, text: str, tool: str, **arguments: str) -> dict[str, Any]:
@@ -100,7 +121,8 @@ def _prompt(name: str, text: str, tool: str, **arguments: str) -> dict[str, Any]
 
 
 def _write(directory: Path, contents: dict[str, bytes]) -> None:
-    if taken := [name for name in contents if os.path.lexists(directory / name)]:
+    taken = [name for name in contents if os.path.lexists(directory / name)]
+    if taken:
         raise BadInput(f"{directory} already holds {', '.join(taken)}, so nothing was written. Name another folder.")
     try:
         directory.mkdir(parents=True, exist_ok=True)

@@ -17,7 +17,7 @@ def manifest(app_url=None, folder="my-shop_copilot"):
 
 
 def activates(app_url, pages):
-    [rule] = manifest(app_url)["onHttpRequest"]
+    rule, *_ = manifest(app_url)["onHttpRequest"]
     return [page for page in pages if re.search(rule["condition"]["urlRegex"], page)]
 
 

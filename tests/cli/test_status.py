@@ -2,6 +2,7 @@ import asyncio
 import json
 import threading
 
+from tabmate.stores.exports import Exports
 from tests.support.provider import says
 from tests.support.redis_servers import free_port
 from tests.support.waiting import eventually
@@ -55,3 +56,12 @@ async def test_a_redis_that_is_away_is_named_without_its_password(tabmate):
     assert code == 1
     assert said.startswith(f"tabmate: Redis at 127.0.0.1:{port} cannot be used")
     assert "sesame" not in said
+
+
+async def test_it_says_how_many_traces_were_lost_and_why(tabmate, redis, keys, redis_url):
+    await Exports(redis, keys).count("several_sessions", traces_undelivered=3)
+    settings = {"redis_url": redis_url, "agent_name": keys.prefix}
+
+    _, said = await tabmate("status", **settings)
+
+    assert ["Traces", "undelivered", "3", "several_sessions", "Several"] in [row[:5] for row in rows(said)]

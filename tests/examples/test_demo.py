@@ -19,7 +19,7 @@ async def test_the_orders_page_brings_up_its_n_plus_one_unasked(processes):
     processes.wait_for(demo, lambda: "The shop is running" in demo.log.read_text())
     tabmate, shop = Client(f"http://127.0.0.1:{port}"), Client(f"http://127.0.0.1:{shop_port}")
     try:
-        [rule] = (await tabmate.get("/manifest.json")).json["onHttpRequest"]
+        rule, *_ = (await tabmate.get("/manifest.json")).json["onHttpRequest"]
         assert re.search(rule["condition"]["urlRegex"], f"http://localhost:{shop_port}/orders")
 
         await shop.get("/orders")  # the page that activates the copilot comes before its session

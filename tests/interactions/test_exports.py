@@ -159,3 +159,19 @@ async def test_spans_past_a_limit_are_a_partial_success(client):
     body = b"".join(protobuf(child, f"{number + 1:032x}") for number in range(MAX_TRACES_PER_EXPORT + 3))
 
     assert (await client.post("/v1/traces", body, PROTOBUF)).content.startswith(b"\n")
+
+
+async def test_while_the_analysis_is_behind_exporters_are_asked_to_come_back_and_that_is_counted(copilot, redis, keys):
+    client = await copilot("gateway")
+    now, _ = await redis.time()
+    await redis.zadd(keys.exports("due"), {"a trace": (now - 30) * 1000})
+
+    refused = await client.post("/v1/traces", otlp(orders()))
+
+    assert (refused.status, refused.headers["retry-after"]) == (503, "2")
+    metrics = dict(line.rsplit(" ", 1) for line in (await client.get("/metrics")).content.decode().splitlines())
+    assert float(metrics["tabmate_trace_lag_seconds"]) >= 30
+    assert (metrics["tabmate_traces_waiting"], metrics['tabmate_exports_refused_total{reason="behind"}']) == (
+        "1.0",
+        "1.0",
+    )

@@ -64,7 +64,8 @@ class Sightings:
             pipe.zadd(self._all, {stored: sighting.at})
             _bound(pipe, self._all)
             if from_extension:
-                pipe.hset(tab, "page" if sighting.kind in ("page", "form") else "other", stored)
+                is_new_page = sighting.kind in ("page", "form")
+                pipe.hset(tab, mapping={"page": stored, "page_at": sighting.at} if is_new_page else {"other": stored})
                 pipe.expire(tab, LIFE_SECONDS)
             await pipe.execute()
 

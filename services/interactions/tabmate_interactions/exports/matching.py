@@ -14,7 +14,7 @@ from tabmate.stores.unclaimed import WAIT_SECONDS, ServedRequest
 
 # All in seconds
 _EARLIEST, _LATEST = -0.25, 1.0  # a sighting that is on time, from the end of its request
-_SAME_MOMENT = 0.3
+_JUST_BEFORE, _SAME_MOMENT = -0.02, 0.25
 _TOO_CLOSE_TO_TELL = 0.75
 _LONGEST_EXPORT_DELAY = 6.0  # an SDK holds spans back for 5
 _LONGEST_RETRY = 16.0  # the extension sends a sighting again after 5 and 10 more
@@ -81,7 +81,7 @@ def match(seekers: Sequence[Seeker], sightings: Sequence[Sighting], taken: Mappi
 
 def earliest_sighting(request: ServedRequest) -> float:
     """No sighting before this time can fit."""
-    return request.start + request.lag - _LONGEST_EXPORT_DELAY - 1
+    return request.start + min(request.lag - _LONGEST_EXPORT_DELAY, _EARLIEST)
 
 
 def _is_possible(seeker: Seeker, sighting: Sighting) -> bool:
@@ -113,34 +113,56 @@ def _candidate(seeker: Seeker, sighting: Sighting, taken_by: str | None, now: fl
     gap = sighting.at - (request.start if sighting.kind == "form" else request.end)
     if taken_by == seeker.key:
         return _Candidate(Fit.KNOWN, 0, sighting)
-
-    user_agents = {request.browser.user_agent, sighting.browser.user_agent}
-    is_other_browser = len(user_agents - {""}) == 2
-    if _EARLIEST <= gap <= _LATEST and not is_other_browser:
-        if not taken_by:
-            return _Candidate(Fit.ON_TIME, abs(gap), sighting)
-        if abs(gap) <= _SAME_MOMENT and len(user_agents) == 1:
-            return _Candidate(Fit.SHARED, abs(gap), sighting)
-    if taken_by:
+    if _EARLIEST <= request.lag <= _LONGEST_EXPORT_DELAY:
+        fit = _fit_by_one_clock(request, sighting, gap, is_taken=bool(taken_by))
+        distance = max(0, gap - request.lag) if fit is Fit.LEFT_OVER else abs(gap)
+        usual_delay = request.lag
+    else:
+        fit = None if taken_by else _fit_by_arrival(request, sighting, gap)
+        distance, usual_delay = abs(gap - request.lag), 0
+    if fit is Fit.LEFT_OVER and now - sighting.at < _OWN_TRACE_DUE + usual_delay:
         return None
+    return None if fit is None else _Candidate(fit, distance, sighting)
 
-    # By our clock the request ended when its export came, less the time for which the exporter held it back.
+
+def _fit_by_one_clock(request: ServedRequest, sighting: Sighting, gap: float, *, is_taken: bool) -> Fit | None:
+    """For an export that came as soon as it would if the clocks agree."""
+    if is_taken:
+        is_same_browser = request.browser.user_agent == sighting.browser.user_agent
+        is_close = request.lag <= _LATEST and abs(gap) <= _SAME_MOMENT
+        return Fit.SHARED if is_same_browser and is_close else None
+    if gap < _EARLIEST:
+        return None
+    # A clock that is a few seconds behind looks like an exporter's delay, so then only a close fit is trusted.
+    is_on_time = gap <= _LATEST if request.lag <= _LATEST else _JUST_BEFORE <= gap <= _SAME_MOMENT
+    if is_on_time and not _is_other_browser(request, sighting):
+        return Fit.ON_TIME
+    return _left_over(request, sighting, gap - request.lag)
+
+
+def _fit_by_arrival(request: ServedRequest, sighting: Sighting, gap: float) -> Fit | None:
+    """By our clock, the request ended when its export came, less the time for which the exporter held it back."""
     after_export = gap - request.lag
-    clocks_agree = _EARLIEST <= request.lag <= _LATEST
-    is_early = gap < _EARLIEST if clocks_agree else after_export < -_LONGEST_EXPORT_DELAY
-    if is_early or after_export > (WAIT_SECONDS if sighting.kind == "start" else _LONGEST_RETRY):
+    was_only_held_up = request.lag > 0 and _EARLIEST <= gap <= _LATEST  # as when an export had to be sent again
+    if after_export < -_LONGEST_EXPORT_DELAY and not was_only_held_up:
         return None
-    # An ordinary delay explains such a lag as well as a clock does, and a sighting cannot come before its request.
-    is_only_delayed = _LATEST < request.lag <= _LONGEST_EXPORT_DELAY
-    if is_only_delayed and gap < _EARLIEST:
-        return None
-    if not (clocks_agree or is_only_delayed or is_other_browser) and after_export <= _LATEST:
-        return _Candidate(Fit.OTHER_CLOCK, abs(after_export), sighting)
+    if after_export <= _LATEST and not _is_other_browser(request, sighting):
+        return Fit.OTHER_CLOCK
+    return _left_over(request, sighting, after_export)
 
-    usual_delay = request.lag if is_only_delayed else 0
-    if now - sighting.at < _OWN_TRACE_DUE + usual_delay or (is_other_browser and sighting.kind == "start"):
-        return None
-    return _Candidate(Fit.LEFT_OVER, abs(after_export), sighting)
+
+def _left_over(request: ServedRequest, sighting: Sighting, after_export: float) -> Fit | None:
+    if sighting.kind == "start":  # which a sign-in may have held up
+        fits = after_export <= WAIT_SECONDS and not _is_other_browser(request, sighting)
+    else:
+        fits = after_export <= _LONGEST_RETRY
+    return Fit.LEFT_OVER if fits else None
+
+
+def _is_other_browser(request: ServedRequest, sighting: Sighting) -> bool:
+    """It may still be the same: with device emulation a page has another user agent than the extension."""
+    traced, sighted = request.browser.user_agent, sighting.browser.user_agent
+    return bool(traced and sighted and traced != sighted)
 
 
 def _sessions(candidates: Sequence[_Candidate]) -> int:

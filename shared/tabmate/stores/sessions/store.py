@@ -206,11 +206,10 @@ class Sessions:
         )
 
     def _parts(self, id: str) -> list[str]:
-        """Every key of one session. `use.lua` reads the first two, and renews them all."""
+        """Every key of one session. `use.lua` reads the first three, and renews them all."""
         keys = self._keys
-        return [
-            key(id) for key in (keys.session, keys.outbox, keys.history, keys.notes, keys.notices, keys.heard, keys.tab)
-        ]
+        parts = keys.session, keys.outbox, keys.tab, keys.history, keys.notes, keys.notices, keys.heard
+        return [part(id) for part in parts]
 
 
 def _capped_push(key: str, item: str, most: int) -> list[list[str]]:

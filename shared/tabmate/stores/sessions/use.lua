@@ -1,7 +1,8 @@
 -- Checks that a session is this user's, and notes that it is in use. A poll also empties its outbox.
-local latest, index, session, outbox = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local latest, index, session, outbox, tab = unpack(KEYS)
 local id, user, use, life, session_prefix = unpack(ARGV)
 local QUIET_SECONDS = 15
+local SIDEBAR_LOADS_SECONDS = 1.5
 
 local owner, locales, base_url, seen, heard, abandoned = unpack(
   redis.call('HMGET', session, 'user', 'locales', 'base_url', 'seen', 'heard', 'abandoned'))
@@ -25,5 +26,9 @@ end
 if is_active then redis.call('SET', latest, id, 'EX', life) end
 
 local news = use == 'poll' and redis.call('LRANGE', outbox, 0, -1) or {}
-if #news > 0 then redis.call('DEL', outbox) end
+if #news > 0 then
+  -- The extension drops what comes while its sidebar loads in a new page, and a problem is said only once.
+  local page_at = tonumber(redis.call('HGET', tab, 'page_at') or 0)
+  if now + microseconds / 1e6 < page_at + SIDEBAR_LOADS_SECONDS then news = {} else redis.call('DEL', outbox) end
+end
 return {locales, base_url, heard, abandoned, news}
