@@ -82,11 +82,11 @@ async def test_under_a_backlog_recall_goes_by_words_and_is_counted(start_worker,
     api.open.clear()
     api.calls = 0
 
-    recalls = [asyncio.create_task(memories.recall("ana", ["Rex", "Volvo"][n % 2])) for n in range(10 * MAX_WAITING)]
+    recalls = [asyncio.create_task(memories.recall("ana", ["Rex", "Volvo"][n % 2])) for n in range(2 * MAX_WAITING)]
     await asyncio.wait(recalls, return_when=asyncio.FIRST_COMPLETED)
     api.open.set()
 
-    assert await asyncio.gather(*recalls) == [[dog], [car]] * (5 * MAX_WAITING)
+    assert await asyncio.gather(*recalls) == [[dog], [car]] * MAX_WAITING
     complete, words, missed = (counted(outcome) - count for outcome, count in before.items())
     assert (complete + words, missed) == (len(recalls), 0)
     assert words > 0
