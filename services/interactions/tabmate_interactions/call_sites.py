@@ -24,8 +24,8 @@ _LIBRARY_FUNCTION = re.compile(
     r"|System|Microsoft|Npgsql|MySqlConnector|MySql|StackExchange|Dapper|MongoDB|Polly|Grpc|Newtonsoft|OpenTelemetry"
     r")\.|lambda_method|.*\$(?:\$SpringCGLIB|\$EnhancerBy|\$FastClassBy|HibernateProxy|Proxy\d)"
 )
-_COMMENT = re.compile(r"/\*(.*?)\*/", re.DOTALL)
-_TAG = re.compile(r"(\w+)[=:]'?([^',]*)")
+_COMMENT = re.compile(r"/\*(?:(.*?)\*/|.*)", re.DOTALL)  # one left open is passed over in one step
+_TAG = re.compile(r"\b(\w++)[=:]'?([^',]*)")
 _ENTITY_FRAMEWORK_TAG = re.compile(r"-- [Ff]ile: (.+)")
 _LOCATION = re.compile(r"(?P<file>.+?)(?::(?P<line>\d{1,9})(?::\d+)?(?::in [`']?(?P<function>[^']*)'?)?)?")
 
