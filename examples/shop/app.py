@@ -14,6 +14,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from sqlalchemy.exc import OperationalError
 from starlette.routing import Mount, Router
 
+import tabmate_probe
 from examples.shop import carriers, pages
 from examples.shop.database import create_database
 from examples.shop.sessions import TraceSessions
@@ -28,6 +29,8 @@ def create_app(url: str, folder: Path, export_to: str | None) -> Router:
         processors.append(BatchSpanProcessor(OTLPSpanExporter(export_to), schedule_delay_millis=200))
 
     provider = _provider("shop", processors)
+    # The probe adds the shop's own lines of code. `tabmate trace` would do this, and all of the set-up around it.
+    tabmate_probe.install(provider, root=str(Path(__file__).parent))
     shop = _traced(provider)
     shop.state.engine = create_database(folder / "shop.db")
     shop.state.tracer = provider.get_tracer("shop")

@@ -1,6 +1,7 @@
 """The shop's pages. They know nothing of Tabmate, and of tracing only the one span around a template."""
 
 import json
+import random
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -37,7 +38,7 @@ def coffees(request: Request, database: Database) -> HTMLResponse:
 
 @router.get("/orders")
 def orders(request: Request, database: Database, eager: bool = False) -> HTMLResponse:
-    """An N+1: the template reads each order's lines, and each read is a query. `?eager=true` is the mended page."""
+    """An N+1: the template reads each order's lines, and each read is a query. `?eager=true` is the fixed page."""
     latest = select(Order).order_by(Order.id.desc()).limit(ORDERS_PER_PAGE)
     if eager:
         latest = latest.options(selectinload(Order.lines))
@@ -57,6 +58,22 @@ def report(request: Request, database: Database) -> HTMLResponse:
     ).all()
     names = {coffee.id: coffee.name for coffee in database.scalars(select(Coffee))}
     return _page(request, "report.html", pairs=pairs, names=names)
+
+
+@router.get("/forecast")
+def forecast(request: Request, database: Database) -> HTMLResponse:
+    """A slow function, which no span covers."""
+    sold = database.execute(select(Line.coffee_id, Line.bags).order_by(Line.id.desc()).limit(2500)).all()
+    needs = {
+        coffee.name: simulate_demand([bags for coffee_id, bags in sold if coffee_id == coffee.id])
+        for coffee in database.scalars(select(Coffee))
+    }
+    return _page(request, "forecast.html", needs=needs)
+
+
+def simulate_demand(sales: list[int]) -> int:
+    months = [sum(random.choice(sales) for _ in sales) for _ in range(1000)]
+    return sorted(months)[950]
 
 
 @router.get("/shipping")

@@ -23,6 +23,7 @@ def digest(trace: TraceSummary) -> str:
         + (f" in all, called {one.count} times" if one.count > 1 else "")
         for one in trace.operations[:_ITEMS]
     )
+    functions = [f"{line(str(one.code), 160)}: {figure(one.ms)} ms" for one in trace.functions[:_ITEMS]]
     return "\n".join(
         [
             f"Trace {line(trace.trace_id, 32)}: {line(trace.name, 80)} took {figure(trace.request_ms)} ms, "
@@ -34,7 +35,7 @@ def digest(trace: TraceSummary) -> str:
                 for one in trace.slowest_queries[:1]
                 if trace.statements[0].count > 1
             ),
-            *_ranked("Slowest methods by their own time, slowest first", methods),
+            *_ranked("Slowest methods by their own time, slowest first", functions or methods),
             *(
                 f"Slowest single span: {line(one.name, 80)} in {line(one.service, 40)}: {figure(one.self_ms)} ms"
                 for one in trace.slowest_spans[:1]
