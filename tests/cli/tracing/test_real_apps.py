@@ -1,0 +1,114 @@
+"""Apps in environments of their own, without pip or OpenTelemetry. These tests download, and so have a marker."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import jsonschema
+import pytest
+from uv import find_uv_bin
+
+from tests.support.tracing import run_tabmate
+
+pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
+needs_node = pytest.mark.skipif(not shutil.which("npm"), reason="needs Node and npm")
+
+APPS = Path(__file__).parent / "apps"
+ROOT = Path(__file__).parents[3]
+LIBRARIES = ["django", "flask", "fastapi", "httpx2", "sqlalchemy[asyncio]", "aiosqlite", "pytest"]
+
+
+def environment(folder, *packages):
+    subprocess.run([find_uv_bin(), "venv", "--quiet", "--python", sys.executable, folder], check=True)
+    subprocess.run([find_uv_bin(), "pip", "install", "--quiet", "--python", folder, *packages], check=True)
+    return folder / "bin"
+
+
+@pytest.fixture(scope="module")
+def scripts(tmp_path_factory):
+    return environment(tmp_path_factory.mktemp("venv"), *LIBRARIES)
+
+
+@pytest.fixture(autouse=True)
+def _apps(tmp_path):
+    shutil.copytree(APPS, tmp_path, dirs_exist_ok=True)
+
+
+def checked(*command, **options):
+    """The exit code, and each problem's kind and place."""
+    result = run_tabmate("check", "--format", "json", "--", *command, **options)
+    assert result.stdout, result.stderr
+    assert "could not" not in result.stderr
+    problems = [one for one in json.loads(result.stdout)["problems"] if not one["timed"]]
+    return result.returncode, [(one["kind"], *one["code"].values()) for one in problems]
+
+
+def test_a_django_templates_loop_is_found_and_its_fix_passes_though_the_test_still_loops(scripts):
+    installed = sorted(scripts.parent.glob("lib/*/site-packages/*.dist-info"))
+    command = scripts / "python", "manage.py", "test", "checks"
+    assert checked(*command, cwd="django_app") == (1, [("n_plus_one", "templates/users.html", 3, None)])
+
+    views = Path("django_app/views.py")
+    views.write_text(views.read_text().replace("objects.all()", 'objects.prefetch_related("groups")'))
+    assert checked(*command, cwd="django_app") == (0, [])
+    assert sorted(scripts.parent.glob("lib/*/site-packages/*.dist-info")) == installed
+
+
+def test_an_async_query_is_found_through_the_pytest_script_with_warnings_as_errors(scripts):
+    found = checked(scripts / "pytest", "-W", "error", "fastapi_app.py")
+    assert found == (1, [("n_plus_one", "fastapi_app.py", 28, "tables")])
+
+
+def test_an_interpreter_behind_a_shell_is_found(scripts):
+    assert checked("sh", "-c", f"{scripts}/python flask_app.py") == (1, [("n_plus_one", "flask_app.py", 12, "tables")])
+
+
+def test_an_app_that_has_opentelemetry_keeps_its_version_its_provider_and_its_exporter(tmp_path):
+    scripts = environment(tmp_path / "venv", *LIBRARIES[2:], "opentelemetry-sdk==1.30.0")
+    found = checked(scripts / "pytest", "fastapi_app.py", own_otel=1)
+    assert found == (1, [("n_plus_one", "fastapi_app.py", 28, "tables")])
+
+
+def test_an_app_that_is_started_by_opentelemetry_instrument_gets_the_probe(tmp_path):
+    packages = ["opentelemetry-distro", *(f"opentelemetry-instrumentation-{name}" for name in ("flask", "sqlite3"))]
+    scripts = environment(tmp_path / "venv", "flask", *(f"{package}>=0.60b0" for package in packages))
+    app = Path("flask_app.py")
+    app.write_text(app.read_text().replace("database.execute", "database.cursor().execute"))
+    command = scripts / "opentelemetry-instrument", "--traces_exporter", "none", scripts / "python", "flask_app.py"
+    found = checked(*command, otel_metrics_exporter="none", otel_logs_exporter="none")
+    assert found == (1, [("n_plus_one", "flask_app.py", 12, "tables")])
+
+
+def test_the_wheel_holds_the_probe(tmp_path, scripts):
+    subprocess.run([find_uv_bin(), "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
+    [wheel] = tmp_path.glob("*.whl")
+    tabmate = environment(tmp_path / "tabmate", wheel) / "tabmate"
+    command = [tabmate, "check", "--", scripts / "python", "flask_app.py"]
+    assert "flask_app.py:12 in tables" in subprocess.run(command, capture_output=True, text=True, check=False).stdout
+
+
+@needs_node
+def test_a_node_loop_is_found_through_npm_though_the_process_exits_at_once():
+    assert checked("npm", "test", cwd="node_app") == (1, [("n_plus_one", "app.mjs", 4, "listItems")])
+
+
+@needs_node
+def test_a_traced_node_app_still_ends_on_sigterm(unused_tcp_port):
+    result = run_tabmate("trace", f"--url=127.0.0.1:{unused_tcp_port}", "node", "app.mjs", "kill", cwd="node_app")
+    assert result.returncode == -signal.SIGTERM
+
+
+@needs_node
+def test_the_sarif_fits_its_schema(scripts):
+    subprocess.run(["npm", "pack", "--silent", "@microsoft/jest-sarif@1.0.0-beta.0"], check=True)
+    with tarfile.open(next(Path().glob("*.tgz"))) as package:
+        schema = json.load(package.extractfile("package/lib/schemas/sarif-2.1.0-rtm.5.json"))
+    without_code = ROOT / "services/gateway/tabmate_gateway/console/examples/error.json"
+    result = run_tabmate("check", without_code, "--format", "sarif", "--", scripts / "python", "flask_app.py")
+    sarif = json.loads(result.stdout)
+    jsonschema.validate(sarif, schema)
+    assert {one["ruleId"] for one in sarif["runs"][0]["results"]} >= {"n_plus_one", "error"}
