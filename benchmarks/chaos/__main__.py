@@ -13,7 +13,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks.chaos import audit, load_faults, redis_faults, upload_faults, worker_faults
+from benchmarks.chaos import audit, export_faults, load_faults, redis_faults, upload_faults, worker_faults
 from benchmarks.chaos.cluster import Cluster
 from benchmarks.chaos.ledger import Ledger
 from benchmarks.chaos.stage import Fault, Stage
@@ -40,6 +40,7 @@ SHORT: list[Fault] = [
     redis_faults.redis_full,
     load_faults.clients_stop_reading,
     upload_faults.large_exports,
+    export_faults.analysers_killed,
 ]
 ALL: list[Fault] = [
     *SHORT,
@@ -48,6 +49,8 @@ ALL: list[Fault] = [
     redis_faults.redis_frozen,
     redis_faults.redis_stays_away,
     load_faults.ten_times_the_load,
+    export_faults.exports_past_capacity,
+    export_faults.problems_flood_a_sidebar,
     upload_faults.exports_stall,
 ]
 _NAME = "chaos"
