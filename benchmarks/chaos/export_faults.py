@@ -70,7 +70,8 @@ async def exports_past_capacity(stage: Stage, episode: Episode) -> None:
     while not flood.done():
         await asyncio.wait([flood], timeout=0.5)
         metrics = (await stage.traffic.gateway().get("/metrics")).content.decode()
-        longest_lag = max([longest_lag, *map(float, re.findall(r"^tabmate_trace_lag_seconds (\S+)", metrics, re.MULTILINE))])
+        lags = re.findall(r"^tabmate_trace_lag_seconds (\S+)", metrics, re.MULTILINE)
+        longest_lag = max([longest_lag, *map(float, lags)])
     await flood
     await _all_analysed(stage)
 

@@ -38,4 +38,4 @@ def test_the_api_page_lists_exactly_the_routes_that_there_are():
     paths = create_app(Settings()).openapi()["paths"]
     table = (ROOT / "docs/api.md").read_text("utf-8").partition("## Routes")[2]
     served = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
-    assert set(re.findall(r"`((?:GET|POST|DELETE) /\S*)`", table)) == served
+    assert set(re.findall(r"`((?:GET|POST|PATCH|DELETE) /\S*)`", table)) == served
