@@ -16,7 +16,7 @@ from tabmate_interactions.spans import MILLISECOND
 from tabmate_interactions.timeline.tree import Node
 from tabmate_interactions.trace import Trace, spell
 
-_VALUES = re.compile(r"""'[^']*'|"[^"]*"|(?<![^\s'"])\S*[\d@/]\S*""")
+_VALUES = re.compile(r"""'[^']*'|"[^"]*"|(?<![^\s'"])[^\s'"]*[\d@/]\S*""")
 _CLASS = re.compile(r"[\w.]*(?:Error|Exception)\b")
 
 

@@ -24,7 +24,7 @@ _DATABASE_COMPLAINT = re.compile(
     r"sql|duplicate (?:entry|key)|constraint|invalid input|for column|psycopg", re.IGNORECASE
 )
 _DATABASE_VALUES = re.compile(
-    r"""'[^']*'|(?<==)\([^)]*\)|(?<=: )"[^"]*"|(?<=row contains ).*|(?<=dup key: ).*|(?<=\[parameters: ).*"""
+    r"""'[^']*'|(?<==)\([^)]*\)?|(?<=: )"[^"]*"|(?<=row contains ).*|(?<=dup key: ).*|(?<=\[parameters: ).*"""
 )
 # Redis and its clients quote a command's arguments, which for AUTH and HELLO are the password.
 _COMMAND_ARGUMENTS = re.compile(
