@@ -8,12 +8,14 @@ from importlib.util import find_spec
 
 import openai
 
+from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.errors import TabmateError
 from tabmate.runtime.clients import openai_client
 from tabmate.runtime.downloads import NO_LOCAL_EXTRA
 from tabmate.runtime.settings import Settings
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, place, warnings_logged
 from tabmate_cli.doctor.shutdowns import check_shutdown
+from tabmate_llm_worker.knowledge.files import knowledge_folder
 from tabmate_llm_worker.search.embedders import ApiEmbedder, LocalEmbedder
 from tabmate_transcriber.api import SpeechApi
 from tabmate_transcriber.audio import SAMPLE_RATE, decode
@@ -64,7 +66,8 @@ def _one_quiet_second() -> bytes:
 
 
 async def check_embeddings(settings: Settings) -> AsyncIterator[Finding]:
-    if not settings.memory_enabled or settings.embeddings == "none":
+    searches = settings.memory_enabled or knowledge_folder(load_agent_folder(settings).path)
+    if not searches or settings.embeddings == "none":
         return
     if settings.embeddings == "local":
         if find_spec("onnxruntime"):

@@ -146,14 +146,18 @@ async def test_an_answer_that_got_a_memory_through_the_tool_goes_with_it_and_the
     assert await stored(client) == []
 
 
-async def test_a_later_turn_of_the_same_chat_goes_only_if_it_is_on_the_subject(client, provider):
+@pytest.mark.parametrize("by", ["route", "tool"])
+async def test_a_later_turn_of_the_same_chat_goes_only_if_it_is_on_the_subject(client, provider, chat, by):
     tab = await client.session()
     provider.queue("Noted.", "Biscuit.", "Noted.")
     for question in ["My dog is called Biscuit", "Say that again?", "I keep bees."]:
         await client.ask(tab, question)
     bees, _, first = (await client.get("/memories")).json["memories"]
 
-    await client.delete(f"/memories/{first['id']}")
+    if by == "route":
+        await client.delete(f"/memories/{first['id']}")
+    else:
+        await chat(client, "Forget my dog's name.", forget("my dog's name"))
 
     assert await stored(client) == [bees["text"]]
 

@@ -1,10 +1,10 @@
 """What has to go with a memory for it to be really forgotten."""
 
 from collections.abc import Sequence, Set
+from itertools import dropwhile
 
 import numpy as np
 
-from tabmate_llm_worker.memory import exchanges
 from tabmate_llm_worker.memory.ranking import rank_memories
 from tabmate_llm_worker.memory.store import Record
 from tabmate_llm_worker.search.embeddings import QueryVector
@@ -63,26 +63,29 @@ def with_descendants(records: Sequence[Record], deleted: Set[str], statement: st
 
     gone = set(deleted)
     sessions: set[str] = set()
-    has_begun = False
     # One pass is enough, since an answer can only be given what was stored before it.
-    for record in records:
-        if record.kind == "exchange" and (
-            record.id in gone or (has_begun and _came_from(record, gone, sessions, words))
-        ):
+    for record in dropwhile(lambda record: record.id not in deleted, records):
+        if record.kind == "fact":
+            continue
+        was_given = record.origin is not None and not gone.isdisjoint(record.origin.given)
+        if was_given:
+            stored_facts = facts_by_exchange.get(record.id, [])
+            gone.update(fact.id for fact in stored_facts if _is_copied_from_memory(fact, record, words))
+        if was_given or record.id in gone or _saw_and_repeats(record, sessions, words):
             gone.add(record.id)
             if record.origin and record.origin.session:
                 sessions.add(record.origin.session)
-            # A fact that the model stored then is the user's own, unless it has words that only memory could supply.
-            unsaid = words - gist(exchanges.question_of(record.text))
-            gone.update(fact.id for fact in facts_by_exchange.get(record.id, []) if unsaid & gist(fact.text))
-        has_begun = has_begun or record.id in gone
     return gone
 
 
-def _came_from(exchange: Record, gone: Set[str], sessions: Set[str], words: Set[int]) -> bool:
+def _saw_and_repeats(exchange: Record, sessions: Set[str], words: Set[int]) -> bool:
+    """A later turn of the same chat saw it in the history. A chat has many subjects, so it must share a word too."""
     if exchange.origin is None:  # stored before origins were, so only its words can tell
         return bool(words) and len(words & gist(exchange.text)) >= _SAME_WORDS * len(words)
-    if not gone.isdisjoint(exchange.origin.given):
-        return True
-    # A later turn of the same chat saw it in the history. But a chat has many subjects, so it must share a word too.
     return exchange.origin.session in sessions and not words.isdisjoint(gist(exchange.text))
+
+
+def _is_copied_from_memory(fact: Record, exchange: Record, words: Set[int]) -> bool:
+    """A fact that the model stored is the user's own, unless it holds what only the forgotten memory could supply."""
+    shared = words & gist(fact.text)
+    return 2 * len(shared) >= len(words) and not shared <= gist(exchange.said)

@@ -206,10 +206,11 @@ class Memories:
             statement = forgotten.text
             deleted = {forgotten.source} | await self._echoes(user, statement)
         elif described_as:
-            statement = described_as
-            deleted = await self._echoes(user, statement)
+            deleted = {forgotten.id} | await self._echoes(user, described_as)
+            # "My dog's name" does not hold the name. What the user said about it does.
+            statement = " ".join([described_as, *(record.said for record in records if record.id in deleted)])
         else:
-            statement = exchanges.question_of(forgotten.text)
+            statement = forgotten.said
             deleted = {record.id for record in records if record.source == forgotten.id}
         doomed = await asyncio.to_thread(forgetting.with_descendants, records, {forgotten.id, *deleted}, statement)
         return [record for record in records if record.id in doomed and record.id != forgotten.id]

@@ -46,8 +46,7 @@ async def _remember(memories: Memories, context: Context, text: str, replaces: s
     owner = _owner(context)
     old = await memories.find(owner, replaces) if replaces else None
     new = await memories.find(owner, text)
-    is_known = new is not None and new.kind == "fact" and _plain(new.text) == _plain(text)
-    if not (new and is_known):
+    if not new or new.kind != "fact" or _plain(new.text) != _plain(text):
         [new] = await memories.add(owner, [text], source=context.answer)
     stored = _notice("Remembered", new)
     if old and old.id != new.id:
