@@ -20,24 +20,22 @@ def analyze(
     """Say why the requests in a trace file were slow."""
     from tabmate_cli.trace_files import folder_thresholds, read_file
     from tabmate_interactions import analysis
-    from tabmate_interactions.reporting import report
 
     thresholds = folder_thresholds()
     data = read_file(file)
     # Only the reports that are being printed are built, so a file of many traces needs little more memory than one.
     with analysis.collector_paused():
         try:
-            file_format, examined = analysis.examine_file(data, thresholds)
+            reports = analysis.analyze_lazily(data, thresholds)
         except BadInput as error:
             raise BadInput(f"{file}: {error.message}") from None
         del data
-        reports = (report(one.trace, one.found) for one in examined)
         if json:
-            _print_json(file_format, reports)
+            _print_json(reports.format, reports.traces)
         else:
             from tabmate_cli.trace_view import print_reports
 
-            print_reports(reports, len(examined))
+            print_reports(reports.traces, reports.count)
         gc.freeze()  # or the interpreter would walk through all of it once more as it ends
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tabmate.stores.traces.report import SpanKind
 from tabmate_interactions import call_sites
 from tabmate_interactions.call_sites import CallSite, SampledFunction
-from tabmate_interactions.conventions import by_meaning
+from tabmate_interactions.conventions import SYNONYMS, by_meaning
 from tabmate_interactions.masking.stacks import MAX_STACK, mask_stack
 from tabmate_interactions.masking.statements import MAX_STATEMENT, mask_statement, with_its_values
 from tabmate_interactions.masking.text import mask_message, mask_name, mask_text, mask_url, plain
@@ -21,6 +21,8 @@ MILLISECOND = 1_000_000
 
 Attributes = tuple[tuple[str, str], ...]  # as recorded, and only those in `conventions.KNOWN_ATTRIBUTES`
 
+_STATEMENT_KEYS = SYNONYMS["statement"]
+_COMPARED_NUMBER = re.compile(r"= (\d+)(?![-.\w])")
 _ORIGIN = re.compile(r"\A\w+://[^/]*")
 _REDACTED = re.compile(r"=(?:redacted|\*+|\?)(?:&|\Z)|\?\*\Z", re.IGNORECASE)
 
@@ -92,6 +94,15 @@ def decode(lines: bytes) -> list[Span]:
 
 def make_span(name: str, service: str, kind: SpanKind, scope: str, attributes: Attributes) -> Span:
     """A span with its attributes understood and everything masked. The reader adds its ids, times and failure."""
+    for position, (key, statement) in enumerate(attributes):
+        # The statements of a loop often differ only in an id, and without it they are described once.
+        if key in _STATEMENT_KEYS and "=" not in name:
+            parts = _COMPARED_NUMBER.split(statement)
+            if len(parts) > 1:
+                general = (*attributes[:position], (key, "= 0".join(parts[::2])), *attributes[position + 1 :])
+                span = replace(_described(name, service, kind, scope, general))
+                span.exact = span.exact and digest(span.exact + " ".join(parts[1::2]))
+                return span
     return replace(_described(name, service, kind, scope, attributes))
 
 

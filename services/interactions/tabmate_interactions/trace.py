@@ -131,6 +131,11 @@ class Trace:
     def _calls_of_entry(self) -> dict[Node | None, list[Call]]:
         return {handler.node: handler.calls for handler in self.handlers}
 
+    def release(self) -> None:
+        """Cut the cycles between the nodes, so that they are freed even while the garbage collector is paused."""
+        for node in self.nodes:
+            node.parent = node.entry = None
+
     def share(self, time: int) -> float:
         return time / self.request.duration if self.request.duration else 0
 

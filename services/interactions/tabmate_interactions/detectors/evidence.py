@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.stores.traces.entries import Timing
 from tabmate.stores.traces.report import FindingKind
-from tabmate.stores.traces.store import Run
 from tabmate_interactions.activity.calls import Call
 from tabmate_interactions.activity.roles import Role, label
 from tabmate_interactions.call_sites import CallSite
@@ -44,7 +44,7 @@ class Evidence:
 class Case:
     trace: Trace
     limits: Thresholds
-    earlier: Sequence[Run]  # of the same route, newest first
+    earlier: Sequence[Timing]  # of the same route, newest first
     explained: dict[Node, int] = field(default_factory=dict)  # spans of earlier findings, and what those would save
     _stretches: list[Stretch] = field(default_factory=list)
     _joined: int = 0

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from statistics import median
 
-from tabmate.stores.traces.store import Run
+from tabmate.stores.traces.entries import Timing
 from tabmate_interactions.activity.roles import Role
 from tabmate_interactions.detectors.evidence import Case, Evidence
 from tabmate_interactions.spans import MILLISECOND
@@ -40,9 +40,9 @@ def regression(case: Case) -> Iterator[Evidence]:
     yield Evidence("regression", trace.name, "", [trace.first], 1, now, now - usual, detail, advice)
 
 
-def run_of(trace: Trace) -> Run:
+def timing_of(trace: Trace) -> Timing:
     """What later requests to this route are compared with."""
-    return Run(
+    return Timing(
         key=trace.key,
         route=f"{trace.first.span.service} {trace.route}",
         request_ms=milliseconds(trace.request.duration),

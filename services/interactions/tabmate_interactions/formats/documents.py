@@ -16,6 +16,9 @@ from tabmate.stores.traces.limits import MAX_BYTES, MAX_DEPTH, TOO_MANY_BYTES
 _MAX_CONTAINERS = 6_000_000
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_NOT_A_BRACKET = _NOT_STRUCTURE + b'"'
+_ONE_KIND_OF_BRACKET = bytes.maketrans(b"{}", b"[]")
+_USUAL_DEPTH = 20
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _SPACE = re.compile(r"[\s\ufeff]*")
 
@@ -41,7 +44,7 @@ def peek(data: bytes, size: int) -> bytes:
 def parse_json(data: bytes) -> list[Any]:
     """One value, or several in a row, as in JSON Lines."""
     text = data.decode(json.detect_encoding(data), errors="replace")
-    unclosed = check_nesting(text.encode("ascii", "ignore"))
+    unclosed = _check_nesting(text.encode("ascii", "ignore"))
     decoder = json.JSONDecoder(strict=False)
     values: list[Any] = []
     position = _skip_space(text, 0)
@@ -64,7 +67,17 @@ def _skip_space(text: str, position: int) -> int:
     return space.end() if space else position
 
 
-def check_nesting(data: bytes) -> bool:
+def is_plainly_within_limits(data: bytes) -> bool:
+    """A quick look, which counts the brackets inside strings too. Where it says no, `parse_json` decides."""
+    brackets = data.translate(_ONE_KIND_OF_BRACKET, _NOT_A_BRACKET)
+    if len(brackets) > 2 * _MAX_CONTAINERS:
+        return False
+    for _ in range(_USUAL_DEPTH):
+        brackets = brackets.replace(b"[]", b"")  # takes off the innermost level
+    return brackets.count(b"[") < MAX_DEPTH - _USUAL_DEPTH
+
+
+def _check_nesting(data: bytes) -> bool:
     """Refuse what is too deep or too much before the parser spends on it. Says whether a bracket is left open."""
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")

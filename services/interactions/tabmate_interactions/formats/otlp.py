@@ -16,7 +16,7 @@ from pydantic.alias_generators import to_camel
 from tabmate.errors import BadInput
 from tabmate.stores.traces.report import SpanKind
 from tabmate_interactions.conventions import KNOWN_ATTRIBUTES
-from tabmate_interactions.formats.documents import check_nesting
+from tabmate_interactions.formats.documents import is_plainly_within_limits
 from tabmate_interactions.formats.fields import LATEST, Batch, add_failure, identifier, instant, kind_named, text
 from tabmate_interactions.spans import Attributes, Span, make_span
 
@@ -130,12 +130,11 @@ def recognises(document: Any) -> bool:
 
 def usual_batches(data: bytes) -> list[Batch] | None:
     """JSON as today's exporters write it, read in one quick pass. None for anything else, which `batches` may read."""
-    if not _USUAL_START.match(data):
+    if not _USUAL_START.match(data) or not is_plainly_within_limits(data):
         return None
-    check_nesting(data)
     try:
         exports = _USUAL.decode_lines(data)
-    except (ValueError, msgspec.DecodeError):
+    except (ValueError, RecursionError, msgspec.DecodeError):
         return None
     return [
         Batch(scope.spans, partial(_read_json, _json_origin(group.resource, scope.scope)))
@@ -220,7 +219,7 @@ def _read_protobuf(origin: _Origin, record: trace_pb2.Span) -> Span:
     kind = _KINDS.get(record.kind, "internal")
     span = make_span(record.name, origin.service, kind, origin.scope, origin.attributes + tuple(known))
     span.trace_id = _repeated_id(record.trace_id.hex())
-    span.id = identifier(record.span_id.hex())
+    span.id = _id(record.span_id.hex())
     span.parent_id = _repeated_id(record.parent_span_id.hex())
     _set_times(span, record.start_time_unix_nano, record.end_time_unix_nano)
     if record.dropped_attributes_count or record.dropped_events_count:
@@ -244,6 +243,8 @@ def _exception(events: Iterable[dict[str, str]]) -> dict[str, str]:
 
 
 def _id(value: str | int | None) -> str:
+    if type(value) is str and len(value) == 16 and value.isalnum() and value.islower():  # as nearly all are
+        return value
     value = str(value or "")
     # Hex is valid base64 too, but never padded, and ids of 8 and 16 bytes always are.
     if value[-1:] == "=" and _BASE64_ID.fullmatch(value):

@@ -24,7 +24,6 @@ _LITERAL = re.compile(
     _LITERALS.replace("BRACKETED", r"(?<![\w\])])\[(?![EeNnXxBb]')[^\W\d][\w -]{0,64}(?<=\w)'[\w -]{0,64}\]"),
     re.VERBOSE | re.DOTALL,
 )
-_COMPARED_NUMBER = re.compile(r"= \d+(?![-.\w])")
 _COMMENT = re.compile(r"""('[^']*'|"[^"]*")|/\*.*?(?:\*/|\Z)|--[^\n]*""", re.DOTALL)
 # Double quotes hold a name in standard SQL, and a string in MySQL, SQLite and JSON. The place tells which.
 _BEFORE_A_VALUE = re.compile(
@@ -54,9 +53,7 @@ _MORE_ROWS = re.compile(r"(\([^()]{1,200}\))(?:, ?\1)+")
 def mask_statement(statement: str, system: str = "") -> str:
     """The statement on one line, without comments, and with `?` for each literal."""
     # Cutting first bounds the work, and is safe: a string left open is masked to the end.
-    statement = statement[: 4 * MAX_STATEMENT]
-    # The statements of a loop often differ only in an id, and without it they are masked once.
-    return _mask_statement(_COMPARED_NUMBER.sub("= 0", statement), system)
+    return _mask_statement(statement[: 4 * MAX_STATEMENT], system)
 
 
 @lru_cache(maxsize=2048)

@@ -18,6 +18,12 @@ def mark_critical_path(request: Node) -> None:
         if not node.awaited:
             node.segments = ((start, end),)
             continue
+        only = node.awaited[0]
+        if len(node.awaited) == 1 and start < only.start < only.end < end:  # the usual case, and much quicker
+            node.own_path -= only.duration
+            node.segments = ((start, only.start), (only.end, end))
+            pending.append((only, only.start, only.end))
+            continue
         windows = _chain(node, start, end)
         # Calls that overlap only by a clock's imprecision keep their whole length, at the parent's cost if it can pay.
         if _length(windows) > end - start:
