@@ -1,6 +1,7 @@
 """The tracer provider: the app's own if it makes one, and else ours. Either way it also sends to Tabmate."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from tabmate_probe.faults import contained
 from tabmate_probe.processor import add_probe
 
 _REQUESTS = (trace.SpanKind.SERVER, trace.SpanKind.CONSUMER)
+_SERVERS = ("aiohttp.web", "celery", "django", "falcon", "flask", "pyramid", "starlette", "tornado")
 
 
 def set_up(plan: Plan, *, has_own_sdk: bool) -> trace.TracerProvider:
@@ -55,9 +57,18 @@ class _Sender(BatchSpanProcessor):
         self._at_once = plan.send_at_once
 
     def on_end(self, span: ReadableSpan) -> None:
+        if span.parent is None and _is_a_servers_own_query(span):
+            return
         super().on_end(span)
         if self._at_once and span.kind in _REQUESTS:
             self.force_flush()
+
+
+def _is_a_servers_own_query(span: ReadableSpan) -> bool:
+    """Migrations, start-up and polling make hundreds outside any request, and each would be listed as a trace."""
+    attributes = span.attributes or {}
+    is_query = span.kind is trace.SpanKind.CLIENT and ("db.system" in attributes or "db.system.name" in attributes)
+    return is_query and any(name in sys.modules for name in _SERVERS)
 
 
 class _DeferringProvider(trace.TracerProvider):
