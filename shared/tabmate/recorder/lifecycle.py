@@ -9,6 +9,7 @@ from tabmate.stores.traces.report import Finding, FindingKind
 
 _ADDRESSES_KEPT = 10
 _SESSIONS_KEPT = 10
+_DURATIONS_KEPT = 5
 _LATEST_EXAMPLES = 2  # beside the worst
 _MOST_CLEAN_RUNS = 65
 _STILL_A_LOOP = 3
@@ -38,12 +39,14 @@ def count_occurrence(problem: Problem, finding: Finding, trace: TraceEntry, now:
         problem.clean_ms = []
     if problem.fix:
         problem.reopen(now)
+        problem.faulty_ms = []
     problem.count += 1
     problem.lost_ms += finding.saving_ms
     problem.add_to_trend(now)
     problem.last_seen = now
     problem.finding = finding.model_copy(update={"spans": []})
     problem.request_ms = trace.request_ms
+    problem.faulty_ms = [*problem.faulty_ms, trace.request_ms][-_DURATIONS_KEPT:]
     problem.http_status = trace.status
     problem.addresses = _with_latest(problem.addresses, trace.path, _ADDRESSES_KEPT)
 
@@ -81,8 +84,9 @@ def count_clean_run(problem: Problem, trace: TraceEntry, now: datetime) -> None:
     problem.clean_ms = [*problem.clean_ms, trace.request_ms]
     runs = len(problem.clean_ms)
     if runs >= clean_runs_needed(problem):
+        before_ms = round(median(problem.faulty_ms), 3)
         after_ms = round(median(problem.clean_ms), 3)
-        problem.mark_fixed(Fix(at=now, clean_runs=runs, before_ms=problem.request_ms, after_ms=after_ms))
+        problem.mark_fixed(Fix(at=now, clean_runs=runs, before_ms=before_ms, after_ms=after_ms))
 
 
 def clean_runs_needed(problem: Problem) -> int:

@@ -207,7 +207,9 @@ def _worst_of_each_problem(
     for trace in traces:
         listed = stored.get(trace.entry.id)
         linked = StoredTrace(listed.token if listed else "", trace.entry.id, trace.summary)
-        for finding in trace.summary.findings:
+        # That it is slower than before adds nothing where the cause is known.
+        causes = [finding for finding in trace.summary.findings if finding.kind != "regression"]
+        for finding in causes or trace.summary.findings:
             if tally.has_counted(trace.entry.id, finding.problem):
                 mentions.append(Mention(linked, finding, "back" if finding.problem in tally.reopened else "new"))
     mentions.sort(key=lambda mention: (bool(mention.trace.token), mention.finding.saving_ms))
@@ -228,8 +230,9 @@ def _fixes_by_session(batch: Batch, tallies: Sequence[Tally]) -> dict[str, list[
 
 
 def _was_a_hiccup(problem: Problem) -> bool:
-    """One slow run, such as the first after a start. Nobody fixed anything."""
-    return problem.count == 1 and problem.finding.kind in ("regression", "bottleneck")
+    """A slow spell, or one slow run such as the first after a start. Nobody fixed anything."""
+    kind = problem.finding.kind
+    return kind == "regression" or (kind == "bottleneck" and problem.count == 1)
 
 
 def _link_holds(news: News, stored: dict[str, ListedTrace]) -> list[Hold]:

@@ -48,6 +48,9 @@ class Sighting(BaseModel, frozen=True):
     """The path without its first slash and its last segment, which is all that the extension gives."""
     browser: Browser = Browser()
 
+    def may_be_of(self, path: str) -> bool:
+        return is_same_folder(folder_of(path), self.folder)
+
     @property
     def id(self) -> str:
         return f"{self.session}@{self.at}:{self.kind}"
@@ -75,7 +78,7 @@ class Sightings:
             pipe.zrangebyscore(self._all, moment, "+inf")
             pipe.zrangebyscore(self._taken, moment, "+inf")
             sightings, taken = await pipe.execute()
-        traces = dict(pair.decode().split(" ") for pair in taken)
+        traces = dict(pair.decode().split(" ", 1) for pair in taken)
         return [Sighting.model_validate_json(sighting) for sighting in sightings], traces
 
     async def any_since(self, moment: float) -> bool:
@@ -110,13 +113,17 @@ class Sightings:
         return self._keys.sightings("taken")
 
 
-def is_in_folder(path: str, folder: str) -> bool:
-    """Whether a sighting with this folder can be of this path. Either may have had a segment masked."""
-    traced = unquote(path[1 : path.rfind("/")]).split("/")
-    sighted = unquote(folder).split("/")
-    if len(traced) != len(sighted):
+def folder_of(path: str) -> str:
+    """As the extension gives it: `orders` for `/orders/43`, and nothing for `/orders`."""
+    return path[1 : path.rfind("/")]
+
+
+def is_same_folder(one: str, other: str) -> bool:
+    """Either may be percent-encoded, or have had a segment masked."""
+    if one.count("/") != other.count("/"):
         return False
-    return all(one == other or MASK in one + other for one, other in zip(traced, sighted, strict=True))
+    segments = zip(one.split("/"), other.split("/"), strict=True)
+    return all(unquote(a) == unquote(b) or (a and b and MASK in a + b) for a, b in segments)
 
 
 def _bound(pipe: Pipeline, key: str) -> None:

@@ -5,11 +5,14 @@ application's clock, which may be off by any amount. The arrival of its export t
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
+from operator import attrgetter
 
-from tabmate.stores.sightings import Sighting, is_in_folder
+from tabmate.stores.sightings import Sighting, folder_of, is_same_folder
 from tabmate.stores.unclaimed import WAIT_SECONDS, ServedRequest
 
 # All in seconds
@@ -17,9 +20,11 @@ _EARLIEST, _LATEST = -0.25, 1.0  # a sighting that is on time, from the end of i
 _JUST_BEFORE, _SAME_MOMENT = -0.02, 0.25
 _TOO_CLOSE_TO_TELL = 0.75
 _LONGEST_EXPORT_DELAY = 6.0  # an SDK holds spans back for 5
+_LONGEST_HOLD_UP = 60.0  # of an export that had to be sent again
 _LONGEST_RETRY = 16.0  # the extension sends a sighting again after 5 and 10 more
 _OWN_TRACE_DUE = 3.0  # beyond the exporter's delay
 
+_TIME = attrgetter("at")
 # The rules report no such request, and one would take the sighting of the page that it belongs to.
 _ASSET = re.compile(r"\.(?:css|m?js|map|ico|png|jpe?g|gif|svg|webp|avif|woff2?|ttf)$", re.IGNORECASE)
 
@@ -61,7 +66,7 @@ class _Candidate:
 def match(seekers: Sequence[Seeker], sightings: Sequence[Sighting], taken: Mapping[str, str], now: float) -> Matches:
     """`taken` says which trace a sighting stands for already. The surest match is made first, and may settle others."""
     taken = dict(taken)
-    possible = {seeker.key: [one for one in sightings if _is_possible(seeker, one)] for seeker in seekers}
+    possible = _by_path_and_time(seekers, sightings)
     waiting = [seeker for seeker in seekers if possible[seeker.key]]
     found: dict[str, Sighting] = {}
     while True:
@@ -81,31 +86,54 @@ def match(seekers: Sequence[Seeker], sightings: Sequence[Sighting], taken: Mappi
 
 def earliest_sighting(request: ServedRequest) -> float:
     """No sighting before this time can fit."""
-    return request.start + min(request.lag - _LONGEST_EXPORT_DELAY, _EARLIEST)
+    by_arrival = request.start + request.lag - _LONGEST_EXPORT_DELAY
+    return min(by_arrival, request.start + _EARLIEST) if request.lag <= _LONGEST_HOLD_UP else by_arrival
 
 
-def _is_possible(seeker: Seeker, sighting: Sighting) -> bool:
-    if seeker.user not in (None, sighting.user) or _ASSET.search(seeker.request.path):
-        return False
-    return sighting.kind == "start" or is_in_folder(seeker.request.path, sighting.folder)
+def _by_path_and_time(seekers: Sequence[Seeker], sightings: Sequence[Sighting]) -> dict[str, list[Sighting]]:
+    """For each seeker, the few sightings that are worth a closer look."""
+    in_order = sorted(sightings, key=_TIME)
+
+    @cache
+    def in_folder(folder: str) -> list[Sighting]:
+        return [one for one in in_order if one.kind == "start" or is_same_folder(folder, one.folder)]
+
+    possible: dict[str, list[Sighting]] = {}
+    for seeker in seekers:
+        request = seeker.request
+        on_path = [] if _ASSET.search(request.path) else in_folder(folder_of(request.path))
+        arrival = request.end + request.lag
+        first = bisect_left(on_path, earliest_sighting(request), key=_TIME)
+        last = bisect_right(on_path, arrival + WAIT_SECONDS, key=_TIME)
+        possible[seeker.key] = [one for one in on_path[first:last] if seeker.user in (None, one.user)]
+    return possible
 
 
 def _best(seeker: Seeker, sightings: Sequence[Sighting], taken: Mapping[str, str], now: float) -> list[_Candidate]:
-    """The sightings that nothing tells apart, the likeliest first."""
-    candidates = [_candidate(seeker, sighting, taken.get(sighting.id), now) for sighting in sightings]
-    fitting = [candidate for candidate in candidates if candidate]
-    if not fitting:
+    """The sightings that nothing tells apart, the likeliest first. A start has no path, so must fit better."""
+    candidates = list(filter(None, (_candidate(seeker, one, taken.get(one.id), now) for one in sightings)))
+    starts = _tied(seeker, [one for one in candidates if one.sighting.kind == "start"])
+    others = _tied(seeker, [one for one in candidates if one.sighting.kind != "start"])
+    if not others or (_sessions(starts) == 1 and starts[0].fit < others[0].fit):
+        return starts
+    return others
+
+
+def _tied(seeker: Seeker, candidates: Sequence[_Candidate]) -> list[_Candidate]:
+    if not candidates:
         return []
-    best_fit = min(candidate.fit for candidate in fitting)
-    tied = [candidate for candidate in fitting if candidate.fit == best_fit]
+    best_fit = min(candidate.fit for candidate in candidates)
+    tied = [candidate for candidate in candidates if candidate.fit == best_fit]
 
     browser = seeker.request.browser
-    tied = [one for one in tied if browser.user_agent and one.sighting.browser.user_agent == browser.user_agent] or tied
-    tied = [one for one in tied if browser.address and one.sighting.browser.address == browser.address] or tied
-    if best_fit != Fit.OTHER_CLOCK:  # there the nearest is no likelier than another
-        nearest = min(one.gap for one in tied)
-        tied = [one for one in tied if one.gap < nearest + _TOO_CLOSE_TO_TELL]
-    return sorted(tied, key=lambda one: (one.sighting.kind == "start", one.gap))
+    if browser.user_agent:
+        tied = [one for one in tied if one.sighting.browser.user_agent == browser.user_agent] or tied
+    if browser.address:
+        tied = [one for one in tied if one.sighting.browser.address == browser.address] or tied
+    tied.sort(key=lambda one: one.gap)
+    if best_fit is Fit.OTHER_CLOCK:  # there the nearest is no likelier than another
+        return tied
+    return [one for one in tied if one.gap < tied[0].gap + _TOO_CLOSE_TO_TELL]
 
 
 def _candidate(seeker: Seeker, sighting: Sighting, taken_by: str | None, now: float) -> _Candidate | None:
@@ -127,10 +155,11 @@ def _candidate(seeker: Seeker, sighting: Sighting, taken_by: str | None, now: fl
 
 def _fit_by_one_clock(request: ServedRequest, sighting: Sighting, gap: float, *, is_taken: bool) -> Fit | None:
     """For an export that came as soon as it would if the clocks agree."""
+    if sighting.kind == "start" and (is_taken or gap < _JUST_BEFORE):
+        return None
     if is_taken:
-        is_same_browser = request.browser.user_agent == sighting.browser.user_agent
         is_close = request.lag <= _LATEST and abs(gap) <= _SAME_MOMENT
-        return Fit.SHARED if is_same_browser and is_close else None
+        return Fit.SHARED if is_close and _is_same_browser(request, sighting) else None
     if gap < _EARLIEST:
         return None
     # A clock that is a few seconds behind looks like an exporter's delay, so then only a close fit is trusted.
@@ -142,8 +171,10 @@ def _fit_by_one_clock(request: ServedRequest, sighting: Sighting, gap: float, *,
 
 def _fit_by_arrival(request: ServedRequest, sighting: Sighting, gap: float) -> Fit | None:
     """By our clock, the request ended when its export came, less the time for which the exporter held it back."""
+    if sighting.kind == "start" and not _is_same_browser(request, sighting):
+        return None  # with neither a path nor a sure time, nothing else speaks for it
     after_export = gap - request.lag
-    was_only_held_up = request.lag > 0 and _EARLIEST <= gap <= _LATEST  # as when an export had to be sent again
+    was_only_held_up = 0 < request.lag <= _LONGEST_HOLD_UP and _EARLIEST <= gap <= _LATEST
     if after_export < -_LONGEST_EXPORT_DELAY and not was_only_held_up:
         return None
     if after_export <= _LATEST and not _is_other_browser(request, sighting):
@@ -157,6 +188,10 @@ def _left_over(request: ServedRequest, sighting: Sighting, after_export: float) 
     else:
         fits = after_export <= _LONGEST_RETRY
     return Fit.LEFT_OVER if fits else None
+
+
+def _is_same_browser(request: ServedRequest, sighting: Sighting) -> bool:
+    return bool(request.browser.user_agent) and request.browser.user_agent == sighting.browser.user_agent
 
 
 def _is_other_browser(request: ServedRequest, sighting: Sighting) -> bool:

@@ -19,7 +19,8 @@ from tabmate.stores.unclaimed import WAIT_SECONDS, UnclaimedTrace, UnclaimedTrac
 from tabmate_interactions.exports.gathering import GatheredTrace
 from tabmate_interactions.exports.matching import Matches, Seeker, earliest_sighting, match
 
-_MATCH_EVERY_SECONDS = 0.5
+_SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 0.5, 5
+_REST_PER_WORK = 10
 
 
 @dataclass(frozen=True)
@@ -43,20 +44,21 @@ class Recipients:
     async def find(self, traces: Sequence[GatheredTrace]) -> dict[str, Recipient]:
         """By the key of each trace."""
         # A `session.id` is as likely to be the application's own.
-        named = await self._sessions({trace.session for trace in traces if trace.session})
+        named = await self.sessions.find_all({trace.session for trace in traces if trace.session})
         matches = await self._match([Seeker(one.key, one.request, one.user) for one in traces if one.request])
-        sighting = await self._sessions({sighting.session for sighting in matches.found.values()})
+        sighting_sessions = await self.sessions.find_all({one.session for one in matches.found.values()})
         otherwise = {user: await self._without_sighting(user) for user in {trace.user for trace in traces}}
 
         recipients = {}
         for trace in traces:
             sighted = matches.found.get(trace.key)
-            if trace.session in named:
+            if trace.session and trace.session in named:
                 session = named[trace.session]
                 role = _role(sighted) if sighted and sighted.session == session.id else ""
                 recipients[trace.key] = Recipient(session.user, session, role, is_certain=True)
-            elif sighted and sighted.session in sighting:
-                recipients[trace.key] = Recipient(sighted.user, sighting[sighted.session], _role(sighted), True)
+            elif sighted and sighted.session in sighting_sessions:
+                session = sighting_sessions[sighted.session]
+                recipients[trace.key] = Recipient(session.user, session, _role(sighted), is_certain=True)
             elif trace.key in matches.ambiguous and not otherwise[trace.user].session:
                 recipients[trace.key] = Recipient(trace.user, None, why_nobody="several_sessions")
             else:
@@ -77,10 +79,13 @@ class Recipients:
 
     async def keep_matching(self) -> None:
         while True:
-            await asyncio.sleep(_MATCH_EVERY_SECONDS)
+            began = time.monotonic()
             with suppress(RedisError):  # the worker's lease logs that Redis is away
                 if await self.sightings.any_since(time.time() - 2 * WAIT_SECONDS):
                     await self._match_unclaimed()
+            # Under a flood of traces that are nobody's, this must leave the time to the analysis.
+            rest = (time.monotonic() - began) * _REST_PER_WORK
+            await asyncio.sleep(min(max(rest, _SHORTEST_REST_SECONDS), _LONGEST_REST_SECONDS))
 
     async def _match_unclaimed(self) -> None:
         waiting = await self.unclaimed.waiting()
@@ -89,7 +94,7 @@ class Recipients:
         for trace in waiting:
             if trace.key in matches.found:
                 by_session[matches.found[trace.key].session].append(trace)
-        for session in (await self._sessions(set(by_session))).values():
+        for session in (await self.sessions.find_all(by_session)).values():
             traces = by_session[session.id]
             await self.late.deliver(traces, session, {one.record: _role(matches.found[one.key]) for one in traces})
         found = [trace for traces in by_session.values() for trace in traces]
@@ -99,7 +104,9 @@ class Recipients:
         if not seekers:
             return Matches({}, set())
         sightings, taken = await self.sightings.since(min(earliest_sighting(seeker.request) for seeker in seekers))
-        matches = match(seekers, sightings, taken, time.time())
+        if not sightings:
+            return Matches({}, set())
+        matches = await asyncio.to_thread(match, seekers, sightings, taken, time.time())
         await self.sightings.take({one: key for key, one in matches.found.items() if one.id not in taken})
         return matches
 
@@ -111,10 +118,6 @@ class Recipients:
         if session and user == LOCAL_USER and not await self.sightings.gets_every_trace(session):
             return Recipient(user, None, why_nobody="no_sighting")
         return Recipient(user, session)
-
-    async def _sessions(self, ids: set[str]) -> dict[str | None, Session]:
-        found = [await self.sessions.find(id) for id in ids]
-        return {session.id: session for session in found if session}
 
 
 def _role(sighting: Sighting) -> Role:

@@ -12,7 +12,7 @@ from tabmate.stores.problems import Problem, ProblemStore
 from tabmate.stores.scopes import Viewer
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.sessions.notices import Notices
-from tabmate.stores.sightings import Sighting, Sightings, is_in_folder
+from tabmate.stores.sightings import Sighting, Sightings
 from tabmate.stores.traces.entries import ListedTrace, StoredTrace
 from tabmate.stores.traces.store import TraceStore
 
@@ -105,7 +105,7 @@ def page_and_calls(traces: Sequence[ListedTrace], page_sighting: Sighting | None
     pages = [trace for trace in traces if trace.role == "page"]
     calls = [trace for trace in traces if trace.role == "call"]
     page = max(pages, key=lambda trace: trace.entry.started_at, default=None)
-    if page_sighting and not (page and is_in_folder(page.entry.path, page_sighting.folder)):
+    if page_sighting and not (page and page_sighting.may_be_of(page.entry.path)):
         # The page itself is not traced, as when it is a static file, or its trace is still on its way.
         its_calls = [call for call in calls if call.position >= page_sighting.at * 10**6]
         if its_calls:
@@ -126,6 +126,6 @@ def _address(traces: Sequence[ListedTrace], sighting: Sighting | None) -> str:
     page = traces[0].entry if traces and traces[0].role == "page" else None
     if not sighting:
         return page.address if page else ""
-    if page and is_in_folder(page.path, sighting.folder):
+    if page and sighting.may_be_of(page.path):
         return sighting.origin + page.path
     return f"{sighting.origin}/{sighting.folder}".rstrip("/") + "/…"

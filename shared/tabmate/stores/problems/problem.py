@@ -25,7 +25,7 @@ class Example(BaseModel, frozen=True):
 class Fix(BaseModel, frozen=True):
     at: datetime
     clean_runs: int
-    before_ms: float = Field(description="How long the request took when it last showed the problem.")
+    before_ms: float = Field(description="The median of the last five requests that showed the problem.")
     after_ms: float = Field(description="The median of the clean runs.")
 
 
@@ -55,6 +55,7 @@ class Problem(BaseModel):
     addresses: list[str] = []  # the latest few paths that showed it
     sessions: list[str] = []  # the latest few that met it
 
+    faulty_ms: list[float] = []  # how long the latest few requests with it took
     clean_ms: list[float] = []  # the runs without it since it was last seen
     relapses: int = 0  # how often it came back after a clean run
     fix: Fix | None = None

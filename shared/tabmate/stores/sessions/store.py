@@ -3,7 +3,7 @@
 import hashlib
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -128,9 +128,20 @@ class Sessions:
 
     async def find(self, id: str) -> Session | None:
         """Whoever's it is. This does not count as a use."""
-        fields = ["user", "locales", "base_url"]
-        found: Any = _ID.fullmatch(id) and await self._redis.hmget(self._keys.session(id), fields)
-        return Session(id, found[0].decode(), orjson.loads(found[1]), found[2].decode()) if found and found[0] else None
+        return (await self.find_all([id])).get(id)
+
+    async def find_all(self, ids: Iterable[str]) -> dict[str, Session]:
+        """Those that exist, by id."""
+        possible = [id for id in ids if _ID.fullmatch(id)]
+        async with self._redis.pipeline(transaction=False) as pipe:
+            for id in possible:
+                pipe.hmget(self._keys.session(id), ["user", "locales", "base_url"])
+            stored = await pipe.execute()
+        return {
+            id: Session(id, user.decode(), orjson.loads(locales), base_url.decode())
+            for id, (user, locales, base_url) in zip(possible, stored, strict=True)
+            if user
+        }
 
     async def latest(self, user: str) -> Session | None:
         """The user's most recently active session."""

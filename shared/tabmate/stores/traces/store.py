@@ -14,13 +14,9 @@ from redis.asyncio.client import Pipeline
 from tabmate.runtime.users import LOCAL_USER
 from tabmate.stores.keys import Keys
 from tabmate.stores.scopes import Viewer
-from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, StoredTrace, Timing, TraceEntry
+from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, StoredTrace, TraceEntry
 from tabmate.stores.traces.first_release import FirstReleaseTraces
 from tabmate.stores.traces.report import TraceReport, TraceSummary
-
-__all__ = ["Run", "StoredTrace", "TraceStore"]
-
-Run = Timing
 
 KEPT_SECONDS = 24 * 3600
 TRACES_PER_SCOPE = 1000

@@ -103,3 +103,10 @@ def test_among_look_alike_testers_no_trace_goes_to_the_wrong_one(seed):
 
     assert all(key.startswith(session) for key, session in found.items())
     assert skew or len(found) >= 20
+
+
+def test_a_session_that_has_just_begun_takes_nothing_from_a_tab_that_sighted_the_request():
+    starts = [sighted("bob", 100.02, kind="start"), sighted("cy", 100.03, kind="start")]
+    assert sessions([traced("t", 100)], [starts[0], sighted("ann", 100.05)]) == {"t": "ann"}
+    assert sessions([traced("t", 100)], [*starts, sighted("ann", 104)], now=110) == {"t": "ann"}
+    assert sessions([traced("after it", 100.1)], starts[:1], now=110) == {}

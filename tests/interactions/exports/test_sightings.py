@@ -65,11 +65,8 @@ async def test_two_testers_hear_of_only_their_own_problems(copilot, folder, redi
 async def test_a_trace_waits_for_a_sighting_that_comes_after_it(copilot, folder, redis, keys):
     client = await copilot("interactions", agent_dir=folder)
     idle, tab = [await Tab.open(client, origin=EXTENSION) for _ in range(2)]
-    await export(client, page("/first"), page("/second"))
-    await analysed(redis, keys)
-    await redis.delete(keys.sightings("all"))  # as when the sessions began long ago
 
-    trace = page("/orders/", queries=9)
+    trace = page("/orders/", queries=9, ended=time.time() + 0.1)
     echo = await client.get("/seen?kind=page&origin=http://shop.test&path=orders")
     await export(client, trace)
     await analysed(redis, keys)
