@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from opentelemetry import trace
+from opentelemetry.context import Context
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace import ReadableSpan, Span, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
@@ -55,9 +56,16 @@ class _Sender(BatchSpanProcessor):
         exporter = JsonExporter(plan.endpoint, plan.token)
         super().__init__(exporter, max_queue_size=65_536, schedule_delay_millis=200, max_export_batch_size=1024)
         self._at_once = plan.send_at_once
+        self._root_calls: set[int] = set()  # that are open: connecting may run queries beneath it
+
+    def on_start(self, span: Span, parent_context: Context | None = None) -> None:
+        if span.parent is None and span.kind is trace.SpanKind.CLIENT:
+            self._root_calls.add(span.context.span_id)
 
     def on_end(self, span: ReadableSpan) -> None:
-        if span.parent is None and _is_a_servers_own_query(span):
+        is_outside_requests = span.parent is None or span.parent.span_id in self._root_calls
+        self._root_calls.discard(span.context.span_id)
+        if is_outside_requests and _is_a_servers_own_query(span):
             return
         super().on_end(span)
         if self._at_once and span.kind in _REQUESTS:
