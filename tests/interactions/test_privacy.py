@@ -46,6 +46,15 @@ from tests.support.trace_builders import (
         ("SET session:abcdef hunter EX 60", "SET session:? ?"),
         ("AUTH hunter", "AUTH ?"),
         ("SET search_path TO shop", None),
+        ("HELLO 3 AUTH ann hunter", "HELLO ? ?"),
+        (
+            "SELECT [Ann's] FROM t WHERE a = 'x' AND [O'Neil] = 'y'",
+            "SELECT [Ann's] FROM t WHERE a = ? AND [O'Neil] = ?",
+        ),
+        ("SELECT ARRAY['x', 'y'], ARRAY [E'z'], a[1]", "SELECT ARRAY[?, ?], ARRAY [?], a[?]"),
+        ("SELECT q'[it's]' FROM t WHERE a = 'x'", "SELECT ? FROM t WHERE a = ?"),
+        ("SELECT a # ann's\nFROM t WHERE b = 'x'", "SELECT a FROM t WHERE b = ?"),
+        ("SELECT {ann's} FROM t WHERE a = 'x'", "SELECT {ann?"),
     ],
 )
 def test_a_statement_loses_its_literals_and_keeps_its_names(statement, masked):
@@ -71,6 +80,10 @@ def test_a_statement_loses_its_literals_and_keeps_its_names(statement, masked):
         "Duplicate entry 'hunter2' for key 'email'",
         "duplicate key value violates unique constraint DETAIL: Key (email)=(hunter2) already exists.",
         "(sqlite3.Error) it's locked [SQL: INSERT INTO t VALUES (?)] [parameters: ('hunter2',)]",
+        "ERR unknown command 'hello', with args beginning with: '3' 'auth' 'ann' 'hunter2'",
+        "Command # 1 (SET key hunter2) of pipeline caused error",
+        "could not run AUTH ann hunter2",
+        "E11000 duplicate key error index: pin_1 dup key: { pin: hunter2 }",
         "can't run SELECT a FROM t WHERE b = 'hunter2'",
     ],
 )

@@ -10,6 +10,7 @@ from tabmate.stores.traces.report import TraceReport, TraceSummary
 from tabmate_llm_worker.traces.chart import bars
 
 _ROWS = 5
+_FAILURES = ("error", "timeout", "retries")
 
 
 @dataclass(frozen=True)
@@ -95,10 +96,10 @@ def slow_queries(trace: TraceSummary) -> View:
 
 
 def errors(trace: TraceSummary) -> View:
-    found = [explained(finding, trace.name) for finding in trace.findings if finding.kind == "error"]
-    failed = (
-        f"{counted(trace.error_count, 'span')} failed." if trace.error_count else "" if found else "Nothing failed."
-    )
+    found = [explained(finding, trace.name) for finding in trace.findings if finding.kind in _FAILURES]
+    failed = f"{counted(trace.error_count, 'span')} failed." if trace.error_count else ""
+    if not found:
+        failed = f"{failed} That was handled at little cost." if failed else "Nothing failed."
     return View(paragraphs(f"{headline(trace)} {failed}".rstrip(), *found[:_ROWS]))
 
 
@@ -118,6 +119,7 @@ def span(trace: TraceReport, position: int) -> View:
             f"and has {counted(children, 'child', 'children')}.",
             "" if row.error is None else f"**It failed:** {text(row.error) or 'no message was recorded.'}",
             block(row.statement, "sql") if row.statement else "",
+            f"At {text(str(row.code))}" if row.code else "",
             table(["Time", "ms"], ([name, figure(ms)] for name, ms in facts)),
             "\n".join(f"- *{text(name)}:* {cell(value)}" for name, value in row.attributes.items()),
         )
