@@ -56,7 +56,7 @@ class Tab:
         return response.json["summary"]
 
     async def sight(self, path, kind="page"):
-        folder = path[1 : path.rfind("/")]
+        folder = path[1 : path.rfind("/")] or "/"  # as the extension gives it
         echo = await Client(self.client.url).get(f"/seen?kind={kind}&origin=http://shop.test&path={folder}")
         assert await self.send(echo.json) == ""
 

@@ -42,13 +42,15 @@ def sighting_in(body: bytes, request: Request, session: Session) -> Sighting | N
     except ValidationError:
         return None
     now = time.time()
+    # For `/` and `/orders` the extension gives "/": JavaScript's substring(1, 0) swaps its ends.
+    folder = "" if echoed.path == "/" else echoed.path
     return Sighting(
         session=session.id,
         user=session.user,
         kind=echoed.kind,
         at=min(max(echoed.at, now - _OLDEST_ECHO_SECONDS), now),  # the caller could have written any time
         origin=echoed.origin,
-        folder=_TOKEN.sub(MASK, echoed.path),
+        folder=_TOKEN.sub(MASK, folder),
         browser=_browser(request),
     )
 
