@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 from redis.asyncio import Redis
 
 from benchmarks.memory import spread, watching_the_loop
@@ -79,21 +80,26 @@ async def speed(folder: Path, redis: Redis, embeddings: Embeddings) -> None:
         await _store_random_vectors(folder, redis, embeddings)
 
     started = time.perf_counter()
+    resident_before = psutil.Process().memory_info().rss
     async with open_knowledge(folder, redis, KEYS, embeddings) as knowledge:
         async with watching_the_loop() as lags:
             await (knowledge.embedded if embeddings.enabled else knowledge.read).wait()
         took = time.perf_counter() - started
         print(f"Loading {FILES * PASSAGES_IN_A_FILE:,} passages: {took:.1f} s; the loop was late by {spread(lags)}")
+        resident = psutil.Process().memory_info().rss - resident_before
+        stored = (await redis.info("memory"))["used_memory"]
+        print(f"  they take {resident / 2**20:.0f} MB in the worker, and Redis holds {stored / 2**20:.0f} MB")
 
-        times = []
+        times, cpu_times = [], []
         async with watching_the_loop() as lags:
             for _ in range(ROUNDS):
                 question = f"How do I {some(4)} when the {some(4)}?"
-                started = time.perf_counter()
+                started, cpu_before = time.perf_counter(), time.process_time()
                 await knowledge.search(question)
+                cpu_times.append(time.process_time() - cpu_before)
                 times.append(time.perf_counter() - started)
         print(f"A search, with its embedding: {spread(times)} (target: p95 at most 25 ms)")
-        print(f"  the event loop was late by {spread(lags)}")
+        print(f"  its CPU time: {spread(cpu_times)}; the event loop was late by {spread(lags)}")
 
 
 async def _store_random_vectors(folder: Path, redis: Redis, embeddings: Embeddings) -> None:
