@@ -80,8 +80,8 @@ class Delivery:
         except RedisError:
             raise
         except Exception:
+            log.exception("Exported traces could not be analysed. Each is tried alone once.", traces=len(traces))
             if len(traces) <= 1:
-                log.exception("An exported trace could not be analysed.")
                 await self._drop(traces, "analysis_failed")
                 return
             for trace in traces:

@@ -72,7 +72,8 @@ class Recipients:
         for reason, count in reasons.items():
             await self.exports.count(reason, traces_undelivered=count)
         # A session that began during the analysis looked for these too early.
-        for user, earlier in {(recipient.user, recipient.session) for recipient in traces.values()}:
+        sessions_before = {recipient.user: recipient.session for recipient in traces.values()}
+        for user, earlier in sessions_before.items():
             latest = await self.sessions.latest(user) if user else None
             if latest and latest != earlier:
                 await self.late.catch_up(latest)
