@@ -11,7 +11,7 @@ from tabmate_probe.imports import when_imported
 
 def follow_thread_pools() -> None:
     """The standard pool serves asyncio and Django. AnyIO's runs the plain `def` routes of FastAPI and Starlette."""
-    submit = ThreadPoolExecutor.submit
+    submit: Callable[..., Any] = ThreadPoolExecutor.submit
 
     @functools.wraps(submit)
     def submit_followed(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -21,6 +21,8 @@ _INTERVAL = 0.025  # each tick takes the interpreter's lock from the app, which 
 _IDLE_TICKS = 40  # waking the thread for each request would cost more than letting it tick on for a second
 _LEAST_SECONDS = 0.04  # a single sample says nothing
 _FUNCTIONS = 5
+_SPANS_A_TICK = 25
+_LONGEST_SECONDS = 120
 
 
 class Sampler:
@@ -63,6 +65,8 @@ class Sampler:
 def _sample(previous: float, now: float) -> None:
     """A sample stands for all the time since the one before, which a busy interpreter stretches."""
     uncovered = [activity for activity in open_activities.copy().values() if not activity.children]
+    # Streams and sockets stay open for long, and an app may have thousands.
+    uncovered = [activity for activity in uncovered[-_SPANS_A_TICK:] if now - activity.started < _LONGEST_SECONDS]
     if not uncovered:
         return
     threads = sys._current_frames()

@@ -36,7 +36,8 @@ class Project:
     def __init__(self, root: str) -> None:
         self._root = Path(root).resolve()
         interpreter = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "scripts")]
-        self._foreign = [Path(folder).resolve() for folder in (*interpreter, Path(__file__).parent)]
+        self._foreign = [Path(folder).resolve() for folder in interpreter]
+        self._foreign.append(Path(__file__).resolve().parent)
         self._paths: dict[str, str] = {}
         self._sources: dict[str, _Source | None] = {}
 
