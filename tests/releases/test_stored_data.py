@@ -73,6 +73,17 @@ async def test_sessions_traces_and_memories_read_as_they_did(release, copilot):
             assert b"n_plus_one" in (await client.get(urlsplit(trace["waterfall"]).path)).content
 
 
+async def test_a_stored_trace_is_in_the_list_of_all_and_can_be_deleted(release, copilot):
+    client = await copilot("gateway", **SETTINGS, redis_url=release[0])
+    [trace] = (await client.get("/traces")).json["traces"]
+    assert (await client.get(f"/traces/{trace['id']}")).json["kinds"] == ["n_plus_one"]
+
+    await client.delete(f"/traces/{trace['id']}")
+
+    assert (await client.get(urlsplit(trace["waterfall"]).path)).status == 404
+    assert (await client.get("/traces")).json["traces"] == []
+
+
 async def test_a_stored_conversation_goes_on_with_all_its_context(release, copilot, provider):
     url, replies = release
     client, session = await copilot(**SETTINGS, redis_url=url), next(iter(replies.values()))

@@ -60,8 +60,15 @@ async def note_start(request: Request, session: Session, gateway: State) -> None
     origin = request.headers.get("origin", "")
     is_a_web_page = origin.startswith("http")  # such as the console
     if gateway.folder.manifest.has_sighting_rules and not is_a_web_page:
-        start = Sighting(session=session.id, user=session.user, kind="start", at=time.time(), browser=_browser(request))
-        await gateway.sightings.add(start, from_extension=bool(_EXTENSION.match(origin)))
+        start = Sighting(
+            session=session.id,
+            user=session.user,
+            kind="start",
+            at=time.time(),
+            browser=_browser(request),
+            from_extension=bool(_EXTENSION.match(origin)),
+        )
+        await gateway.sightings.add(start)
 
 
 def _browser(request: Request) -> Browser:

@@ -54,9 +54,11 @@ def _worst_and_newest(examined: list[Examined], most: int) -> list[Examined]:
     """The worst trace of each route comes before the second worst of any."""
     if len(examined) <= most:
         return examined
-    faulty = sorted((one for one in examined if one.found), key=lambda one: one.found[0].saving)
-    worst_of_route = {one.trace.route: one for one in faulty}
-    worst = list(dict.fromkeys(one.trace for one in (*worst_of_route.values(), *reversed(faulty))))
+    faulty = sorted((one for one in examined if one.found), key=lambda one: -one.found[0].saving)
+    worst_of_route: dict[str, Examined] = {}
+    for one in faulty:
+        worst_of_route.setdefault(one.trace.route, one)
+    worst = list(dict.fromkeys(one.trace for one in (*worst_of_route.values(), *faulty)))
     kept = {*worst[: most // 2], *(one.trace for one in examined[-most // 2 :])}
     return [one for one in examined if one.trace in kept]
 

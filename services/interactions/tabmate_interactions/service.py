@@ -20,7 +20,7 @@ from tabmate.stores.sessions import Sessions
 from tabmate.stores.sightings import Sightings
 from tabmate.stores.unclaimed import UnclaimedTraces
 from tabmate_interactions.exports.delivery import Delivery
-from tabmate_interactions.exports.gathering import Gathering, Limits
+from tabmate_interactions.exports.gathering import Gathering, GatheringLimits
 from tabmate_interactions.exports.parcels import wrap_export
 from tabmate_interactions.exports.recipients import Recipients
 from tabmate_interactions.formats import is_small
@@ -35,7 +35,7 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
     thresholds = load_agent_folder(settings).manifest.options.thresholds
     offload, recorder = Offload(), Recorder(redis, keys)
     sessions, routes, exports = Sessions(redis, keys), RouteStore(redis, keys), Exports(redis, keys)
-    gathering = Gathering(redis, keys, Limits())
+    gathering = Gathering(redis, keys, GatheringLimits())
     recipients = Recipients(
         sessions, Sightings(redis, keys), UnclaimedTraces(redis, keys), LateDelivery(redis, keys, recorder), exports
     )

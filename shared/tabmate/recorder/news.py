@@ -8,7 +8,7 @@ from tabmate.markdown.formatting import paragraphs
 from tabmate.markdown.news import Mention, Reason
 from tabmate.stores.problems import Problem
 from tabmate.stores.sessions import Session
-from tabmate.stores.sessions.notices import MAX_HEARD, Heard, Notice, Update
+from tabmate.stores.sessions.notices import MAX_NOTIFIED, Notice, Notified, Update
 
 SAID_AT_ONCE = 3
 _MUCH_WORSE_TIMES = 3
@@ -18,7 +18,7 @@ _MUCH_WORSE_MS = 100
 @dataclass(frozen=True)
 class News:
     session: Session
-    heard: Heard
+    notified: Notified
     update: Update
     size: int
     """How many problems it is about, whether it describes them or only counts them."""
@@ -28,7 +28,7 @@ class News:
 
 def compose(
     session: Session,
-    heard: Heard,
+    notified: Notified,
     candidates: Sequence[Mention],
     fixed: Sequence[Problem],
     still_fixed: Collection[str] = (),
@@ -38,18 +38,18 @@ def compose(
     """`candidates` has one finding for each problem. `still_fixed` are those that only an old trace has shown."""
     mentions = []
     for candidate in candidates:
-        reason = candidate.reason if repeat else _reason(candidate, heard, still_fixed)
+        reason = candidate.reason if repeat else _reason(candidate, notified, still_fixed)
         if reason:
             mentions.append(Mention(candidate.trace, candidate.finding, reason))
     # An error saves no time, and matters more than anything that does.
     mentions.sort(key=lambda mention: (mention.finding.kind != "error", -mention.finding.saving_ms))
-    fixes = [problem for problem in fixed if problem.id not in heard.fixed]
+    fixes = [problem for problem in fixed if problem.id not in notified.fixed]
     size = len(mentions) + len(fixes)
     if not size:
         return None
 
     # Each link keeps a trace for a day, so a session gets only so many.
-    room = SAID_AT_ONCE if heard.total < MAX_HEARD else 0
+    room = SAID_AT_ONCE if notified.total < MAX_NOTIFIED else 0
     said = [mention for mention in mentions if mention.trace.token][:room]
     fixes_said = fixes[:SAID_AT_ONCE]
     markdown = paragraphs(
@@ -62,14 +62,14 @@ def compose(
         saving_ms={mention.finding.problem: mention.finding.saving_ms for mention in mentions},
         fixed=[problem.id for problem in fixes],
     )
-    return News(session, heard, update, size, [mention.trace.token for mention in said])
+    return News(session, notified, update, size, [mention.trace.token for mention in said])
 
 
-def _reason(candidate: Mention, heard: Heard, still_fixed: Collection[str]) -> Reason | None:
+def _reason(candidate: Mention, notified: Notified, still_fixed: Collection[str]) -> Reason | None:
     finding = candidate.finding
-    if finding.problem in heard.fixed:
+    if finding.problem in notified.fixed:
         return None if finding.problem in still_fixed else "back"
-    before = heard.saving_ms.get(finding.problem)
+    before = notified.saving_ms.get(finding.problem)
     if before is None or candidate.reason == "back":
         return candidate.reason
     is_much_worse = finding.saving_ms >= max(before * _MUCH_WORSE_TIMES, before + _MUCH_WORSE_MS)

@@ -165,18 +165,18 @@ class Recorder:
         if not ids:
             return None
         muted = await self._problems.muted_among(session.user, ids)
-        heard = await self._notices.heard(pipe, session.id, ids)
+        notified = await self._notices.notified(pipe, session.id, ids)
         candidates = [candidate for candidate in candidates if candidate.finding.problem not in muted]
         fixed = [problem for problem in fixed if problem.id not in muted]
-        return compose(session, heard, candidates, fixed, still_fixed, repeat=repeat)
+        return compose(session, notified, candidates, fixed, still_fixed, repeat=repeat)
 
     async def _send(self, pipe: Pipeline, news: News) -> None:
-        session, heard = news.session, news.heard
-        if heard.unread < MAX_UNREAD:
+        session, notified = news.session, news.notified
+        if notified.unread < MAX_UNREAD:
             await self._notices.send(pipe, session.id, news.update.notice.markdown)
         else:
-            count = heard.left_out + news.size
-            await self._notices.send_count(pipe, session.id, heard, wording.left_out(count, session.base_url), count)
+            count = notified.left_out + news.size
+            await self._notices.send_count(pipe, session.id, notified, wording.left_out(count, session.base_url), count)
 
 
 def _is_outdated(trace: AnalysedTrace, earlier: ListedTrace | None) -> bool:

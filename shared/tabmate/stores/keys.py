@@ -92,9 +92,9 @@ class Keys:
         """List of all that a session has been told of traces; trimmed."""
         return f"{self.session(session)}:notices"
 
-    def heard(self, session: str) -> str:
+    def notified(self, session: str) -> str:
         """Sorted set of the problems that a session has heard of, by how large each was; trimmed."""
-        return f"{self.session(session)}:heard"
+        return f"{self.session(session)}:notified"
 
     def tab(self, session: str) -> str:
         """Hash of the latest sightings of a session's tab."""

@@ -47,6 +47,8 @@ class Sighting(BaseModel, frozen=True):
     folder: str = ""
     """The path without its first slash and its last segment, which is all that the extension gives."""
     browser: Browser = Browser()
+    from_extension: bool = True
+    """False for the start of a session that may as well be a script's."""
 
     def may_be_of(self, path: str) -> bool:
         return is_same_folder(folder_of(path), self.folder)
@@ -60,13 +62,13 @@ class Sightings:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis, self._keys = redis, keys
 
-    async def add(self, sighting: Sighting, *, from_extension: bool = True) -> None:
+    async def add(self, sighting: Sighting) -> None:
         """A repeat changes nothing. A session of the extension gets, from now on, only the traces that it sights."""
         stored, tab = sighting.model_dump_json(), self._keys.tab(sighting.session)
         async with self._redis.pipeline() as pipe:
             pipe.zadd(self._all, {stored: sighting.at})
             _bound(pipe, self._all)
-            if from_extension:
+            if sighting.from_extension:
                 is_new_page = sighting.kind in ("page", "form")
                 pipe.hset(tab, mapping={"page": stored, "page_at": sighting.at} if is_new_page else {"other": stored})
                 pipe.expire(tab, LIFE_SECONDS)
@@ -99,10 +101,16 @@ class Sightings:
         """Whether a trace that fits no sighting may go to this session, as to a console that nobody browses beside."""
         async with self._redis.pipeline(transaction=False) as pipe:
             pipe.exists(self._keys.tab(session.id))
-            pipe.zrevrangebyscore(self._all, "+inf", time.time() - KEPT_SECONDS, start=0, num=2)
+            pipe.zrevrangebyscore(self._all, "+inf", time.time() - KEPT_SECONDS, start=0, num=20)
             sights_its_own, latest = await pipe.execute()
-        others = {Sighting.model_validate_json(sighting).session for sighting in latest} - {session.id}
-        return not (sights_its_own or others)
+        if sights_its_own:
+            return False
+        sightings = [Sighting.model_validate_json(sighting) for sighting in latest]
+        if any(sighting.from_extension for sighting in sightings):
+            return False
+        # Of several clients that may yet send sightings none is alone. A script does not count against a console.
+        starting = {sighting.session for sighting in sightings}
+        return session.id not in starting or len(starting) == 1
 
     @property
     def _all(self) -> str:

@@ -80,6 +80,7 @@ async def test_a_trace_waits_for_a_sighting_that_comes_after_it(copilot, folder,
 
 async def test_a_lone_console_hears_of_every_trace_even_with_the_rules(copilot, folder, redis, keys):
     client = await copilot("interactions", agent_dir=folder)
+    await Tab.open(client)  # as by `tabmate ask`
     console = await Tab.open(client, origin=client.url)
     await export(client, page(queries=9, ended=1_700_000_000))
     await analysed(redis, keys)

@@ -193,3 +193,17 @@ async def test_every_key_expires_and_examples_outlive_healthy_traces(sidebar, st
     lives = {trace.entry.name: await redis.ttl(keys.waterfall(trace.token)) for trace in await store.visible(LOCAL)}
     assert lives == {"GET /orders": pytest.approx(KEPT_SECONDS, abs=60), "GET /health": pytest.approx(86400, abs=60)}
     assert all([0 < await redis.ttl(key) <= KEPT_SECONDS for key in await redis.keys(f"{keys.prefix}:*")])
+
+
+async def test_deleting_a_session_ends_the_links_of_its_exports_and_the_team_keeps_them(sidebar, store):
+    await sidebar.export(run(queries=10))
+    [link] = links(await sidebar.poll())
+
+    await store.delete_session("local", sidebar.session.id)
+
+    [kept] = await store.visible(LOCAL)
+    assert (await store.report(link.rpartition("/")[2]), await store.of_session("local", sidebar.session.id)) == (
+        None,
+        [],
+    )
+    assert (await store.report(kept.token)).name == "GET /orders"

@@ -21,7 +21,7 @@ _ANY_JSON = {"requestBody": {"required": False, "content": {"application/json": 
 _ANY_FILE = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
 
 
-class News(BaseModel):
+class Summary(BaseModel):
     summary: str = Field(description="Markdown. Empty when there is nothing to say.")
 
 
@@ -29,24 +29,24 @@ class SessionTraces(BaseModel):
     traces: list[TraceItem]
 
 
-class Uploaded(News, SessionTraces):
+class Uploaded(Summary, SessionTraces):
     pass
 
 
 @router.post("/sessions/{id}/interactions", openapi_extra=_ANY_JSON)
-async def interact(id: str, request: Request, gateway: Gateway, caller: ChatCaller) -> News:
+async def interact(id: str, request: Request, gateway: Gateway, caller: ChatCaller) -> Summary:
     """A trace gives the problems that are new to the session. Other JSON is kept as context. No body is a poll."""
     body = await request.body()  # a trace is never parsed here: that can take seconds
     if len(body) < 16 and body.strip() in _NOTHING:
-        return News(summary=await news_for(gateway, await gateway.sessions.use(id, caller.id, "poll")))
+        return Summary(summary=await news_for(gateway, await gateway.sessions.use(id, caller.id, "poll")))
     session = await gateway.sessions.use(id, caller.id)
     sighting = sighting_in(body, request, session)
     if sighting:
         await gateway.sightings.add(sighting)
-        return News(summary="")
+        return Summary(summary="")
     job = RecordInteraction(user=caller.id, session=id, base_url=session.base_url)
     summary = await unless_hung_up(request, gateway.bus.call(job, body, cap=gateway.limits.running_cap))
-    return News(summary=str(summary))
+    return Summary(summary=str(summary))
 
 
 @router.post("/sessions/{id}/traces", openapi_extra=_ANY_FILE)

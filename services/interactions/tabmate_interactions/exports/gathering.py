@@ -13,14 +13,14 @@ from tabmate.errors import OverLimit
 from tabmate.stores.keys import Keys
 from tabmate.stores.traces.limits import MAX_SPANS
 from tabmate.stores.unclaimed import ServedRequest
-from tabmate_interactions.exports.parcels import Mention, Parcel
+from tabmate_interactions.exports.parcels import NamedId, Parcel
 
 _PARCELS_PER_CALL = 500
 _TRACE = ":trace:"
 
 
 @dataclass(frozen=True)
-class Limits:
+class GatheringLimits:
     quiet_ms: int = 1500
     rootless_ms: int = 15_000  # the root may be in a browser or a proxy that exports nothing
     max_spans: int = MAX_SPANS
@@ -68,7 +68,7 @@ class Claim:
 
 
 class Gathering:
-    def __init__(self, redis: Redis, keys: Keys, limits: Limits) -> None:
+    def __init__(self, redis: Redis, keys: Keys, limits: GatheringLimits) -> None:
         self._keys = keys
         self._limits = orjson.dumps(limits)
         self._script = redis.register_script((files(__package__) / "gathering.lua").read_text("utf-8"))
@@ -114,6 +114,6 @@ class Gathering:
         return await self._script(sets, [action, self._limits, *arguments])
 
 
-def _earliest(mentions: Iterable[Mention | None]) -> str | None:
-    first = min(filter(None, mentions), default=None)
+def _earliest(names: Iterable[NamedId | None]) -> str | None:
+    first = min(filter(None, names), default=None)
     return first.id if first else None

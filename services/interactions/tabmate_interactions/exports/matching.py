@@ -144,7 +144,8 @@ def _candidate(seeker: Seeker, sighting: Sighting, taken_by: str | None, now: fl
     if _EARLIEST <= request.lag <= _LONGEST_EXPORT_DELAY:
         fit = _fit_by_one_clock(request, sighting, gap, is_taken=bool(taken_by))
         distance = max(0, gap - request.lag) if fit is Fit.LEFT_OVER else abs(gap)
-        usual_delay = request.lag
+        # The trace of a request that had ended by then would have been in the same export.
+        usual_delay = request.lag if gap > request.lag else 0
     else:
         fit = None if taken_by else _fit_by_arrival(request, sighting, gap)
         distance, usual_delay = abs(gap - request.lag), 0

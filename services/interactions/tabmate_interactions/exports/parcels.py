@@ -19,7 +19,7 @@ MAX_TRACES_PER_EXPORT = 10_000
 _SECOND = 1e9
 
 
-class Mention(NamedTuple):
+class NamedId(NamedTuple):
     """A user or a session that a span names. The earliest in a trace counts: the request, before what it caused."""
 
     start: int
@@ -31,8 +31,8 @@ class Label(BaseModel, frozen=True):
     trace: str  # a digest of its id, which may be any text
     span_count: int
     has_root: bool
-    user: Mention | None
-    session: Mention | None
+    user: NamedId | None
+    session: NamedId | None
     request: ServedRequest | None = None
 
 
@@ -66,14 +66,14 @@ def unwrap(parcels: Iterable[Parcel]) -> list[Span]:
 
 def _wrap(spans: list[Span], users: Users, lags: Mapping[str, float]) -> Parcel:
     named = {name: users.named(name) for name in {span.user for span in spans}}
-    user_mentions = (Mention(span.start or 0, named[span.user] or "") for span in spans if named[span.user])
-    session_mentions = (Mention(span.start or 0, span.session) for span in spans if span.session)
+    named_users = (NamedId(span.start or 0, named[span.user] or "") for span in spans if named[span.user])
+    named_sessions = (NamedId(span.start or 0, span.session) for span in spans if span.session)
     label = Label(
         trace=digest(spans[0].trace_id),
         span_count=len(spans),
         has_root=any(not span.parent_id for span in spans),
-        user=min(user_mentions, default=None),
-        session=min(session_mentions, default=None),
+        user=min(named_users, default=None),
+        session=min(named_sessions, default=None),
         request=_served_request(spans, lags),
     )
     for span in spans:

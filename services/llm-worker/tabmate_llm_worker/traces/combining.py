@@ -18,7 +18,9 @@ def combined(summaries: Sequence[TraceSummary]) -> TraceSummary:
             statements[key] = _sum_of_statements(statements[key], statement) if key in statements else statement
     spans = (span for summary in summaries for span in summary.slowest_spans)
     queries = (query for summary in summaries for query in summary.slowest_queries)
+    functions = (function for summary in summaries for function in summary.functions)
     lists = {
+        "functions": sorted(functions, key=lambda function: -function.ms),
         "operations": sorted(operations.values(), key=lambda operation: -operation.self_ms),
         "statements": sorted(statements.values(), key=lambda statement: -statement.total_ms),
         "slowest_spans": sorted(spans, key=lambda span: -span.self_ms),

@@ -15,7 +15,7 @@ from tabmate.stores.keys import Keys
 from tabmate.stores.sessions.store import LIFE_SECONDS
 
 MAX_NOTICES = 100
-MAX_HEARD = 2000
+MAX_NOTIFIED = 2000
 MAX_UNREAD = 8
 _FIXED = ":fixed"
 
@@ -30,7 +30,7 @@ class Notice(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Heard:
+class Notified:
     """What a session knows of some problems, and how its outbox stands."""
 
     saving_ms: dict[str, float]
@@ -61,18 +61,18 @@ class Notices:
         stored = await self._redis.lrange(self._keys.notices(session), -last, -1)
         return [Notice.model_validate_json(notice) for notice in stored]
 
-    async def heard(self, transaction: Pipeline, session: str, problems: Collection[str]) -> Heard:
+    async def notified(self, transaction: Pipeline, session: str, problems: Collection[str]) -> Notified:
         """The transaction fails if any of this changes before it is executed."""
-        heard, outbox = self._keys.heard(session), self._keys.outbox(session)
-        await transaction.watch(heard, outbox)
+        notified, outbox = self._keys.notified(session), self._keys.outbox(session)
+        await transaction.watch(notified, outbox)
         async with self._redis.pipeline(transaction=False) as pipe:
-            pipe.zmscore(heard, list(problems))
-            pipe.zmscore(heard, [id + _FIXED for id in problems])
-            pipe.zcard(heard)
+            pipe.zmscore(notified, list(problems))
+            pipe.zmscore(notified, [id + _FIXED for id in problems])
+            pipe.zcard(notified)
             pipe.llen(outbox)
             pipe.hget(self._keys.session(session), "left_out")
             savings, fixes, total, unread, left_out = await pipe.execute()
-        return Heard(
+        return Notified(
             saving_ms={id: saving for id, saving in zip(problems, savings, strict=True) if saving is not None},
             fixed={id for id, mark in zip(problems, fixes, strict=True) if mark is not None},
             total=total,
@@ -82,17 +82,17 @@ class Notices:
 
     async def add(self, pipe: Pipeline, session: str, update: Update) -> None:
         """Keep a notice, and that the session has heard it."""
-        heard, notices = self._keys.heard(session), self._keys.notices(session)
+        notified, notices = self._keys.notified(session), self._keys.notices(session)
         commands = []
         for id, saving_ms in update.saving_ms.items():
-            commands += [["ZADD", heard, str(saving_ms), id], ["ZREM", heard, id + _FIXED]]
+            commands += [["ZADD", notified, str(saving_ms), id], ["ZREM", notified, id + _FIXED]]
         for id in update.fixed:
-            commands += [["ZADD", heard, "0", id + _FIXED], ["ZREM", heard, id]]
+            commands += [["ZADD", notified, "0", id + _FIXED], ["ZREM", notified, id]]
         commands += [
-            ["ZREMRANGEBYRANK", heard, "0", str(-MAX_HEARD - 1)],
+            ["ZREMRANGEBYRANK", notified, "0", str(-MAX_NOTIFIED - 1)],
             ["RPUSH", notices, update.notice.model_dump_json()],
             ["LTRIM", notices, str(-MAX_NOTICES), "-1"],
-            ["EXPIRE", heard, str(LIFE_SECONDS)],
+            ["EXPIRE", notified, str(LIFE_SECONDS)],
             ["EXPIRE", notices, str(LIFE_SECONDS)],
         ]
         await self._apply(pipe, session, commands)
@@ -102,10 +102,10 @@ class Notices:
         outbox = self._keys.outbox(session)
         await self._apply(pipe, session, [["RPUSH", outbox, markdown], ["EXPIRE", outbox, str(LIFE_SECONDS)]])
 
-    async def send_count(self, pipe: Pipeline, session: str, heard: Heard, markdown: str, left_out: int) -> None:
+    async def send_count(self, pipe: Pipeline, session: str, notified: Notified, markdown: str, left_out: int) -> None:
         """For a full outbox: one last line, which counts what was left out and is replaced as that grows."""
         outbox = self._keys.outbox(session)
-        put = ["LSET", outbox, "-1", markdown] if heard.unread > MAX_UNREAD else ["RPUSH", outbox, markdown]
+        put = ["LSET", outbox, "-1", markdown] if notified.unread > MAX_UNREAD else ["RPUSH", outbox, markdown]
         await self._apply(pipe, session, [put, ["HSET", self._keys.session(session), "left_out", str(left_out)]])
 
     async def _apply(self, pipe: Pipeline, session: str, commands: list[list[str]]) -> None:

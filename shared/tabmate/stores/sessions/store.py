@@ -219,7 +219,7 @@ class Sessions:
     def _parts(self, id: str) -> list[str]:
         """Every key of one session. `use.lua` reads the first three, and renews them all."""
         keys = self._keys
-        parts = keys.session, keys.outbox, keys.tab, keys.history, keys.notes, keys.notices, keys.heard
+        parts = keys.session, keys.outbox, keys.tab, keys.history, keys.notes, keys.notices, keys.notified
         return [part(id) for part in parts]
 
 
