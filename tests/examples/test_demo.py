@@ -29,7 +29,7 @@ async def test_the_orders_page_brings_up_its_n_plus_one_unasked(processes):
             return (await tabmate.post(f"/sessions/{session}/interactions")).json["summary"]
 
         summary = await eventually(poll)
-        assert "one query, run 48 times" in summary
+        assert "Ran 48 times" in summary
         assert "templates/orders.html:19" in summary
         assert (await tabmate.get(links(summary)[0].removeprefix(tabmate.url))).status == 200
         assert rows((await tabmate.ask(session, "show slow queries for last trace")).text)[1][1] == "48"
