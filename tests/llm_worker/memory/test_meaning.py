@@ -90,7 +90,7 @@ async def test_under_a_backlog_recall_goes_by_words_and_is_counted(start_worker,
     complete, words, missed = (counted(outcome) - count for outcome, count in before.items())
     assert (complete + words, missed) == (len(recalls), 0)
     assert words > 0
-    assert api.calls < complete, "questions that wait together share a call"
+    assert api.calls < len(recalls) / 2, "questions that wait together share a call"
 
 
 def test_importing_memory_loads_no_engine_or_driver():

@@ -34,7 +34,8 @@ class _Entry:
     index: Index
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     used_at: float = 0
-    checked_at: float = 0
+    next_check: asyncio.Task[None] | None = None
+    """One that has not yet asked the store, and so serves every caller who comes before it does."""
     embedding: asyncio.Task[None] | None = None
 
 
@@ -95,13 +96,16 @@ class IndexCache:
         return entry
 
     async def _check(self, user: str, entry: _Entry) -> None:
-        asked_at = time.monotonic()
-        # A store that hangs must not gather a queue of checks behind this lock.
-        async with asyncio.timeout(_CHECK_TIMEOUT), entry.lock:
-            if entry.checked_at <= asked_at:  # otherwise a check that began after this call has served it too
-                began_at = time.monotonic()
+        # Callers share a task. A lock would wake one for each turn of the event loop, which under load is too slow.
+        if not entry.next_check:
+            entry.next_check = self._tasks.start(self._run_check(user, entry))
+        await asyncio.shield(entry.next_check)
+
+    async def _run_check(self, user: str, entry: _Entry) -> None:
+        async with entry.lock:
+            entry.next_check = None
+            async with asyncio.timeout(_CHECK_TIMEOUT):
                 entry.index = await self._caught_up(user, entry.index)
-                entry.checked_at = began_at
 
     async def _caught_up(self, user: str, index: Index) -> Index:
         if index.space != self._embeddings.space:

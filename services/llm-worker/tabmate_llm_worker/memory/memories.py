@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import time
 import uuid
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -20,7 +21,7 @@ from tabmate_llm_worker.memory.notes import AnswerNotes
 from tabmate_llm_worker.memory.pending import PendingExchange
 from tabmate_llm_worker.memory.ranking import best_distinct, matching, rank_memories
 from tabmate_llm_worker.memory.store import Origin, Record, Store, from_datetime
-from tabmate_llm_worker.search.embeddings import Embeddings, QueryVector
+from tabmate_llm_worker.search.embeddings import WAIT_FOR_QUESTION, Embeddings, QueryVector
 from tabmate_llm_worker.search.ranking import without_blocking
 from tabmate_llm_worker.search.reasons import reason
 from tabmate_llm_worker.search.task_set import TaskSet
@@ -34,6 +35,7 @@ _CANDIDATES = 2 * _MAX_RECALLED  # as some are too long, or were also stored as 
 _MAX_RECALLED_CHARACTERS = 2_400
 _READ_AT_ONCE = 256
 _ANSWER_WAITS_SECONDS = 2
+_LEAST_WAIT_SECONDS = 0.25  # for the embedder
 _REQUEST_WAITS_SECONDS = 20  # for vectors, in a request about memory itself
 
 
@@ -167,6 +169,7 @@ class Memories:
         self, user: str, question: str, skip: Collection[str]
     ) -> tuple[list[Record], QueryVector | None, str]:
         """The records, the question's vector, and the outcome that is counted."""
+        began = time.monotonic()
         question = shorten(question, exchanges.KEPT_OF_EACH)
         index = await self._cache.current(user)
         if not index:
@@ -174,7 +177,9 @@ class Memories:
         await self._embeddings.wait_for_load()
         if index.space != self._embeddings.space:
             index = await self._cache.current(user)
-        query = await self._embed(question)
+        # What the store took comes off the wait for the embedder, so that there is still time to go by words.
+        time_left = WAIT_FOR_QUESTION - (time.monotonic() - began)
+        query = await self._embeddings.of_question(_storable(question), max(time_left, _LEAST_WAIT_SECONDS))
 
         def best() -> list[str]:
             return best_distinct(rank_memories(index, terms(question), query), _CANDIDATES, skip)

@@ -36,7 +36,7 @@ _FOREIGN_BASELINE = 0.65
 _LONGEST_RETRY_PAUSE = 600
 _USUAL_LOAD = 10  # a load that takes longer is a download
 _WAIT_FOR_LOAD = 1.5
-_WAIT_FOR_QUESTION = 1
+WAIT_FOR_QUESTION = 1
 
 
 @dataclass(frozen=True)
@@ -87,14 +87,14 @@ class Embeddings:
             async with asyncio.timeout(_WAIT_FOR_LOAD):
                 await self.tried.wait()
 
-    async def of_question(self, question: str) -> QueryVector | None:
+    async def of_question(self, question: str, timeout: float = WAIT_FOR_QUESTION) -> QueryVector | None:
         """None when the search has to go by words alone."""
         if not (self._embedder and self._batcher and self.loaded.is_set() and question.strip()):
             return None
         try:
-            async with asyncio.timeout(_WAIT_FOR_QUESTION):
+            async with asyncio.timeout(timeout):
                 vector = await self._batcher.embed(question.encode(errors="replace").decode())
-        except Backlog:
+        except (Backlog, TimeoutError):
             return None  # it is counted, and a log line for each would add to the load
         except Exception as error:
             log.warning("The embedder failed, so this search goes by words alone.", reason=reason(error))
