@@ -14,6 +14,10 @@ from pydantic import AnyHttpUrl, ValidationError
 
 from tabmate.errors import BadInput
 
+_WELCOME = (
+    "Ask me anything. When one of your app's requests is slow or fails, I will say why, once. "
+    'Say "mute this" to hear no more of a problem.'
+)
 _NEXT = """\
 Wrote {names} in {directory}
 
@@ -80,7 +84,7 @@ def _manifest(directory: Path, app: AnyHttpUrl | None) -> dict[str, Any]:
     manifest: dict[str, Any] = {
         "id": str(uuid.uuid4()),
         "name": " ".join(word[0].upper() + word[1:] for word in words) or "My",
-        "welcomeMessage": "Ask me anything. When one of your app's requests is slow or fails, I will say why.",
+        "welcomeMessage": _WELCOME,
         "contactEmail": "support@example.com",
         "pollInteractionPeriodSeconds": 2,
         "prompts": [
