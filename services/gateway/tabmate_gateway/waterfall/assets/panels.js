@@ -57,6 +57,11 @@ function gain({ kind, saving_ms }) {
   return kind !== "error" && saving_ms >= 1 && element("small", "", `up to ${duration(saving_ms)} to gain`);
 }
 
+function attributes(span) {
+  const shown = Object.entries(span.attributes).filter(([name]) => !(span.code && name in span.code));
+  return shown.map(([name, value]) => [name === "url" ? "URL" : name.replaceAll("_", " "), value]);
+}
+
 /** The functions that the probe's sampler found running while no child span was. */
 function ownTime({ own_time: functions, self_ms: whole }) {
   if (!functions?.length) return [];
@@ -77,7 +82,7 @@ export function drawSpan(span, report) {
     ["Critical path", critical ? duration(critical) + share : "none of its own time"],
     ["Starts at", duration(span.start_ms)],
     ["Service", `${span.service}, ${span.kind}`],
-    ...Object.entries(span.attributes).map(([name, value]) => [name === "url" ? "URL" : name, value]),
+    ...attributes(span),
     ["Span", span.id],
   ];
   byId("span").replaceChildren(

@@ -82,8 +82,14 @@ function plan({ steps, change, step, failed }, running) {
 function approval({ state, calls }) {
   const title = element("h3", {}, APPROVALS[state]);
   if (state !== "asked") return element("div.approval", {}, title, aside(calls.map(({ tool }) => tool).join(", ")));
-  const shown = calls.flatMap((call) => [element("code", {}, call.tool), codeBlock(JSON.stringify(call.arguments, null, 2))]);
+  const shown = calls.flatMap((call) => [element("code", {}, call.tool), codeBlock(inPlainSight(call.arguments))]);
   return element("div.approval.asked", {}, title, ...shown);
+}
+
+/** As JSON, with the characters that are invisible or turn text around written as escapes. */
+function inPlainSight(values) {
+  const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(values, null, 2).replace(/\p{Cf}/gu, (character) => character.split("").map(escaped).join(""));
 }
 
 function flow(steps) {

@@ -6,19 +6,21 @@ import { showBudget, showModel } from "../shell/header.js";
 import { go, selection } from "../shell/router.js";
 import { giveBack, takeBack } from "./draft.js";
 import { follow } from "./following.js";
-import { drawLog, drawSoon, scrollToEnd } from "./log.js";
+import { drawLog, drawSoon, markUnread, scrollToEnd, startLog } from "./log.js";
 import { newSession, post, postOnce, readSession, session } from "./session.js";
 import { isTurn, keepTranscript, loadTranscript, merge, notice } from "./transcript.js";
 
 const hint = byId("hint");
+const replies = new WeakMap(); // made once, so that a finding which arrives leaves them the keyboard
 let welcome;
-let entries = [];
+let entries;
 let leaving = new AbortController();
 let submitted = Promise.resolve();
 
 export function startConversation(welcomeMessage) {
   welcome = notice(welcomeMessage);
   session.onOpen = open;
+  startLog();
   byId("stop").onclick = stop;
   byId("log").onclick = openLinkInPlace;
   byId("new-chat").onclick = async () => {
@@ -33,6 +35,8 @@ export const isRunning = () => entries.some(({ running }) => running);
 function open(stored, note) {
   leaving.abort();
   leaving = new AbortController();
+  // An address that names the last chat would bring it back on a reload.
+  if (entries && location.hash.startsWith("#/chats/") && !location.hash.endsWith(stored.id)) go("/chats");
   entries = loadTranscript(stored.id);
   merge(entries, stored);
   if (note) entries.push(notice(note));
@@ -56,6 +60,7 @@ async function findAgain(turn) {
 /** Something that was not asked for, such as a trace's findings. */
 export function say(...events) {
   entries.push({ events });
+  markUnread();
   changed();
 }
 
@@ -114,7 +119,10 @@ export async function stop() {
 
 function changed() {
   keepTranscript(session.id, entries);
-  drawLog([welcome, ...entries], repliesTo(entries.findLast(isTurn)));
+  const last = entries.findLast(isTurn);
+  const hasEnded = last && !last.running;
+  if (hasEnded && !replies.has(last)) replies.set(last, repliesTo(last));
+  drawLog([welcome, ...entries], hasEnded && replies.get(last));
   byId("stop").hidden = !isRunning();
 }
 
@@ -122,7 +130,6 @@ const hasFailed = ({ events }) => events.some(({ type, reason }) => type === "er
 
 /** Buttons for a turn that has failed, or that waits for the user's approval. */
 function repliesTo(turn) {
-  if (!turn || turn.running) return null;
   const reply = (name, label, question) => {
     const onclick = () => {
       takeBack(question);

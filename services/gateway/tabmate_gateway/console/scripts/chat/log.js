@@ -1,32 +1,56 @@
 // The transcript on the page.
 
-import { byId, element } from "../parts/dom.js";
+import { byId, element, setChildren } from "../parts/dom.js";
 import { drawAnswer } from "./answer.js";
+import { isTurn } from "./transcript.js";
 
 const log = byId("log");
 const drawn = new WeakMap();
+/** The log follows new text, unless the reader has scrolled back. */
+let isFollowing = true;
+
+export function startLog() {
+  let lastTop = 0;
+  log.onscroll = () => {
+    if (log.scrollHeight - log.scrollTop - log.clientHeight < 40) isFollowing = true;
+    else if (log.scrollTop < lastTop) isFollowing = false;
+    lastTop = log.scrollTop;
+  };
+  // It has come into sight, or a banner or a long question has made it shorter.
+  new ResizeObserver(() => {
+    if (log.checkVisibility()) document.body.classList.remove("unread");
+    keepUp();
+  }).observe(log);
+}
+
+export function markUnread() {
+  document.body.classList.toggle("unread", !log.checkVisibility());
+}
 
 /** Shows these entries, and under the last turn the `buttons` that reply to it. */
 export function drawLog(entries, buttons) {
-  keepingUp(() => {
-    const parts = entries.flatMap(partsOf);
-    const lastTurn = entries.findLast(({ question }) => question !== undefined);
-    if (buttons) parts.splice(parts.indexOf(drawn.get(lastTurn).answer) + 1, 0, buttons);
-    const kept = new Set(parts);
-    for (const child of [...log.children]) if (!kept.has(child)) child.remove();
-    parts.forEach((part, at) => log.children[at] === part || log.insertBefore(part, log.children[at]));
-  });
+  const parts = entries.flatMap(partsOf);
+  if (buttons) {
+    const { answer } = drawn.get(entries.findLast(isTurn));
+    parts.splice(parts.indexOf(answer) + 1, 0, buttons);
+  }
+  setChildren(log, parts);
+  keepUp();
 }
 
 /** Draws what has come of one answer, at most once a frame. */
 export function drawSoon(entry) {
   const parts = drawn.get(entry);
   cancelAnimationFrame(parts.frame);
-  parts.frame = requestAnimationFrame(() => keepingUp(() => drawAnswer(parts.answer, entry)));
+  parts.frame = requestAnimationFrame(() => {
+    drawAnswer(parts.answer, entry);
+    keepUp();
+  });
 }
 
 export function scrollToEnd() {
-  log.scrollTop = log.scrollHeight;
+  isFollowing = true;
+  keepUp();
 }
 
 function partsOf(entry) {
@@ -37,9 +61,6 @@ function partsOf(entry) {
   return [parts.question, parts.answer].filter(Boolean);
 }
 
-/** Follows new text, unless the reader has scrolled back. */
-function keepingUp(change) {
-  const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
-  change();
-  if (isAtEnd) scrollToEnd();
+function keepUp() {
+  if (isFollowing) log.scrollTop = log.scrollHeight;
 }

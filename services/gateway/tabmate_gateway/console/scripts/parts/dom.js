@@ -30,6 +30,19 @@ export function showStatus(line, news = "") {
   line.classList.toggle("error", news instanceof Error);
 }
 
+/** Like `replaceChildren`, but those already in place are not touched, and so keep their selection and scrolling. */
+export function setChildren(parent, children) {
+  const kept = new Set(children);
+  for (const child of [...parent.children]) {
+    if (!kept.has(child)) child.remove();
+  }
+  let next = parent.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = next.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
 const drawnFrom = new WeakMap();
 const CONTROLS = "a, button, input";
 
@@ -50,10 +63,9 @@ export function drawList(parent, items, keyOf, draw) {
     }
     return child;
   });
-  const kept = new Set(children);
-  for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
-  children.forEach((child, at) => parent.children[at] === child || parent.insertBefore(child, parent.children[at]));
-  if (toFocus) (toFocus.isConnected ? toFocus : parent.closest("[tabindex]")).focus({ preventScroll: true });
+  setChildren(parent, children);
+  if (toFocus && !toFocus.isConnected) toFocus = parent.closest("[tabindex]");
+  toFocus?.focus({ preventScroll: true });
 }
 
 export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));

@@ -11,12 +11,12 @@ const MOST_ROWS = 12;
 
 export async function compareView(view, ...ids) {
   const [before, after] = await Promise.all(ids.map((id) => call("GET", path`traces/${id}`)));
-  const isSameRequest = before.name === after.name;
+  const isSameRequest = before.route === after.route && before.service === after.service;
   const title = isSameRequest ? heading(after.name, "Two runs of one request.") : heading(`${before.name} and ${after.name}`, "These are different requests.");
   const link = (trace) => element("a", { href: path`#/requests/${trace.id}` }, duration(trace.request_ms));
   const totals = tiles({
-    [`Before, ${when(before.started_at)}`]: link(before),
-    [`After, ${when(after.started_at)}`]: link(after),
+    [`Before, ${when(before.started_at, "medium")}`]: link(before),
+    [`After, ${when(after.started_at, "medium")}`]: link(after),
     Change: change(before.request_ms, after.request_ms),
     Spans: `${figure(before.summary.span_count)} → ${figure(after.summary.span_count)}`,
   });
@@ -25,7 +25,7 @@ export async function compareView(view, ...ids) {
     backLink("Requests", "#/requests"),
     title,
     totals,
-    ...findings(pairs("findings", (one) => `${one.kind} ${one.subject}`), isSameRequest),
+    ...findings(pairs("findings", (one) => one.problem || `${one.kind} ${one.subject}`), isSameRequest),
     ...times("Queries", pairs("statements", (one) => `${one.service} ${one.statement}`), "statement", "total_ms"),
     ...times("Own time, by operation", pairs("operations", (one) => `${one.service} ${one.name}`), "name", "self_ms"),
   );

@@ -13,7 +13,7 @@ const PAGE = 100;
 const MOST_IN_A_REPLY = 1000;
 
 export const REQUEST_COLUMNS = [
-  { name: "Time", style: "time", draw: (trace) => when(trace.started_at), sortBy: (trace) => Date.parse(trace.started_at) },
+  { name: "Time", style: "time", draw: (trace) => when(trace.started_at, "medium"), sortBy: (trace) => Date.parse(trace.started_at) },
   { name: "Request", style: "name", draw: requestName, sortBy: (trace) => trace.name },
   { name: "Findings", style: "kinds", draw: outcome, sortBy: (trace) => -trace.findings },
   { name: "Took", style: "number", draw: (trace) => duration(trace.request_ms), sortBy: (trace) => trace.request_ms },
@@ -24,7 +24,7 @@ function requestName({ id, name, service }) {
 }
 
 function outcome({ kinds, failed }) {
-  if (kinds.length) return [...new Set(kinds)].map(kindChip);
+  if (kinds.length) return kinds.map(kindChip);
   return element(failed ? "span.error" : "span.aside", {}, failed ? "Failed" : "Healthy");
 }
 
@@ -38,7 +38,7 @@ export function requestsView(view) {
     { name: "Delete", style: "control", draw: (trace) => deleteButton(trace.name, () => remove(trace)) },
   ];
   const table = new Table({ label: "Requests", columns, keyOf: (trace) => trace.id, view, sort: "-Time", onSort: () => refresh() });
-  const [note, count] = [emptyNote(), element("span.aside")];
+  const [note, count] = [emptyNote(), element("span.aside.count")];
   const more = element("button.more", { hidden: true, onclick: showMore }, "Show more");
   const add = element("a.button", { href: "#/upload" }, icon("plus"), "Add a trace");
   const tools = element("div.tools", {}, searchBox(view, "Search requests", () => refresh()), count, compare);

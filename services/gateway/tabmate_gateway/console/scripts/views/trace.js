@@ -1,15 +1,16 @@
 // One trace: its waterfall, in a frame. While it is open, questions are about it.
 
-import { call, path } from "../api.js";
+import { call, path, withQuery } from "../api.js";
 import { element, icon } from "../parts/dom.js";
 import { backLink } from "../parts/page.js";
 import { acceptDrops } from "./upload.js";
 
+// The gateway may know itself by another address than the browser does.
+const tokenOf = ({ waterfall }) => waterfall.split("/").at(-1);
+
 export async function traceView(view, id) {
   view.selection = { trace: id };
-  const { waterfall } = await call("GET", path`traces/${id}`);
-  // The gateway may know itself by another address than the browser does.
-  waterfallView(view, waterfall.split("/").at(-1));
+  waterfallView(view, tokenOf(await call("GET", path`traces/${id}`)));
 }
 
 /** A link in the chat holds only the waterfall's token. */
@@ -17,14 +18,23 @@ export function waterfallView(view, token) {
   const { span } = view.query;
   const address = path`waterfalls/${token}` + (span ? path`#span-${span}` : "");
   const frame = element("iframe", { id: "waterfall", title: "Waterfall", src: address });
-  frame.onload = () => {
+  const note = element("span.aside", { hidden: !view.selection.trace }, "Questions in the chat are about this request.");
+  frame.onload = async () => {
     const page = frame.contentDocument;
     if (!page) return;
     acceptDrops(page);
-    view.selection.trace ??= page.body.dataset.trace;
+    view.selection.trace ??= await findId(page.body.dataset.trace, token);
+    note.hidden = !view.selection.trace;
   };
   const newTab = element("a.button.quiet", { href: address, target: "_blank", rel: "noreferrer" }, icon("out"), "New tab");
-  const bar = element("div.bar", {}, backLink("Requests", "#/requests"), element("span.aside", {}, "Questions in the chat are about this request."), newTab);
   view.root.className = "framed";
-  view.root.append(bar, frame);
+  view.root.append(element("div.bar", {}, backLink("Requests", "#/requests"), note, newTab), frame);
+}
+
+/** There is none if the trace has expired, or if the link came from somebody else. */
+async function findId(traceId, token) {
+  if (!traceId) return undefined;
+  const { traces = [] } = await call("GET", withQuery("traces", { q: traceId })).catch(() => ({}));
+  const found = traces.find((trace) => tokenOf(trace) === token) ?? traces.find((trace) => trace.id === traceId);
+  return found?.id;
 }

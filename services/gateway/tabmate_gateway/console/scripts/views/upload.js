@@ -6,7 +6,8 @@ import { post } from "../chat/session.js";
 import { oneAtATime } from "../parts/actions.js";
 import { element, fromTemplate } from "../parts/dom.js";
 import { backLink, heading } from "../parts/page.js";
-import { go, showNews } from "../shell/router.js";
+import { go } from "../shell/router.js";
+import { showViewStatus } from "../shell/view.js";
 
 const LARGEST_MB = 64;
 const ALL_CLEAR = "I found nothing wrong in that trace. Ask me about it, or look through its waterfall.";
@@ -61,7 +62,7 @@ async function addAll(files) {
   const failures = [];
   let toOpen;
   for (const { name, read } of files) {
-    showNews(`Analysing ${name}…`);
+    showViewStatus(`Analysing ${name}…`);
     try {
       const { summary, traces } = await post("traces", await read());
       say({ type: "file", name }, { type: "text", text: summary || ALL_CLEAR });
@@ -73,5 +74,5 @@ async function addAll(files) {
   }
   if (toOpen) go(path`/requests/${toOpen.id}`);
   // The chat may be out of sight.
-  showNews(failures.length ? new Error(failures.join("\n")) : "");
+  showViewStatus(failures.length ? new Error(failures.join("\n")) : "");
 }
