@@ -13,6 +13,8 @@ _FLAGS = [
     "--no-sandbox",  # as Playwright starts it: a container has no user namespaces
     "--disable-dev-shm-usage",
     "--disable-background-networking",
+    "--disable-gpu",
+    "--disable-features=InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup",  # pages of its own, for each window
     "--remote-debugging-port=0",
     "--use-fake-device-for-media-stream",
     "--use-fake-ui-for-media-stream",

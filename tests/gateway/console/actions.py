@@ -42,7 +42,7 @@ def rows(page):
 
 
 async def open_view(page, name):
-    await page.get_by_role("navigation").get_by_role("link", name=name, exact=True).click()
+    await page.get_by_role("navigation").get_by_text(name, exact=True).click()
 
 
 async def drop(page, files):

@@ -1,7 +1,16 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.gateway.console.actions import button, clipboard, export, last_answer, otlp, question_box, waterfall
+from tests.gateway.console.actions import (
+    button,
+    clipboard,
+    conversation,
+    export,
+    last_answer,
+    otlp,
+    question_box,
+    waterfall,
+)
 
 pytestmark = pytest.mark.browser
 
@@ -94,3 +103,18 @@ async def test_a_hidden_tab_and_a_second_tab_both_show_the_findings_of_forty_pag
     await expect(second.locator("#log")).to_have_text(await page.locator("#log").text_content())
     await page.evaluate("delete document.hidden")
     await expect(problems(page)).to_have_count(40)
+
+
+async def test_a_second_tab_does_not_make_the_first_repeat_a_finding(console, page):
+    client = await console("interactions")
+    await export(client, otlp("/orders", queries=20))
+    await expect(last_answer(page)).to_contain_text("/orders")
+    second = await page.context.new_page()
+    await second.goto(client.url)
+    await expect(second.locator("main")).to_be_visible()
+    await export(client, otlp("/orders", queries=21))
+    await expect(last_answer(second)).to_contain_text("/orders")
+
+    await export(client, otlp("/stock", queries=20, table="shelves"))
+    await expect(conversation(page)).to_contain_text(["/orders", "/stock"])
+    await expect(conversation(page)).to_have_count(2)

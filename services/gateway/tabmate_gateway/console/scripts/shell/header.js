@@ -3,6 +3,7 @@
 import { call } from "../api.js";
 import { byId, pause, showStatus } from "../parts/dom.js";
 import { figure } from "../parts/format.js";
+import { isSignedIn } from "./sign-in.js";
 
 const PROVIDERS = { azure: "Azure OpenAI", compatible: "OpenAI-compatible", openrouter: "OpenRouter", openai: "OpenAI", local: "local" };
 
@@ -17,7 +18,7 @@ export function showUser({ id, name, email, maintainer }) {
   label.textContent = name || email || id;
   initial.textContent = [...label.textContent][0];
   byId("user").title = [label.textContent, name && email, maintainer && "maintainer"].filter(Boolean).join(" · ");
-  byId("user").hidden = byId("sign-out").hidden;
+  byId("user").hidden = !isSignedIn();
   document.querySelector('nav a[href="#/usage"]').hidden = !maintainer;
 }
 

@@ -6,6 +6,7 @@ const KEY = "tabmate.key";
 const HERE = new URL(".", location.href).href;
 let openId = null;
 let renewal = null;
+let hasToken = false;
 
 export async function startSignIn(auth) {
   byId("key-form").onsubmit = (event) => {
@@ -20,8 +21,11 @@ export async function startSignIn(auth) {
     location.reload();
   };
   if (auth) await startOpenId(auth);
-  byId("sign-out").hidden = !(await bearer());
+  hasToken = Boolean(await bearer());
+  byId("sign-out").hidden = !hasToken;
 }
+
+export const isSignedIn = () => hasToken;
 
 async function startOpenId({ url, clientId, scope }) {
   openId = new oidc.UserManager({

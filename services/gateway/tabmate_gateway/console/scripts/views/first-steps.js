@@ -5,20 +5,23 @@ import { codeBlock } from "../parts/actions.js";
 import { element } from "../parts/dom.js";
 import { counted } from "../parts/format.js";
 import { heading } from "../parts/page.js";
+import { isSignedIn } from "../shell/sign-in.js";
 import { uploadArea } from "./upload.js";
 
 const USUAL_GATEWAY = "http://localhost:8000";
 
 export function traceCommand() {
   const option = GATEWAY === USUAL_GATEWAY ? "" : ` --url ${GATEWAY}`;
-  return codeBlock(`tabmate trace${option} -- python manage.py runserver`);
+  const token = isSignedIn() ? " --token API_KEY" : "";
+  return codeBlock(`tabmate trace${option}${token} -- python manage.py runserver`);
 }
 
 /** `show` takes the number of requests that have come, and hides all this without one. */
 export function firstSteps() {
   const waiting = element("p.waiting-line", { role: "status" });
   const lede = "Start your app with this in front of its usual command, and click through it.";
-  const steps = element("div.stack.reading", { hidden: true }, heading("No problems yet", lede), traceCommand(), waiting, uploadArea());
+  const whose = isSignedIn() && element("p.aside", {}, "The key must be one that may export. Only a maintainer sees other people's requests.");
+  const steps = element("div.stack.reading", { hidden: true }, heading("No problems yet", lede), traceCommand(), whose, waiting, uploadArea());
   const show = (requests) => {
     steps.hidden = requests === undefined;
     waiting.classList.toggle("arrived", requests > 0);
