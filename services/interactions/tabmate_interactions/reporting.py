@@ -155,7 +155,7 @@ def _rows(nodes: list[Node], positions: dict[Node, int]) -> list[SpanRow]:
             attributes=span.attributes,
             code=_code(span.code or (span.raised.code if span.raised else None)),
             stack=(span.raised.stack or None) if span.raised and node in with_stack else None,
-            own_time=_functions(span.own_time),
+            own_time=_functions(span.own_time) if span.own_time else [],
         )
         rows.append(row)
     return rows

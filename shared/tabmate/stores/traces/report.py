@@ -4,6 +4,7 @@ Times are milliseconds with three decimals. Lists are sorted worst first. A fiel
 holds positions in `TraceReport.spans`. Masked text is still the application's own: escape it wherever it is shown.
 """
 
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -51,7 +52,9 @@ class FunctionTime(BaseModel):
     ms: float
 
 
-class SpanRow(BaseModel):
+# What a report holds for each span is a plain dataclass, which is several times quicker to make than a model.
+@dataclass(slots=True)
+class SpanRow:
     """One row of the waterfall. Times count from the start of the trace."""
 
     id: str  # as recorded, so not always unique: Zipkin's client and server halves share one
@@ -69,10 +72,11 @@ class SpanRow(BaseModel):
     attributes: dict[str, str]
     code: Code | None = None
     stack: str | None = None  # of its exception: masked, and on several lines
-    own_time: list[FunctionTime] = []
+    own_time: list[FunctionTime] = field(default_factory=list)
 
 
-class SlowSpan(BaseModel):
+@dataclass(slots=True)
+class SlowSpan:
     name: str
     service: str
     self_ms: float
@@ -80,7 +84,8 @@ class SlowSpan(BaseModel):
     span: int
 
 
-class SlowQuery(BaseModel):
+@dataclass(slots=True)
+class SlowQuery:
     """One execution."""
 
     statement: str
@@ -89,7 +94,8 @@ class SlowQuery(BaseModel):
     span: int
 
 
-class PathStep(BaseModel):
+@dataclass(slots=True)
+class PathStep:
     """A span's own time on the critical path."""
 
     name: str
