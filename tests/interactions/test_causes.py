@@ -3,7 +3,7 @@
 import pytest
 
 from tabmate.agent_folder.thresholds import Thresholds
-from tests.support.trace_builders import analysed, fetch, kinds, loop, query, request, span
+from tests.support.trace_builders import analysed, fetch, flatten, kinds, loop, otlp, query, report_on, request, span
 
 OK, FAILED = {"http.status_code": 200}, {"http.status_code": 500}
 
@@ -142,3 +142,20 @@ def test_slivers_between_many_calls_count_only_when_they_add_up_to_a_lot():
 def test_a_request_to_a_catch_all_route_is_named_by_its_path(route, name):
     tags = {"http.method": "GET", "http.route": route, "http.url": "http://shop:81/blog/tea?page=2"}
     assert analysed(request(5, name=f"GET {route}", tags=tags)).name == name
+
+
+def test_an_exception_that_was_only_noted_is_no_failure_of_its_span():
+    document = otlp(flatten(request(400, query("SELECT slow", 5, 390), tags=OK)))
+    noted = {"attributes": [{"key": "exception.type", "value": {"stringValue": "CacheMiss"}}]}
+    document["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["events"] = [noted]
+    assert kinds(report_on(document).traces[0]) == ["slow_query"]
+
+
+@pytest.mark.parametrize(("ms", "found"), [(150, []), (800, ["error"])])
+def test_a_failure_with_a_fallback_is_told_only_if_it_was_costly(ms, found):
+    assert kinds(analysed(request(ms + 10, answered("http://a/b", 5, ms, 503), tags=OK))) == found
+
+
+def test_a_loop_is_found_inside_a_span_that_calls_itself_a_client():
+    step = span("sync", 0, 50, span("inner step", 1, 48, *loop(20, ms=2), kind="client"), kind="client")
+    assert [finding.count for finding in analysed(request(60, step)).findings] == [20]

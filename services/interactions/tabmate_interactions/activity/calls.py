@@ -87,12 +87,13 @@ def _absorb_parts(inside: dict[Call, list[Call]]) -> dict[Call, list[Call]]:
     """Make inner calls part of the outer one. Returns those that only wrap the app's real calls, with those calls."""
     wrappers: dict[Call, list[Call]] = {}
     for outer in sorted(inside, key=lambda call: -call.node.depth):
-        inner = sorted(_flatten(inside[outer], wrappers), key=attrgetter("start"))
+        inner = sorted(inside[outer], key=attrgetter("start"))
         real = [call for call in inner if call.action.role is not Role.HOUSEKEEPING]
         succeeded = [call for call in real if call.span.error is None and call.span.status < 400]
         says_little = outer.action.role is Role.REMOTE and not outer.span.attributes
         most = 1 if says_little or outer.action.role is Role.HOUSEKEEPING else _MOST_PARTS
-        if len(succeeded) > most and outer.action.role not in (Role.CONNECT, Role.PUBLISH):
+        is_a_step = len(succeeded) > most or any(call in wrappers for call in inner)
+        if is_a_step and outer.action.role not in (Role.CONNECT, Role.PUBLISH):
             wrappers[outer] = inner
             continue
         outer.parts = tuple(inner)
@@ -107,7 +108,13 @@ def _lacks_the_statement(outer: Call, inner: Call) -> bool:
 
 
 def _flatten(calls: list[Call], wrappers: dict[Call, list[Call]]) -> list[Call]:
-    return [inner for call in calls for inner in wrappers.get(call, (call,))]
+    flat, pending = [], list(calls)
+    for call in pending:
+        if call in wrappers:
+            pending += wrappers[call]
+        else:
+            flat.append(call)
+    return flat
 
 
 def _merge_twins(calls: list[Call]) -> list[Call]:

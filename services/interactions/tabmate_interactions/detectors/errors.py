@@ -8,7 +8,7 @@ from operator import attrgetter
 from tabmate.stores.traces.report import FindingKind
 from tabmate_interactions.activity.calls import Call
 from tabmate_interactions.activity.failures import has_failed, is_refusal, message_of, timed_out, type_of, was_given_up
-from tabmate_interactions.activity.roles import Role, label
+from tabmate_interactions.activity.roles import CALLS, Role, label
 from tabmate_interactions.detectors.connections import POOL_ADVICE
 from tabmate_interactions.detectors.evidence import Case, Evidence, code_of, grouped, subject_of, total, waited
 from tabmate_interactions.masking.statements import abridged
@@ -16,6 +16,7 @@ from tabmate_interactions.spans import MILLISECOND
 from tabmate_interactions.timeline.tree import Node
 from tabmate_interactions.trace import Trace, spell
 
+_LAST_CALLS = 50  # of a request, among which a failure's neighbours are looked for
 _VALUES = re.compile(r"""'[^']*'|"[^"]*"|(?<![^\s'"])[^\s'"]*[\d@/]\S*""")
 _CLASS = re.compile(r"[\w.]*(?:Error|Exception)\b")
 
@@ -46,11 +47,20 @@ def errors(case: Case) -> Iterator[Evidence]:
     failures = [_trace_back(trace, top, below) for top in below.get(None, ())]
     failures = [failure for failure in failures if not any(node in case.explained for node in failure.chain)]
     for alike in grouped(failures, lambda one: (one.kind, one.origin.span.service, _cause(one))).values():
-        tops = [failure.chain[-1] for failure in alike]
-        is_costly = case.is_large_share(waited(tops), case.limits.bottleneck_share) and not _is_an_answer(tops[0])
-        is_a_client_leaving = trace.is_streaming(tops[0]) and 0 < tops[0].span.status < 300 and len(alike[0].chain) == 1
-        if (is_costly or any(map(_went_unhandled, tops))) and not is_a_client_leaving:
+        if any(_went_unhandled(trace, failure) for failure in alike) or _was_costly(case, alike):
             yield _evidence(trace, alike)
+
+
+def _was_costly(case: Case, alike: list[_Failure]) -> bool:
+    """Whether a failure that the app handled held the request up all the same."""
+    if _is_an_answer(alike[0].chain[-1]) or case.trace.is_streaming(alike[0].origin):
+        return False
+    # An exception that was only noted did not end its span, whose time is then no measure of it.
+    ended = [[node for node in one.chain if node.span.error is not None or node.action.role in CALLS] for one in alike]
+    cost = waited(nodes[-1] for nodes in ended if nodes)
+    if alike[0].kind == "error":
+        return case.is_a_bottleneck(cost)
+    return case.is_large_share(cost, case.limits.bottleneck_share)
 
 
 def _is_an_answer(node: Node) -> bool:
@@ -72,12 +82,14 @@ def _failures_below(trace: Trace) -> dict[Node | None, list[Node]]:
     return below
 
 
-def _went_unhandled(top: Node) -> bool:
+def _went_unhandled(trace: Trace, failure: _Failure) -> bool:
     """Whether the failure reached a user, or ended a task."""
+    top = failure.chain[-1]
     span = top.span
     if span.transfer:
         return True
-    if _is_an_answer(top):
+    is_a_client_leaving = 0 < span.status < 300 and len(failure.chain) == 1 and trace.is_streaming(top)
+    if is_a_client_leaving or _is_an_answer(top):
         return False
     if "graphql_field" in span.attributes:  # the reply is a 200 with the error in it
         return True
@@ -144,7 +156,7 @@ def _is_quoted(node: Node, said: str) -> bool:
 def _went_on_after(trace: Trace, failure: Node, effect: Node) -> bool:
     """Whether the app carried on with its work, which it does after a failure that it has handled."""
     calls = trace.calls_in(effect.entry)
-    return any(failure.end <= call.start < effect.end and _is_work(call) for call in calls[-50:])
+    return any(failure.end <= call.start < effect.end and _is_work(call) for call in calls[-_LAST_CALLS:])
 
 
 def _is_work(call: Call) -> bool:
@@ -154,7 +166,9 @@ def _is_work(call: Call) -> bool:
 
 def _abandoned_call(trace: Trace, failure: Node) -> Call | None:
     """The call that was under way for most of the time before a timeout."""
-    under_way = [call for call in trace.calls_in(failure.entry) if call.duration * 2 >= failure.duration]
+    latest = trace.calls_in(failure.entry)[-_LAST_CALLS:]
+    under_way = [call for call in latest if failure.start <= call.start < failure.end]
+    under_way = [call for call in under_way if call.duration * 2 >= failure.duration]
     return max(under_way, key=attrgetter("end"), default=None)
 
 

@@ -1,5 +1,6 @@
 """Loops of calls: serial or concurrent, nested or taking turns, under one parent or many."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,6 +33,7 @@ from tabmate_interactions.trace import spell
 _PAUSE_IN_A_SHORT_LOOP = 10 * MILLISECOND
 _PAUSE_IN_A_LONG_LOOP = 50 * MILLISECOND
 _PAUSE_WHEN_POLLING = 90 * MILLISECOND
+_CALLS_LOOKED_BACK = 20
 _RANK = {role: rank for rank, role in enumerate(Role)}
 _ADVICE = {
     Role.CACHE: "Use one command for all the keys, such as MGET or MSET, or a pipeline.",
@@ -238,13 +240,11 @@ def _stretches(case: Case, loop: list[_Series]) -> list[Stretch]:
 def _query_before(handler: Handler, loop: list[_Series]) -> str:
     """The query whose rows the loop goes over is where the fix belongs."""
     start = min(series.calls[0].start for series in loop)
-    before = None
-    for call in handler.calls:
-        if call.start >= start:
-            break
+    position = bisect_left(handler.calls, start, key=attrgetter("start"))
+    for call in reversed(handler.calls[max(position - _CALLS_LOOKED_BACK, 0) : position]):
         if call.action.role is Role.QUERY and not call.action.writes:
-            before = call
-    return f" The query before the loop: {abridged(subject_of(before), 120)}" if before else ""
+            return f" The query before the loop: {abridged(subject_of(call), 120)}"
+    return ""
 
 
 def _advice(case: Case, call: Call, is_the_same: bool) -> str:

@@ -91,7 +91,8 @@ def _whole_spans(spans: Sequence[Span]) -> list[Span]:
 
 def _order(span: Span) -> tuple[object, ...]:
     times = span.start is None, span.start or 0, -(span.duration or 0)
-    return *times, span.id, span.shared, span.kind, span.service, span.name, span.parent_id, span.error or ""
+    texts = span.service, span.name, span.parent_id, span.error or "", span.statement
+    return *times, span.id, span.shared, span.kind, *texts
 
 
 def _merge(span: Span, fragment: Span) -> Span:
