@@ -128,7 +128,7 @@ def test_slivers_between_many_calls_count_only_when_they_add_up_to_a_lot():
     def page(count):
         return request(count * 20, *(query(f"SELECT a FROM t{n}", n * 20, 1) for n in range(count)))
 
-    assert (kinds(analysed(page(25))), kinds(analysed(page(60)))) == ([], ["bottleneck"])
+    assert (kinds(analysed(page(25))), kinds(analysed(page(70)))) == ([], ["bottleneck"])
 
 
 @pytest.mark.parametrize(
@@ -159,3 +159,37 @@ def test_a_failure_with_a_fallback_is_told_only_if_it_was_costly(ms, found):
 def test_a_loop_is_found_inside_a_span_that_calls_itself_a_client():
     step = span("sync", 0, 50, span("inner step", 1, 48, *loop(20, ms=2), kind="client"), kind="client")
     assert [finding.count for finding in analysed(request(60, step)).findings] == [20]
+
+
+def test_requests_for_named_items_are_a_loop_but_those_for_different_resources_are_not():
+    def page(folder):
+        calls = (fetch(f"http://a/{folder}/{letter}", n * 2, 1) for n, letter in enumerate("ghijklmnopqr"))
+        return [finding.subject for finding in analysed(request(30, *calls)).findings]
+
+    assert (page("users"), page("api")) == (["GET http://a/users/{id}"], [])
+
+
+def test_the_route_that_served_them_shows_that_a_few_requests_are_alike():
+    def call(n, name):
+        served = request(18, start=n * 20 + 1, service="api", tags={"http.route": "/{user}/cart"})
+        return fetch(f"http://api/{name}/cart", n * 20, 20, served)
+
+    [finding] = analysed(request(110, *(call(n, name) for n, name in enumerate("ghijk")))).findings
+    assert finding.subject == "GET http://api/{id}/cart"
+
+
+def test_one_read_at_a_steady_pace_is_a_long_poll_but_slow_work_for_each_row_is_not():
+    def page(statement):
+        return kinds(analysed(request(2000, *(query(statement.format(n), n * 250, 1) for n in range(8)))))
+
+    assert page("SELECT * FROM news WHERE id > 7") == []
+    assert page("SELECT * FROM news WHERE id = {}") == ["bottleneck"]
+
+
+def test_a_refused_connection_is_told_as_the_call_that_needed_it():
+    def refused(start):
+        return fetch("http://a/b", start, 3, span("tcp.connect", start, 2, error="ECONNREFUSED"), error="")
+
+    [once] = analysed(request(9, refused(1), error="", tags=FAILED)).findings
+    assert (once.kind, once.subject) == ("error", "GET http://a/b")
+    assert kinds(analysed(request(710, *map(refused, (1, 100, 300, 700)), error="", tags=FAILED))) == ["retries"]

@@ -6,6 +6,7 @@ from functools import cached_property
 from operator import attrgetter
 
 from tabmate_interactions.activity import waiting
+from tabmate_interactions.activity.addresses import unify_addresses
 from tabmate_interactions.activity.calls import Call, find_handlers
 from tabmate_interactions.activity.failures import has_failed
 from tabmate_interactions.activity.names import has_catch_all_route, request_name
@@ -32,6 +33,8 @@ class Trace:
         self.request, self.first = self._find_request()
         mark_critical_path(self.request)
         self.handlers = find_handlers(self.nodes)
+        for handler in self.handlers:
+            unify_addresses(handler.calls)
         self.calls = [call for handler in self.handlers for call in handler.calls]
         self.failed = list(filter(has_failed, self.nodes))
 
@@ -99,8 +102,7 @@ class Trace:
         if entry is None:
             return None
         if entry not in self._stream_starts:
-            has_queries = any(call.action.role is Role.QUERY for call in self.calls_in(entry))
-            self._stream_starts[entry] = waiting.stream_start(entry, has_queries)
+            self._stream_starts[entry] = waiting.stream_start(entry, self.calls_in(entry))
         return self._stream_starts[entry]
 
     def is_streaming(self, node: Node) -> bool:

@@ -51,12 +51,17 @@ class Thresholds(BaseModel):
 
     @property
     def bottleneck_ms(self) -> float:
-        return self._vague_finding_ms("bottleneck_share")
+        """A finding that names no cause has to be larger to be worth an interruption."""
+        return self._unless_set(300, "bottleneck_share")
+
+    @property
+    def ordinary_time_ms(self) -> float:
+        """The same for time that has a harmless explanation."""
+        return self._unless_set(1200, "bottleneck_share")
 
     @property
     def regression_ms(self) -> float:
-        return self._vague_finding_ms("regression_ratio", "regression_runs")
+        return self._unless_set(300, "regression_ratio", "regression_runs")
 
-    def _vague_finding_ms(self, *own_fields: str) -> float:
-        """A finding that names no cause has to be larger to be worth an interruption."""
-        return 300 if self.model_fields_set.isdisjoint({"noticeable_ms", *own_fields}) else self.noticeable_ms
+    def _unless_set(self, ms: float, *fields: str) -> float:
+        return ms if self.model_fields_set.isdisjoint({"noticeable_ms", *fields}) else self.noticeable_ms

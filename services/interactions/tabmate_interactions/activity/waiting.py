@@ -1,13 +1,16 @@
 """Who waited for whom. The tree alone does not say: a task may be awaited, and a resolver outlives its parent."""
 
 import re
+from itertools import pairwise
 from operator import attrgetter
 
+from tabmate_interactions.activity.calls import Call
 from tabmate_interactions.activity.roles import Action, Role, action_of
 from tabmate_interactions.spans import MILLISECOND
 from tabmate_interactions.timeline.tree import Node
 
 _LEVELS_CLIMBED = 50
+_PAUSE_WHEN_POLLING = 90 * MILLISECOND
 # A request that waits for a task ends soon after it, though one that polls for the result may take a while.
 _MOST_LEFT_AFTER_A_TASK = 0.4
 
@@ -68,7 +71,7 @@ def find_awaited(nodes: list[Node]) -> list[Node]:
     return [node for node, waiter in moved if waiter and node.span.kind == "consumer"]
 
 
-def stream_start(handler: Node, has_queries: bool) -> int | None:
+def stream_start(handler: Node, calls: list[Call]) -> int | None:
     """When the handler began to wait by design, for as long as the client listens. None if it does not."""
     span, attributes = handler.span, handler.span.attributes
     if span.kind != "server":
@@ -86,9 +89,36 @@ def stream_start(handler: Node, has_queries: bool) -> int | None:
         if is_subscription or attributes_of_child.get("model_streams", "").lower() == "true":
             return child.start
     address = _WORD_START.sub("-", attributes.get("route") or span.path or span.name).lower()
+    has_queries = any(call.action.role is Role.QUERY for call in calls)
     if _STREAM_WORD.search(address) or (not has_queries and _MAYBE_A_STREAM.search(address)):
         return handler.start
-    return None
+    return _watching_from(calls)
+
+
+def is_polling(calls: list[Call]) -> bool:
+    """Whether the calls, by start, are mostly long pauses apart."""
+    pauses = _pauses(calls)
+    usual = pauses[len(pauses) // 2]
+    return usual >= _PAUSE_WHEN_POLLING and usual * len(calls) > 5 * sum(call.duration for call in calls)
+
+
+def _pauses(calls: list[Call]) -> list[int]:
+    return sorted(later.start - earlier.end for earlier, later in pairwise(calls[:100]))
+
+
+def _watching_from(calls: list[Call]) -> int | None:
+    """A handler that does nothing but make one read, at a steady pace, is watching for news."""
+    work = [call for call in calls if call.action.role is not Role.HOUSEKEEPING]
+    if len(work) < 4 or work[-1].action.writes:
+        return None
+    last = work[-1]
+    same = [call for call in work if call.action.shape == last.action.shape and call.span.exact == last.span.exact]
+    # Without its values it may be a loop over the rows of an earlier query.
+    is_the_same_read = last.span.exact or last.action.role is Role.CACHE or len(same) == len(work)
+    if len(same) < 4 or not is_the_same_read or not is_polling(same) or any(call.span.status >= 400 for call in same):
+        return None
+    pauses = _pauses(same)
+    return same[0].start if pauses[-1] <= pauses[0] * 1.25 else None
 
 
 def _sends(node: Node) -> bool:

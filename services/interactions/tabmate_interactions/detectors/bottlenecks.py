@@ -15,9 +15,6 @@ from tabmate_interactions.timeline.timing import covered
 from tabmate_interactions.timeline.tree import Node
 from tabmate_interactions.trace import Trace, spell
 
-# Any framework spends a little between one call and the next. Such slivers count only when they add up to a lot.
-_SLIVERS_IN_THE_LIMIT = 12
-_LIMITS_WHEN_ORDINARY = 3
 _PARTS = 4  # like spans are added up, if each is at least this fraction of the limit
 _SIGN_IN = re.compile(r"log-?_?in|sign-?_?(?:in|up)|register|password", re.IGNORECASE)
 _FUNCTION_SHARE = 0.25
@@ -29,21 +26,35 @@ def bottleneck(case: Case) -> Iterator[Evidence]:
     least = case.limits.bottleneck_ms * MILLISECOND
     if trace.request.duration < least:
         return
-    sliver = least / _SLIVERS_IN_THE_LIMIT
+    ordinary = case.limits.ordinary_time_ms * MILLISECOND
     candidates = [node for node in trace.nodes if node.own_path * _PARTS > least and _could_be_blamed(trace, node)]
     for nodes in grouped(candidates, lambda node: (node.entry, _shape(trace, node))).values():
         if not case.is_a_bottleneck(sum(node.own_path for node in nodes)):
             continue
         stretches = [stretch for node in nodes for stretch in _own_time(case, node)]
         time = length(stretches)
-        in_large_pieces = sum(end - start for start, end in stretches if end - start >= sliver)
-        is_suspect = in_large_pieces >= least and not _hashes_a_password(nodes[0])
-        if case.is_a_bottleneck(time) and (is_suspect or time >= least * _LIMITS_WHEN_ORDINARY):
+        if case.is_a_bottleneck(time) and (time >= ordinary or _is_suspect(nodes, stretches, least)):
             yield _evidence(case, nodes, stretches)
 
 
 def _could_be_blamed(trace: Trace, node: Node) -> bool:
     return node.action.role not in (Role.WAIT, Role.PLUMBING) and not trace.is_streaming(node)
+
+
+def _is_suspect(nodes: list[Node], stretches: list[Stretch], least: float) -> bool:
+    """A framework spends a little between any two calls, and much more on a page's first load. That is ordinary."""
+    if _hashes_a_password(nodes[0]):
+        return False
+    functions = by_function(sample for node in nodes for sample in node.span.own_time)
+    return _has_one_source(stretches, least) or any(function.ms * MILLISECOND >= least * 2 for function in functions)
+
+
+def _has_one_source(stretches: list[Stretch], least: float) -> bool:
+    """Whether the time lies in one long stretch, or nearly all in long ones that are alike."""
+    lengths = [end - start for start, end in stretches]
+    longest = max(lengths, default=0)
+    alike = sum(one for one in lengths if one * 2 >= longest and one * _PARTS * 2 >= least)
+    return longest >= least or (alike >= least and alike >= sum(lengths) * 0.75)
 
 
 def _hashes_a_password(node: Node) -> bool:
@@ -145,7 +156,7 @@ def _about_own_work(trace: Trace, node: Node, stretches: list[Stretch], figures:
             f"{figures}, went to rendering the template {node.span.attributes['template']}.",
             "Render less: page the rows, cache the fragment, or move work out of the template's loops.",
         )
-    advice = "Profile this code. For a Python app, tabmate trace names the function and the line."
+    advice = "Profile this code. If it is Python code of your own, tabmate trace names the function and the line."
     start, end = max(stretches, key=lambda stretch: stretch[1] - stretch[0])
     steps = [child for child in node.awaited if _is_a_landmark(child)]
     before = max((step for step in steps if step.end <= start + MILLISECOND), key=attrgetter("end"), default=None)

@@ -107,6 +107,8 @@ def _trace_back(trace: Trace, top: Node, below: dict[Node | None, list[Node]]) -
     chain.reverse()
 
     call = trace.call_of(chain[0])
+    if call and call.action.opens:  # the call that needed the connection says what could not be reached
+        call = next((trace.call_of(node) for node in chain[:3] if node.action.role in CALLS), call)
     own_process = [node for node in chain if node.entry is chain[0].entry]
     # A call that was cancelled from outside records no more than that, if anything.
     records = call.nodes if call else ()
@@ -190,7 +192,8 @@ def _cause(failure: _Failure) -> str:
 def _evidence(trace: Trace, alike: list[_Failure]) -> Evidence:
     first = alike[0]
     origins = [failure.origin for failure in alike]
-    nodes = [node for failure in alike for node in (failure.call.nodes if failure.call else failure.chain[:1])]
+    nodes = [failure.chain[0] for failure in alike]
+    nodes += [node for failure in alike if failure.call for node in failure.call.nodes]
     is_fatal = any(failure.chain[-1] is trace.request for failure in alike)
 
     verb = "Failed" if first.kind == "error" else "Timed out"

@@ -10,6 +10,7 @@ from operator import attrgetter
 from tabmate_interactions.activity.calls import Call, Handler
 from tabmate_interactions.activity.libraries import library_of
 from tabmate_interactions.activity.roles import Role
+from tabmate_interactions.activity.waiting import is_polling
 from tabmate_interactions.detectors.evidence import (
     Case,
     Evidence,
@@ -32,7 +33,6 @@ from tabmate_interactions.trace import spell
 # A few calls far apart are another matter, and what happens between them is left to be found.
 _PAUSE_IN_A_SHORT_LOOP = 10 * MILLISECOND
 _PAUSE_IN_A_LONG_LOOP = 50 * MILLISECOND
-_PAUSE_WHEN_POLLING = 90 * MILLISECOND
 _CALLS_LOOKED_BACK = 20
 _RANK = {role: rank for rank, role in enumerate(Role)}
 _ADVICE = {
@@ -104,12 +104,6 @@ def _could_be_batched(call: Call) -> bool:
 
 
 def _likeness(call: Call) -> object:
-    """The service that answers knows a request's route, where the address alone does not show which part is an id."""
-    if call.action.role is Role.HTTP:
-        for child in call.node.children:
-            route = child.span.attributes.get("route")
-            if route and child.span.kind == "server" and route != child.span.path and not call.action.vague:
-                return child.span.service, child.span.name, route, call.span.code
     return call.action.shape, call.span.code
 
 
@@ -120,13 +114,6 @@ def _without_strays(calls: list[Call], least: int) -> list[Call]:
         return calls
     kept = [call for place in places.values() if len(place) >= least for call in place]
     return sorted(kept, key=attrgetter("start")) if len(kept) * 2 > len(calls) else calls
-
-
-def is_polling(calls: list[Call]) -> bool:
-    """Whether the calls, by start, are mostly long pauses apart."""
-    pauses = sorted(later.start - earlier.end for earlier, later in pairwise(calls[:100]))
-    usual = pauses[len(pauses) // 2]
-    return usual >= _PAUSE_WHEN_POLLING and usual * len(calls) > 5 * total(calls)
 
 
 def _awaits_a_task(case: Case, handler: Handler, series: _Series) -> bool:
@@ -186,7 +173,9 @@ def _is_worth_telling(case: Case, loop: list[_Series]) -> bool:
 def _is_long(case: Case, series: _Series) -> bool:
     """An N+1 by its count, however fast each call is on this machine."""
     limits = case.limits
-    least = limits.long_loop_count * (2 if _role(series) is Role.CACHE else 1)
+    # Cache calls are cheap, and calls whose text was not recorded may all be different.
+    needs_more = _role(series) is Role.CACHE or series.calls[0].action.vague
+    least = limits.long_loop_count * (2 if needs_more else 1)
     if len(series.calls) < least:
         return False
     return not limits.loops_must_take_time or total(series.calls) >= limits.n_plus_one_ms * MILLISECOND

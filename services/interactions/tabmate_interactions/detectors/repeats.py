@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from tabmate_interactions.activity.calls import Call, Handler
 from tabmate_interactions.activity.failures import has_failed
 from tabmate_interactions.activity.roles import Role, label
+from tabmate_interactions.activity.waiting import is_polling
 from tabmate_interactions.detectors.evidence import Case, Evidence, about_calls, clusters, grouped, total, waited
-from tabmate_interactions.detectors.loops import is_polling
 from tabmate_interactions.detectors.network import is_asset
 from tabmate_interactions.spans import MILLISECOND
 from tabmate_interactions.timeline.tree import Node

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tabmate_interactions.activity.calls import Call
 from tabmate_interactions.activity.failures import has_failed, is_refusal, message_of
+from tabmate_interactions.activity.roles import CALLS
 from tabmate_interactions.detectors.evidence import Case, Evidence, about_calls, code_of, grouped, total
 from tabmate_interactions.timeline.timing import runs_before
 from tabmate_interactions.trace import spell
@@ -14,7 +15,9 @@ def retries(case: Case) -> Iterator[Evidence]:
         return
     chains: list[list[Call]] = []
     for handler in case.trace.handlers:
-        for calls in (handler.calls, handler.connections, *(call.parts for call in handler.calls if call.parts)):
+        # A connection that fails inside a call is that call's failure.
+        connections = [one for one in handler.connections if not _is_inside_a_call(one)]
+        for calls in (handler.calls, connections, *(call.parts for call in handler.calls if call.parts)):
             chains += _chains(calls)
 
     for alike in grouped(chains, lambda chain: (chain[0].span.service, chain[0].action.shape)).values():
@@ -48,6 +51,11 @@ def retries(case: Case) -> Iterator[Evidence]:
 def is_failed_try(call: Call) -> bool:
     """Whether it failed in a way that another try might not."""
     return has_failed(call.node) and not is_refusal(call.node)
+
+
+def _is_inside_a_call(connection: Call) -> bool:
+    parent = connection.node.parent
+    return parent is not None and parent.action.role in CALLS
 
 
 def _chains(calls: Sequence[Call]) -> Iterator[list[Call]]:
