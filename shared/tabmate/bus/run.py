@@ -9,7 +9,7 @@ import orjson
 
 from tabmate.bus.decoding import decode_event
 from tabmate.bus.worker_scripts import Append, Claim
-from tabmate.jobs.events import End, Event
+from tabmate.jobs.events import End, Event, Text
 from tabmate.stores.commit import Commit
 
 Interruption = Literal["stopped", "late", "lost", "handed over"]
@@ -22,14 +22,14 @@ class Run:
         claim: Claim,
         payload: Callable[[], Awaitable[bytes]],
         on_change: Callable[["Run", bool], None],
-        pace: Callable[[], Awaitable[object] | None],
+        pace: Callable[[], Awaitable[None]],
     ) -> None:
         self.id = id
         self.attempt = claim.attempt
         self.payload = payload
         """Fetches the job's audio or traces."""
         self.pace = pace
-        """In a busy process, gives what to await between reads of a fast source, to read it once for each batch."""
+        """Awaited between reads of a fast source, so that a busy process reads it once for each batch."""
         self.checkpoints: dict[str, Any] = dict(map(orjson.loads, claim.checkpoints))
         self.end = End()
         """What the last event will be if the handler returns."""
@@ -147,7 +147,5 @@ class Run:
     def _seal_text(self) -> None:
         if self._text:
             # This runs in the writer, where half a character would end every job of the process.
-            text = "".join(self._text).encode(errors="replace").decode()
-            # The one event that is written many times a second, so without the cost of its model.
-            self._log.append(orjson.dumps({"type": "text", "text": text}).decode())
+            self._log.append(Text(text="".join(self._text).encode(errors="replace").decode()).model_dump_json())
             self._text.clear()

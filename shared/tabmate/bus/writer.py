@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
 
 import structlog
 from redis.exceptions import RedisError
@@ -18,7 +17,6 @@ _SHORTEST_TICK = 0.05
 _LONGEST_TICK = 0.1
 _TICK_FOR_A_JOB = 0.0015
 _BUSY_FROM = 16  # jobs in one batch
-_READING_SECONDS = 0.01  # for the jobs that a tick wakes to read their source, before the batch leaves
 _RETRY_SECONDS = 0.2
 _STALE_SECONDS = LEASE_SECONDS - 2 * RENEWAL_SECONDS
 
@@ -40,12 +38,11 @@ class Writer:
             self._at_next_tick.add(run)
             self._set_tick()
 
-    def pace(self) -> Awaitable[object] | None:
-        """In a busy process, a wait until just before the next batch. Text said sooner would only wait for it."""
-        if self._last_batch < _BUSY_FROM:
-            return None
-        self._set_tick()
-        return self._ticked.wait()
+    async def pace(self) -> None:
+        """In a busy process, wait until just before the next batch leaves. Text said sooner would only wait for it."""
+        if self._last_batch >= _BUSY_FROM:
+            self._set_tick()
+            await self._ticked.wait()
 
     async def keep_writing(self) -> None:
         while True:
@@ -70,10 +67,7 @@ class Writer:
         self._tick_is_set = False
         self._ticked.set()
         self._ticked.clear()
-        if self._last_batch >= _BUSY_FROM:
-            asyncio.get_running_loop().call_later(_READING_SECONDS, self._send_batch)
-        else:
-            asyncio.get_running_loop().call_soon(self._send_batch)
+        asyncio.get_running_loop().call_soon(self._send_batch)  # after the jobs that were just woken have spoken
 
     def _send_batch(self) -> None:
         self._last_batch = len(self._at_next_tick)

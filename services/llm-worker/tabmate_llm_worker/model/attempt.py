@@ -19,7 +19,6 @@ from tabmate_llm_worker.model.failures import Stalled, broke_off, refusal
 from tabmate_llm_worker.model.filters import StopSequences, ThinkTags
 from tabmate_llm_worker.model.quirks import Quirk
 from tabmate_llm_worker.model.replies import Meter, Reasoning, Reply, TextSink, ToolCall, estimate_tokens
-from tabmate_llm_worker.model.sockets import reads_deferred, transport_of
 from tabmate_llm_worker.model.stream import StreamReader, Usage
 
 _CONNECT_SECONDS = 10
@@ -104,7 +103,6 @@ class Attempt:
         if response.headers.get("content-type", "").startswith("application/json"):
             reader.read(await response.aread())
             return
-        transport = transport_of(response)
         chunks = 0
         progressed = time.monotonic()
         async for data in response.aiter_bytes():
@@ -116,10 +114,7 @@ class Attempt:
                 raise Stalled
             # One read of several tokens costs little more than a read of one.
             if sink.said and sink.pace and not reader.finish_reason and len(data) < _BACKLOG_BYTES:
-                pause = sink.pace()
-                if pause:
-                    with reads_deferred(transport):
-                        await pause
+                await sink.pace()
 
     def _on_text(self, text: str) -> None:
         if not self._tags.is_over:

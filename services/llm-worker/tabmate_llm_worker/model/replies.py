@@ -59,7 +59,7 @@ class TextSink:
     say: Callable[[str], None] = lambda _: None
     notify: Notify = lambda _: None
     said: list[str] = field(default_factory=list)
-    pace: Callable[[], Awaitable[object] | None] | None = None
+    pace: Callable[[], Awaitable[None]] | None = None
 
 
 @dataclass
