@@ -13,7 +13,7 @@ def page(name):
 
 
 def test_every_threshold_is_given_with_its_default():
-    given = {name: float(value) for name, value in re.findall(r"`([a-z]+[A-Z]\w+)` ([\d.]*\d)", page("traces.md"))}
+    given = {name: float(value) for name, value in re.findall(r"`([a-z]+[A-Z]\w+)` ([\d.]*\d)", page("findings.md"))}
     assert given == Thresholds().model_dump(by_alias=True)
 
 

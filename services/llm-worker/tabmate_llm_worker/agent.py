@@ -142,8 +142,8 @@ class Agent:
         if sources:
             runner.journal.show(Text(text=sources, block=True))
         if self.memories:
-            owner = job.memory_owner or job.user
-            await self.memories.remember_exchange(owner, job.id, job.text, Prose().add(events), prepared.pending)
+            answer = Prose().add(events)
+            await self.memories.remember_exchange(job.memory_user, job.id, job.text, answer, prepared.pending)
 
     async def _work(
         self, job: Question, loop: ToolLoop, tools: Sequence[Tool], approved: Proposal | None
@@ -193,7 +193,6 @@ def _context(job: Question, past: Conversation) -> Context:
         session=job.session,
         locales=tuple(past.locales),
         answer=job.id,
-        memory_owner=job.memory_owner,
     )
 
 

@@ -81,7 +81,7 @@ class Preparer:
         if not (self.memories and self.policy.recalls(job.text)):
             return []
         in_view = [turn.id for turn in turns_in_prompt]
-        return await self.memories.recall(job.memory_owner or job.user, job.text, in_view, pending)
+        return await self.memories.recall(job.memory_user, job.text, in_view, pending)
 
     async def _look_up(self, job: Question, pending: "PendingExchange | None") -> Sequence[Passage]:
         if not self.knowledge or self.policy.forced_tool(job.text):

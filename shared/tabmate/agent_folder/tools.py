@@ -25,8 +25,6 @@ class Context:
     """The browser's language tags, the preferred one first."""
     answer: str = ""
     """The id of the answer being written. It stays the same if another worker takes the answer over."""
-    memory_owner: str | None = None
-    """Whose memory is in use, where the caller asks for someone else through OpenAI's `user` field."""
 
 
 @dataclass(frozen=True)

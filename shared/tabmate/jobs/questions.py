@@ -50,6 +50,10 @@ class Question(Job, frozen=True):
     memory_owner: str | None = None
     """Whose memory it uses, where that is not the user's: OpenAI's `user` field names someone behind the caller."""
 
+    @property
+    def memory_user(self) -> str:
+        return self.memory_owner or self.user
+
 
 class Summarise(Job, frozen=True):
     """Fold the turns that have left a session's prompt into its rolling summary."""

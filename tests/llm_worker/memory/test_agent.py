@@ -50,7 +50,7 @@ async def test_what_was_said_outlives_a_restart_and_what_was_deleted_leaves_ever
     first = processes.serve("llm-worker")
     client = processes.gateway().client
     processes.wait_for(first, lambda: "Worker started" in first.log.read_text())
-    await chat(client, "My locker code is 4821.", remember("The user's locker code is 4821."))
+    await chat(client, "My locker code is Z4821.", remember("The user's locker code is Z4821."))
     await chat(client, "My bees have swarmed.")
     assert len(provider.requests) == 3, "remembering an exchange takes no model call"
     first.kill()
@@ -63,14 +63,14 @@ async def test_what_was_said_outlives_a_restart_and_what_was_deleted_leaves_ever
         return prompts
 
     assert f"[{datetime.now(UTC):%Y-%m-%d}] User: My bees have swarmed." in (await chat(client, "My bees?")).prompt
-    assert all("4821" in one for one in await each_worker_is_asked("My locker code?", answer="It is 4821."))
-    await chat(client, "Forget that my locker code is 4821.", forget("locker code"))
-    assert not any("4821" in one for one in await each_worker_is_asked("My locker code?"))
-    assert "4821" not in str(await stored(client))
+    assert all("Z4821" in one for one in await each_worker_is_asked("My locker code?", answer="It is Z4821."))
+    await chat(client, "Forget that my locker code is Z4821.", forget("locker code"))
+    assert not any("Z4821" in one for one in await each_worker_is_asked("My locker code?"))
+    assert "Z4821" not in str(await stored(client))
 
     await client.delete("/memories")
     assert not any("swarmed" in one for one in await each_worker_is_asked("My bees?"))
-    assert "4821" not in "".join(process.log.read_text() for process in processes.started)
+    assert "Z4821" not in "".join(process.log.read_text() for process in processes.started)
 
 
 async def test_a_question_gets_as_data_what_fits_it_and_nothing_else(client, chat):

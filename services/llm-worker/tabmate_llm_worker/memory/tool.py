@@ -11,6 +11,7 @@ from tabmate.markdown import escape
 from tabmate_llm_worker.memory import exchanges
 from tabmate_llm_worker.memory.memories import Memories
 from tabmate_llm_worker.shortening import shorten
+from tabmate_llm_worker.tools.context import current_question
 from tabmate_llm_worker.tools.functions import as_tool
 from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Shown, Success
 from tabmate_llm_worker.tools.tool import Tool
@@ -43,7 +44,7 @@ def memory_tool(memories: Memories) -> Tool:
 
 
 async def _remember(memories: Memories, context: Context, text: str, replaces: str) -> Outcome:
-    owner = _owner(context)
+    owner = current_question.get().memory_user
     old = await memories.find(owner, replaces) if replaces else None
     new = await memories.find(owner, text)
     if not new or new.kind != "fact" or _plain(new.text) != _plain(text):
@@ -58,7 +59,7 @@ async def _remember(memories: Memories, context: Context, text: str, replaces: s
 
 
 async def _search(memories: Memories, context: Context, text: str) -> Outcome:
-    owner = _owner(context)
+    owner = current_question.get().memory_user
     found = await memories.recall(owner, text) if text else []
     if found:
         await memories.note_given(owner, context.answer, found)
@@ -82,7 +83,7 @@ async def _search(memories: Memories, context: Context, text: str) -> Outcome:
 
 
 async def _forget(memories: Memories, context: Context, text: str) -> Outcome:
-    owner = _owner(context)
+    owner = current_question.get().memory_user
     await memories.keep_out(owner, context.answer)
     found = await memories.find(owner, text)
     if found:
@@ -91,10 +92,6 @@ async def _forget(memories: Memories, context: Context, text: str) -> Outcome:
     nearest = await memories.search(owner, text, _SUGGESTED)
     advice = f" If one of these is meant, ask again in its words:\n{_lines(nearest, brief=True)}" if nearest else ""
     return Failure(f"Nothing was forgotten, since no one memory matches. Only DELETE /memories forgets all.{advice}")
-
-
-def _owner(context: Context) -> str:
-    return context.memory_owner or context.user
 
 
 def _notice(what: str, memory: Memory, also_deleted: Sequence[Memory] = ()) -> Text:
