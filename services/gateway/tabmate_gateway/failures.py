@@ -37,7 +37,7 @@ def handle_failures(app: FastAPI) -> None:
 
 
 async def _respond(request: Request, cause: Exception) -> Response:
-    error = NotFound(_NO_RESPONSES_API) if request.url.path == _RESPONSES_PATH else _as_sentence(cause)
+    error = NotFound(_NO_RESPONSES_API) if request.url.path == _RESPONSES_PATH else as_sentence(cause)
     metrics.REFUSALS.labels(error.status).inc()
     headers = dict(cause.headers or {}) if isinstance(cause, HTTPException) else {}
     if error.retry_after or error.status == 503:
@@ -49,7 +49,7 @@ async def _respond(request: Request, cause: Exception) -> Response:
     return JSONResponse(_shaped(request.url.path, error), error.status, headers)
 
 
-def _as_sentence(cause: Exception) -> TabmateError:
+def as_sentence(cause: Exception) -> TabmateError:
     match cause:
         case TabmateError():
             return cause

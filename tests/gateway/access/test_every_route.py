@@ -25,6 +25,7 @@ OPEN_TO_ALL = {
     "GET /docs",
     "GET /docs/oauth2-redirect",
     "GET /",
+    "GET /console/titles.json",
     "GET /console/{path}",
     "GET /waterfalls/{token}",
     "GET /waterfalls/assets/{name}",
@@ -43,7 +44,9 @@ BODIES = {
     "POST /functions/v1/{name}": CHAT,
     "POST /v1/chat/completions": CHAT,
     "POST /v1/traces": {"resourceSpans": []},
+    "POST /mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_problems"}},
 }
+HEADERS = {"POST /mcp": {"Accept": "application/json, text/event-stream"}}
 
 
 def route_table():
@@ -79,7 +82,7 @@ async def furnish(ana, agent_name):
 
 async def call(client, route, values):
     method, path = re.sub(r"(\w+)/\{\w+\}", lambda found: f"{found[1]}/{values[found[1]]}", route).split()
-    return await client.request(method, path, BODIES.get(route))
+    return await client.request(method, path, BODIES.get(route), HEADERS.get(route))
 
 
 async def test_every_route_refuses_nobody_and_hides_one_user_from_another(copilot, provider, keys, agent_dir):

@@ -1,0 +1,131 @@
+"""Problems for a coding agent, in a few thousand characters. Only our own words stand outside `as_data`."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from tabmate.markdown.findings import TITLES
+from tabmate.markdown.formatting import counted, duration, line, paragraphs, query
+from tabmate.recorder.lifecycle import clean_runs_needed
+from tabmate.stores.problems import Problem
+from tabmate.stores.traces.entries import ListedTrace
+from tabmate.stores.traces.report import TraceReport
+from tabmate_gateway.coding_agents.marking import as_data
+from tabmate_gateway.surfaces.bug_report import stack_of
+
+_PAGE = 10
+_STACK_LENGTH = 1800
+_NO_TRACES = "No problems are known. Run the app with `tabmate trace -- COMMAND`, and make some requests of it."
+_NO_MAINTAINER = "You see only your own traces. To see the team's, this user or API key must be in MAINTAINERS."
+
+
+def none_known(is_maintainer: bool) -> str:
+    return paragraphs(_NO_TRACES, "" if is_maintainer else _NO_MAINTAINER)
+
+
+def listing(problems: Sequence[Problem], offset: int, left_out: int) -> str:
+    """`left_out` is how many did not have the status or the words that were asked for."""
+    page = problems[offset : offset + _PAGE]
+    rest = len(problems) - offset - len(page)
+    return paragraphs(
+        f"{counted(len(problems), 'problem')}, by the time lost in all.",
+        as_data(map(_item, page)) if page else "",
+        f"For {rest} more, pass offset={offset + _PAGE}." if rest > 0 else "",
+        f"{counted(left_out, 'other')} did not match. For every one, pass status=all and no query." if left_out else "",
+    )
+
+
+def in_full(problem: Problem, examples: Sequence[ListedTrace], latest: TraceReport | None, base_url: str) -> str:
+    finding = problem.finding
+    stack = stack_of(problem, latest) if latest else ""
+    label = "Statement" if finding.subject_is_query else "Subject"
+    recorded = [
+        f"Request: {_request(problem)}",
+        _addresses(problem),
+        f"Code: {line(str(finding.code), 300)}" if finding.code else "",
+        f"Service: {line(finding.service, 60)}",
+        f"{label}: {query(finding.subject, 800)}",
+        f"Detail: {line(finding.detail, 600)}",
+        f"Stack trace:\n{_both_ends(stack)}" if stack else "",
+        f"Traces, for get_trace: {', '.join(example.entry.id for example in examples)}" if examples else "",
+    ]
+    return paragraphs(
+        f"{TITLES[finding.kind]} ({finding.kind}), id {problem.id}, {problem.status}. {_cost(problem)} "
+        f"It was last seen {_ago(problem.last_seen)}, in a request that took {duration(problem.request_ms)}.",
+        as_data(recorded),
+        "" if finding.code else "The trace names no line of code. An app that runs under `tabmate trace` records it.",
+        f"Advice: {finding.advice}",
+        f"In the console: {base_url}#/problems/{problem.id}",
+    )
+
+
+def fix_status(problem: Problem, latest: ListedTrace | None) -> str:
+    """`latest` is the newest run of its request without it, if there has been one since it was last seen."""
+    recorded = [f"Request: {_request(problem)}", _addresses(problem), _run(latest) if latest else ""]
+    return paragraphs(_verdict(problem, has_run_since=latest is not None), as_data(recorded))
+
+
+def _verdict(problem: Problem, has_run_since: bool) -> str:
+    fix, clean, needed = problem.fix, len(problem.clean_ms), clean_runs_needed(problem)
+    if fix:
+        return (
+            f"Fixed. The request ran {fix.clean_runs} times without the problem, "
+            f"and went from {duration(fix.before_ms)} to {duration(fix.after_ms)}."
+        )
+    if clean:
+        return (
+            f"Not proved yet: {clean} of the {needed} runs that are needed were without the problem. "
+            f"Make the request {counted(needed - clean, 'more time')}, and ask again."
+        )
+    if has_run_since:
+        return (
+            "Not proved. The request has run since, but no run counts. One does not count if it failed, was refused "
+            "or redirected, went to another address, was no faster, or showed the same problem in other code."
+        )
+    return (
+        f"Still open: its latest run, {_ago(problem.last_seen)}, showed the problem. If you have changed the code "
+        f"since, see that the app runs the change, make the request {needed} times, and ask again. "
+        "A trace takes a few seconds to arrive."
+    )
+
+
+def _run(trace: ListedTrace) -> str:
+    entry = trace.entry
+    status = f", status {entry.status}" if entry.status else ""
+    others = f" Other problems in it: {', '.join(entry.problems[:10])}." if entry.problems else ""
+    return f"Latest run: trace {entry.id}, {line(entry.path, 120)}{status}, {duration(entry.request_ms)}.{others}"
+
+
+def _item(problem: Problem) -> str:
+    finding = problem.finding
+    lines = [
+        f"- id {problem.id}, {problem.status}: {TITLES[finding.kind]} in {_request(problem)}. {_cost(problem)}",
+        f"At {line(str(finding.code), 120)}" if finding.code else "",
+        query(finding.subject, 120) if finding.subject != problem.route else "",
+    ]
+    return "\n  ".join(filter(None, lines))
+
+
+def _request(problem: Problem) -> str:
+    return f"{line(problem.route, 100)} of {line(problem.request_service, 40)}"
+
+
+def _addresses(problem: Problem) -> str:
+    addresses = [line(address, 120) for address in problem.addresses[:3] if address]
+    return f"Seen at: {', '.join(addresses)}" if addresses else ""
+
+
+def _cost(problem: Problem) -> str:
+    seen = f"Seen in {counted(problem.count, 'request')}"
+    return f"{seen}, costing each {duration(problem.lost_ms / problem.count)}." if problem.lost_ms else f"{seen}."
+
+
+def _both_ends(stack: str) -> str:
+    """Python puts the innermost frame last, and most other languages put it first."""
+    if len(stack) <= _STACK_LENGTH:
+        return stack
+    return f"{stack[: _STACK_LENGTH // 2]}\n…\n{stack[-_STACK_LENGTH // 2 :]}"
+
+
+def _ago(moment: datetime) -> str:
+    seconds = max(0, round((datetime.now(UTC) - moment).total_seconds()))
+    return f"{seconds} s ago" if seconds < 600 else f"on {moment:%Y-%m-%d at %H:%M} UTC"

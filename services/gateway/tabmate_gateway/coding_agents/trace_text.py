@@ -1,0 +1,94 @@
+"""A trace for a coding agent, in a few thousand characters however many spans it has."""
+
+from dataclasses import dataclass
+
+from tabmate.markdown.findings import TITLES
+from tabmate.markdown.formatting import counted, duration, line, paragraphs, query
+from tabmate.stores.traces.entries import ListedTrace
+from tabmate.stores.traces.report import Finding, SpanRow, TraceReport
+from tabmate_gateway.coding_agents.marking import as_data
+
+_FINDINGS = 4
+_FUNCTIONS = 3
+_ROWS = 15
+_DEEPEST_INDENT = 8
+
+
+@dataclass(eq=False)
+class _Row:
+    """The spans that do the same thing beneath the same row, such as the queries of a loop."""
+
+    first: SpanRow
+    parent: "_Row | None"
+    position: tuple[int, ...]  # sorts a row after its parent, and before its parent's next sibling
+    count: int = 0
+    total_ms: float = 0
+    self_ms: float = 0
+    error: str | None = None
+
+
+def in_full(trace: ListedTrace, report: TraceReport, base_url: str) -> str:
+    rows = _fold(report.spans)
+    shown = _most_telling(rows)
+    recorded = [
+        f"Trace {trace.entry.id}: {line(report.name, 100)} of {line(report.service, 40)}",
+        f"Findings ({len(report.findings)}), the costliest first:" if report.findings else "No findings.",
+        *map(_finding, report.findings[:_FINDINGS]),
+        "Slowest functions, in time that no span covers:" if report.functions else "",
+        *(f"- {line(str(one.code), 120)}: {duration(one.ms)}" for one in report.functions[:_FUNCTIONS]),
+        "Spans, with repeats folded:",
+        *map(_row, shown),
+        f"({counted(len(rows) - len(shown), 'shorter row')} left out)" if len(rows) > len(shown) else "",
+        *(f"Caveat: {line(caveat, 200)}" for caveat in report.caveats[:2]),
+    ]
+    return paragraphs(
+        f"The request took {duration(report.request_ms)}, "
+        f"with {counted(report.span_count, 'span')} and {counted(report.error_count, 'error')}.",
+        as_data(recorded),
+        f"The waterfall, for a person: {base_url}waterfalls/{trace.token}",
+    )
+
+
+def _finding(finding: Finding) -> str:
+    place = f" At {line(str(finding.code), 120)}" if finding.code else ""
+    return f"- {TITLES[finding.kind]}, problem {finding.problem or 'unknown'}: {line(finding.detail, 200)}{place}"
+
+
+def _fold(spans: list[SpanRow]) -> list[_Row]:
+    rows: dict[tuple[object, ...], _Row] = {}
+    row_of_span: list[_Row] = []
+    for span in spans:
+        parent = None if span.parent is None else row_of_span[span.parent]
+        key = parent, span.service, span.name, span.statement, span.code
+        if key not in rows:
+            above = parent.position[:_ROWS] if parent else ()
+            rows[key] = _Row(span, parent, (*above, len(rows)))
+        row = rows[key]
+        row.count += 1
+        row.total_ms += span.duration_ms
+        row.self_ms += span.self_ms
+        if row.error is None:
+            row.error = span.error
+        row_of_span.append(row)
+    return list(rows.values())
+
+
+def _most_telling(rows: list[_Row]) -> list[_Row]:
+    """The request, then what failed, then what took the most time itself."""
+    ranked = sorted(rows, key=lambda row: (row is not rows[0], row.error is None, -row.self_ms))
+    return sorted(ranked[:_ROWS], key=lambda row: row.position)
+
+
+def _row(row: _Row) -> str:
+    span = row.first
+    what = query(span.statement, 100) if span.statement else line(span.name, 80)
+    is_in_another_service = row.parent is not None and row.parent.first.service != span.service
+    parts = [
+        f"{row.count} × {what}" if row.count > 1 else what,
+        f"in {line(span.service, 30)}" if is_in_another_service else "",
+        duration(row.total_ms),
+        f"{duration(row.self_ms)} of it its own" if row.self_ms < row.total_ms else "",
+        f"at {line(str(span.code), 80)}" if span.code else "",
+        "" if row.error is None else f"failed: {line(row.error, 60) or 'no message'}",
+    ]
+    return "  " * min(span.depth, _DEEPEST_INDENT) + "- " + ", ".join(filter(None, parts))
