@@ -1,0 +1,238 @@
+"""Exported spans at a steady rate through one worker, and how soon a tester among them hears of a new problem."""
+
+import argparse
+import asyncio
+import base64
+import itertools
+import json
+import math
+import random
+import statistics
+import string
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import psutil
+from google.protobuf.json_format import ParseDict
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+from redis.asyncio import Redis
+
+from benchmarks.rig import rig
+from benchmarks.waves import cpu_seconds, resident_mb
+from tabmate.runtime.tasks import running
+from tabmate.stores.exports import Exports
+from tabmate.stores.keys import Keys
+from tests.support import last_release
+from tests.support.browsing import EXTENSION, Tab, page
+from tests.support.client import Client
+from tests.support.recordings import FOLDERS, labels, recorded
+from tests.support.waiting import eventually
+
+RATE, FINDING_SECONDS = 12_000, 3
+SECONDS, LAST_RELEASE_SECONDS, WARM_UP_SECONDS = 10, 3, 0.3
+MIXES = {"all": math.inf, "small": 50}  # the recordings with at most this many spans
+SPANS_PER_EXPORT = 512  # as the SDKs send them
+EXPORTERS = 8
+PATIENCE_SECONDS = 120
+_PLACEHOLDER = b"\xfe" * 16
+_PROTOBUF = {"Content-Type": "application/x-protobuf"}
+_KEYS = Keys("bench")
+
+
+@dataclass(frozen=True)
+class Recording:
+    protobuf: bytes
+    spans: int
+
+
+@dataclass
+class Outcome:
+    traces: int = 0
+    spans: int = 0
+    refusals: int = 0
+    seconds: float = 0
+    """From the first export until the last trace was analysed, less the wait for its late spans."""
+    longest_lag: float = 0
+    finding_seconds: list[float] = field(default_factory=list)
+    cpu_seconds: dict[str, float] = field(default_factory=dict)
+    worker_mb: list[float] = field(default_factory=list)
+    """Once a second."""
+
+
+def load_recordings() -> list[Recording]:
+    recordings = []
+    for folder in FOLDERS:
+        for label in labels(folder):
+            document = json.loads(recorded(folder, label["file"]))
+            scopes = [scope for group in document["resourceSpans"] for scope in group["scopeSpans"]]
+            spans = [span for scope in scopes for span in scope["spans"]]
+            for span in spans:
+                span["traceId"] = base64.b64encode(_PLACEHOLDER).decode()
+                for name in ("spanId", "parentSpanId"):  # OTLP writes ids in hex, and protobuf reads them in base64
+                    span[name] = base64.b64encode(bytes.fromhex(span.get(name, ""))).decode()
+            recordings.append(Recording(ParseDict(document, TracesData()).SerializeToString(), len(spans)))
+    random.Random(1).shuffle(recordings)
+    return recordings
+
+
+def batches(recordings: list[Recording]) -> Iterator[list[Recording]]:
+    batch: list[Recording] = []
+    for recording in itertools.cycle(recordings):
+        batch.append(recording)
+        if sum(one.spans for one in batch) >= SPANS_PER_EXPORT:
+            yield batch
+            batch = []
+
+
+@dataclass(frozen=True)
+class Run:
+    client: Client
+    redis: Redis
+    processes: Mapping[str, psutil.Process]
+    has_sightings: bool
+    outcome: Outcome = field(default_factory=Outcome)
+
+    async def measure(self, recordings: list[Recording], rate: int, seconds: float) -> Outcome:
+        tab = await Tab.open(self.client, origin=EXTENSION)
+        await self.client.session()  # the last release sends the flood's findings to the latest session
+        cpu_before, began = cpu_seconds(self.processes), time.monotonic()
+        async with running(self._keep_watching()):
+            await asyncio.gather(self.flood(recordings, rate, seconds), self._browse(tab, began + seconds))
+            await self.all_analysed()
+        self.outcome.seconds = time.monotonic() - began - 1.5
+        self.outcome.cpu_seconds = {name: now - cpu_before[name] for name, now in cpu_seconds(self.processes).items()}
+        return self.outcome
+
+    async def flood(self, recordings: list[Recording], rate: int, seconds: float) -> None:
+        """Each export keeps to its schedule for as long as one of the exporters is free."""
+        began, free, spans = time.monotonic(), asyncio.Semaphore(EXPORTERS), 0
+        async with asyncio.TaskGroup() as group:
+            for batch in batches(recordings):
+                if spans >= rate * seconds:
+                    break
+                await asyncio.sleep(began + spans / rate - time.monotonic())
+                await free.acquire()
+                body = b"".join(one.protobuf.replace(_PLACEHOLDER, uuid.uuid4().bytes) for one in batch)
+                group.create_task(self._export(body, _PROTOBUF)).add_done_callback(lambda _: free.release())
+                spans += sum(one.spans for one in batch)
+                self.outcome.traces += len(batch)
+        self.outcome.spans = spans
+
+    async def all_analysed(self) -> None:
+        async def none_waits() -> bool:
+            return not await self.redis.exists(_KEYS.exports("due"))
+
+        await eventually(none_waits, PATIENCE_SECONDS)
+
+    async def _export(self, body: object, headers: Mapping[str, str] | None = None) -> None:
+        while True:
+            response = await self.client.post("/v1/traces", body, headers)
+            if response.status == 200:
+                return
+            if response.status not in (429, 503):
+                raise SystemExit(f"An export got {response.status}: {response.content!r}")
+            self.outcome.refusals += 1
+            await asyncio.sleep(int(response.headers.get("retry-after", 1)))
+
+    async def _browse(self, tab: Tab, until: float) -> None:
+        """A tester opens one page after another, each with a problem of its own, and waits to hear of it."""
+        while True:
+            path = f"/{''.join(random.choices(string.ascii_lowercase, k=8))}/"
+            trace = (
+                page(path, queries=12) if self.has_sightings else page(path, queries=12, **{"session.id": tab.session})
+            )
+            if self.has_sightings:
+                await tab.sight(path)
+            exported = time.monotonic()
+            await self._export(trace)
+            while path not in await tab.send():
+                if time.monotonic() > exported + PATIENCE_SECONDS:
+                    raise SystemExit("A finding never reached the sidebar.")
+                await asyncio.sleep(0.05)
+            self.outcome.finding_seconds.append(time.monotonic() - exported)
+            if time.monotonic() + 1.5 > until:
+                return
+
+    async def _keep_watching(self) -> None:
+        while True:
+            lag = await Exports(self.redis, _KEYS).lag_seconds()
+            self.outcome.longest_lag = max(self.outcome.longest_lag, lag)
+            self.outcome.worker_mb.append(resident_mb(self.processes)["worker"])
+            await asyncio.sleep(1)
+
+
+async def measure(
+    client: Client,
+    redis_url: str,
+    processes: Mapping[str, psutil.Process],
+    recordings: list[Recording],
+    rate: int,
+    seconds: float,
+) -> Outcome:
+    async with Redis.from_url(redis_url) as redis:
+        has_sightings = (await client.get("/seen")).status == 200
+        warm_up = Run(client, redis, processes, has_sightings)
+        await warm_up.flood(recordings, rate, WARM_UP_SECONDS)
+        await warm_up.all_analysed()
+        outcome = await Run(client, redis, processes, has_sightings).measure(recordings, rate, seconds)
+    if has_sightings:
+        counted = sum(route["count"] for route in (await client.get("/routes")).json["routes"])
+        acknowledged = warm_up.outcome.traces + outcome.traces + len(outcome.finding_seconds)
+        if counted != acknowledged:
+            raise SystemExit(f"{acknowledged:,} traces were acknowledged, and {counted:,} were counted.")
+    return outcome
+
+
+def run(recordings: list[Recording], rate: int, seconds: float, **settings: object) -> Outcome:
+    with rig(agent_name=_KEYS.prefix, **settings) as processes:
+        worker = processes.serve("interactions")
+        gateway = processes.gateway()
+        processes.wait_for(worker, lambda: "Worker started" in worker.log.read_text())
+        started = {"worker": worker, "gateway": gateway, "Redis": processes.redis}
+        watched = {name: psutil.Process(process.pid) for name, process in started.items()}
+        return asyncio.run(measure(gateway.client, processes.settings["redis_url"], watched, recordings, rate, seconds))
+
+
+def show(name: str, outcome: Outcome) -> None:
+    cpu_ms = "".join(f"{seconds / outcome.spans * 1e6:9.1f}" for seconds in outcome.cpu_seconds.values())
+    findings = f"{statistics.median(outcome.finding_seconds):8.1f}{max(outcome.finding_seconds):7.1f}"
+    print(
+        f"{name:14}{outcome.spans / outcome.seconds:10,.0f}{cpu_ms}{outcome.longest_lag:7.1f}"
+        f"{outcome.refusals:9}{findings}",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.exports", description=__doc__)
+    parser.add_argument("--rate", type=int, default=RATE, help="spans a second")
+    parser.add_argument("--seconds", type=float, default=SECONDS)
+    parser.add_argument("--mix", choices=MIXES, help="only this one, and not the last release")
+    options = parser.parse_args()
+
+    everything = load_recordings()
+    for mix in [options.mix] if options.mix else MIXES:
+        recordings = [one for one in everything if one.spans <= MIXES[mix]]
+        mean = statistics.mean(one.spans for one in recordings)
+        print(f"{len(recordings)} recordings of {mean:.0f} spans on average, offered at {options.rate:,} a second")
+        print(f"{'':14}   spans a  CPU ms for 1,000 spans     most             finding, s")
+        print(f"{'':14}    second   worker  gateway    Redis  lag s  refused  median   most")
+        outcome = run(recordings, options.rate, options.seconds)
+        show("now", outcome)
+        if not options.mix and last_release.is_available():
+            with tempfile.TemporaryDirectory() as folder:
+                old_code = last_release.unpack(folder)
+                show(last_release.COMMIT, run(recordings, options.rate, LAST_RELEASE_SECONDS, pythonpath=old_code))
+        is_met = not outcome.refusals and max(outcome.finding_seconds) <= FINDING_SECONDS
+        print(f"  each of {outcome.traces:,} traces was counted once")
+        print(f"  none refused, and each finding within {FINDING_SECONDS} s: {'yes' if is_met else 'NO'}")
+        if len(outcome.worker_mb) > 120:
+            print("  the worker's MB, by the minute:", *(f"{mb:.0f}" for mb in outcome.worker_mb[::60]))
+        print()
+
+
+if __name__ == "__main__":
+    main()
