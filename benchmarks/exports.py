@@ -22,6 +22,8 @@ from redis.asyncio import Redis
 
 from benchmarks.rig import rig
 from benchmarks.waves import cpu_seconds, resident_mb
+from tabmate.runtime.connection import connect
+from tabmate.runtime.settings import Settings
 from tabmate.runtime.tasks import running
 from tabmate.stores.exports import Exports
 from tabmate.stores.keys import Keys
@@ -38,7 +40,9 @@ SPANS_PER_EXPORT = 512  # as the SDKs send them
 EXPORTERS = 8
 PATIENCE_SECONDS = 120
 _PLACEHOLDER = b"\xfe" * 16
+_URL_ATTRIBUTES, _URL_PLACEHOLDER = ("http.url", "http.target", "url.full", "url.path"), "?" + "~" * 8
 _PROTOBUF = {"Content-Type": "application/x-protobuf"}
+_SERVER = 2
 _KEYS = Keys("bench")
 
 
@@ -46,6 +50,13 @@ _KEYS = Keys("bench")
 class Recording:
     protobuf: bytes
     spans: int
+
+    def another_run(self) -> bytes:
+        """With a trace id of its own, and a query string of its own on the address of its request."""
+        id = uuid.uuid4()
+        return self.protobuf.replace(_PLACEHOLDER, id.bytes).replace(
+            _URL_PLACEHOLDER.encode(), b"?v=%.6b" % id.hex.encode()
+        )
 
 
 @dataclass
@@ -73,6 +84,9 @@ def load_recordings() -> list[Recording]:
                 span["traceId"] = base64.b64encode(_PLACEHOLDER).decode()
                 for name in ("spanId", "parentSpanId"):  # OTLP writes ids in hex, and protobuf reads them in base64
                     span[name] = base64.b64encode(bytes.fromhex(span.get(name, ""))).decode()
+                for attribute in span.get("attributes", []):
+                    if span["kind"] == _SERVER and attribute["key"] in _URL_ATTRIBUTES:
+                        attribute["value"]["stringValue"] += _URL_PLACEHOLDER
             recordings.append(Recording(ParseDict(document, TracesData()).SerializeToString(), len(spans)))
     random.Random(1).shuffle(recordings)
     return recordings
@@ -115,7 +129,7 @@ class Run:
                     break
                 await asyncio.sleep(began + spans / rate - time.monotonic())
                 await free.acquire()
-                body = b"".join(one.protobuf.replace(_PLACEHOLDER, uuid.uuid4().bytes) for one in batch)
+                body = b"".join(one.another_run() for one in batch)
                 group.create_task(self._export(body, _PROTOBUF)).add_done_callback(lambda _: free.release())
                 spans += sum(one.spans for one in batch)
                 self.outcome.traces += len(batch)
@@ -172,7 +186,7 @@ async def measure(
     rate: int,
     seconds: float,
 ) -> Outcome:
-    async with Redis.from_url(redis_url) as redis:
+    async with connect(Settings(redis_url=redis_url)) as redis:
         has_sightings = (await client.get("/seen")).status == 200
         warm_up = Run(client, redis, processes, has_sightings)
         await warm_up.flood(recordings, rate, WARM_UP_SECONDS)

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 
 from tabmate.agent_folder.thresholds import Thresholds
 from tabmate.errors import BadInput
-from tabmate.stores.traces.entries import AnalysedTrace, Origin, Timing, TraceEntry, pack_report, summary_of
+from tabmate.stores.traces.entries import AnalysedTrace, Origin, Timing, TraceEntry, pack_report
+from tabmate.stores.traces.report import TraceSummary
 from tabmate.stores.traces.store import TRACES_PER_SESSION
 from tabmate_interactions.analysis import Examined, examine
 from tabmate_interactions.exports.parcels import Parcel, unwrap
+from tabmate_interactions.exports.sampling import Sample
 from tabmate_interactions.formats import NoSpans, NotATrace, read
 from tabmate_interactions.masking.text import mask_json, plain
-from tabmate_interactions.reporting import report
+from tabmate_interactions.reporting import outline, report
 
 MAX_TRACES_PER_FILE = 5000  # that are counted
 _NOTE_VALUES, _NOTE_CHARACTERS = 200, 2000
@@ -42,12 +44,19 @@ def pack_interaction(data: bytes, thresholds: Thresholds, history: Sequence[Timi
     examined = examine(spans, thresholds, history)
     counted = _worst_and_newest(examined, MAX_TRACES_PER_FILE)
     stored = {one.trace for one in _worst_and_newest(counted, TRACES_PER_SESSION)}
-    traces = [_pack(one, "upload", with_report=one.trace in stored) for one in counted]
+    traces = [_with_report(one, "upload") if one.trace in stored else _outlined(one, "upload") for one in counted]
     return Interaction(traces, left_out=len(examined) - len(counted))
 
 
-def pack_gathered(parcels: Sequence[Parcel], thresholds: Thresholds, history: Sequence[Timing]) -> list[AnalysedTrace]:
-    return [_pack(one, "export", with_report=True) for one in examine(unwrap(parcels), thresholds, history)]
+def pack_gathered(
+    parcels: Sequence[Parcel], thresholds: Thresholds, history: Sequence[Timing], sample: Sample | None
+) -> list[AnalysedTrace]:
+    """With a `sample`, only the traces that it takes get a report."""
+    traces = []
+    for examined in examine(unwrap(parcels), thresholds, history):
+        traces.append(_sampled(examined, sample) if sample else _with_report(examined, "export"))
+        examined.trace.release()
+    return traces
 
 
 def _worst_and_newest(examined: list[Examined], most: int) -> list[Examined]:
@@ -63,9 +72,21 @@ def _worst_and_newest(examined: list[Examined], most: int) -> list[Examined]:
     return [one for one in examined if one.trace in kept]
 
 
-def _pack(examined: Examined, origin: Origin, *, with_report: bool) -> AnalysedTrace:
-    whole = report(examined.trace, examined.found)
-    summary, packed = pack_report(whole) if with_report else (summary_of(whole), b"")
+def _sampled(examined: Examined, sample: Sample) -> AnalysedTrace:
+    outlined = _outlined(examined, "export")
+    return _with_report(examined, "export") if sample.take(outlined.entry) else outlined
+
+
+def _with_report(examined: Examined, origin: Origin) -> AnalysedTrace:
+    summary, packed = pack_report(report(examined.trace, examined.found))
+    return AnalysedTrace(_entry(examined, summary, origin), summary, examined.run, packed)
+
+
+def _outlined(examined: Examined, origin: Origin) -> AnalysedTrace:
+    summary = outline(examined.trace, examined.found)
+    return AnalysedTrace(_entry(examined, summary, origin), summary, examined.run)
+
+
+def _entry(examined: Examined, summary: TraceSummary, origin: Origin) -> TraceEntry:
     request = examined.trace.first.span
-    entry = TraceEntry.of(summary, examined.trace.key, origin, request.attributes.get("url", ""), request.status)
-    return AnalysedTrace(entry, summary, examined.run, packed)
+    return TraceEntry.of(summary, examined.trace.key, origin, request.attributes.get("url", ""), request.status)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from heapq import nlargest
 from operator import attrgetter
+from typing import Any
 
 from tabmate.stores.traces.report import (
     Code,
@@ -17,6 +18,7 @@ from tabmate.stores.traces.report import (
     SpanRow,
     Statement,
     TraceReport,
+    TraceSummary,
 )
 from tabmate_interactions.activity.calls import Call
 from tabmate_interactions.call_sites import CallSite, SampledFunction, by_function
@@ -44,6 +46,19 @@ def findings(trace: Trace, found: list[Evidence]) -> list[Finding]:
     return [_finding(evidence, trace, {}) for evidence in found[:MAX_FINDINGS]]
 
 
+def outline(trace: Trace, found: list[Evidence]) -> TraceSummary:
+    """Enough to count a trace that is not stored: its figures, statements and findings."""
+    return TraceSummary(
+        **_figures(trace),
+        slowest_spans=[],
+        slowest_queries=[],
+        operations=[],
+        statements=_statements(_queries(trace)),
+        findings=findings(trace, found),
+        caveats=[],
+    )
+
+
 def report(trace: Trace, found: list[Evidence]) -> TraceReport:
     nodes, shown = trace.nodes, found[:MAX_FINDINGS]
     queries = _queries(trace)
@@ -61,15 +76,7 @@ def report(trace: Trace, found: list[Evidence]) -> TraceReport:
         notes.append(f"These are the first {len(shown)} of {len(found):,} findings.")
 
     return TraceReport(
-        trace_id=trace.id,
-        name=trace.name,
-        service=trace.first.span.service,
-        route=trace.route,
-        started_at=_EPOCH + timedelta(microseconds=trace.recorded_start // 1000),
-        span_count=trace.records,
-        error_count=len([node for node in nodes if node.span.error is not None]),
-        duration_ms=milliseconds(trace.recorded_duration),
-        request_ms=milliseconds(trace.request.duration),
+        **_figures(trace),
         slowest_spans=[
             SlowSpan(
                 name=node.span.name,
@@ -102,6 +109,20 @@ def report(trace: Trace, found: list[Evidence]) -> TraceReport:
         ],
         spans=_rows(nodes, rows),
     )
+
+
+def _figures(trace: Trace) -> dict[str, Any]:
+    return {
+        "trace_id": trace.id,
+        "name": trace.name,
+        "service": trace.first.span.service,
+        "route": trace.route,
+        "started_at": _EPOCH + timedelta(microseconds=trace.recorded_start // 1000),
+        "span_count": trace.records,
+        "error_count": len([node for node in trace.nodes if node.span.error is not None]),
+        "duration_ms": milliseconds(trace.recorded_duration),
+        "request_ms": milliseconds(trace.request.duration),
+    }
 
 
 def _queries(trace: Trace) -> list[Call]:

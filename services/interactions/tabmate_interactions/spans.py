@@ -187,7 +187,7 @@ def describe(raised: Raised) -> str:
     return ": ".join(filter(None, (raised.type, raised.message)))
 
 
-@lru_cache(maxsize=32)  # each span on an exception's way up records it again
+@lru_cache(maxsize=128)  # each span on an exception's way up records it again, and so does the next request
 def _read_stack(stack: str) -> tuple[str, CallSite | None]:
     return mask_stack(stack), call_sites.from_stack(stack)
 

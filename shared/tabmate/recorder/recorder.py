@@ -39,8 +39,8 @@ _RETRY_SECONDS = 0.02
 class Recorded:
     stored: list[ListedTrace]
     """Oldest first."""
-    known: frozenset[str] = frozenset()
-    """The ids of those that had been stored before."""
+    new: frozenset[str] = frozenset()
+    """The ids of those that were counted for the first time, stored or not."""
     reply: str = ""
     """The news, for a batch that answers a job."""
 
@@ -99,7 +99,7 @@ class Recorder:
             first_stored = [trace for id, trace in stored.items() if id not in earlier]
             self._first_release.add_copies(pipe, batch.session.user, batch.session.id, first_stored)
         await pipe.execute()
-        return Recorded(list(stored.values()), frozenset(earlier), reply)
+        return Recorded(list(stored.values()), frozenset(tallies[-1].new_traces), reply)
 
     async def _earlier_analyses(self, batch: Batch) -> dict[str, ListedTrace]:
         records = [batch.record_of(trace) for trace in batch.traces]

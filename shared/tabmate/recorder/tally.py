@@ -20,6 +20,7 @@ class Tally:
     def __init__(self, scope: str, problems: ProblemStore, routes: RouteStore, counted: CountedTraces) -> None:
         self.scope = scope
         self.problems: dict[str, Problem] = {}
+        self.new_traces: list[str] = []
         self.fixed: list[Problem] = []
         self.reopened: set[str] = set()
         self._problem_store, self._route_store, self._counted_store = problems, routes, counted
@@ -65,6 +66,7 @@ class Tally:
                 self._add_finding(finding, trace, record, session, now)
         if not self._count_once(trace.entry.id, ""):
             return
+        self.new_traces.append(trace.entry.id)
         self._add_to_route(trace)
         for problem in self._on_route[trace.entry.route_key]:
             if not problem.fix and lifecycle.is_clean_run(problem, trace):

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import structlog
 from redis.exceptions import RedisError
@@ -15,10 +16,12 @@ from tabmate.recorder import Batch, Recorder
 from tabmate.stores.exports import Exports, Reason
 from tabmate.stores.routes import RouteStore
 from tabmate.stores.scopes import export_scopes
-from tabmate.stores.sessions import Session
+from tabmate.stores.traces.entries import AnalysedTrace
+from tabmate.stores.traces.store import TRACES_PER_SCOPE
 from tabmate.stores.unclaimed import UnclaimedTrace
 from tabmate_interactions.exports.gathering import Claim, GatheredTrace, Gathering
 from tabmate_interactions.exports.recipients import Recipient, Recipients
+from tabmate_interactions.exports.sampling import Sample, Samples
 from tabmate_interactions.offload import Offload
 from tabmate_interactions.packing import pack_gathered
 from tabmate_interactions.spans import digest
@@ -31,6 +34,12 @@ _SMALL_SPANS = 10_000
 _MOST_ATTEMPTS = 15  # five minutes of them
 
 
+class _Destination(NamedTuple):
+    exporter: str
+    user: str | None
+    session: str | None
+
+
 @dataclass(frozen=True)
 class Delivery:
     thresholds: Thresholds
@@ -40,6 +49,7 @@ class Delivery:
     recorder: Recorder
     routes: RouteStore
     exports: Exports
+    samples: Samples = field(default_factory=Samples)
 
     async def keep_delivering(self) -> None:
         """This takes on only so much at once, so a flood of exports waits in Redis and holds up no job."""
@@ -70,13 +80,14 @@ class Delivery:
             await self._drop([trace for trace in claim.traces if not trace.parcels], "expired")
             await self._drop([trace for trace in claim.traces if trace.attempt > _MOST_ATTEMPTS], "analysis_failed")
             traces = [trace for trace in claim.traces if trace.parcels and trace.attempt <= _MOST_ATTEMPTS]
-            await self._deliver_or_drop(traces)
+            # So many others would push these out of the team's list in a moment.
+            await self._deliver_or_drop(traces, is_flood=claim.others >= TRACES_PER_SCOPE)
             await self.gathering.release(claim)
 
-    async def _deliver_or_drop(self, traces: Sequence[GatheredTrace]) -> None:
+    async def _deliver_or_drop(self, traces: Sequence[GatheredTrace], *, is_flood: bool = False) -> None:
         """A trace that cannot be analysed is given up, and takes no other with it."""
         try:
-            await self._deliver(traces)
+            await self._deliver(traces, is_flood=is_flood)
         except RedisError:
             raise
         except Exception:
@@ -87,44 +98,50 @@ class Delivery:
             for trace in traces:
                 await self._deliver_or_drop([trace])
 
-    async def _deliver(self, traces: Sequence[GatheredTrace]) -> None:
+    async def _deliver(self, traces: Sequence[GatheredTrace], *, is_flood: bool) -> None:
         recipients = await self.recipients.find(traces)
-        groups: dict[tuple[str, str | None, str | None], list[GatheredTrace]] = defaultdict(list)
+        groups: dict[_Destination, dict[GatheredTrace, Recipient]] = defaultdict(dict)
         for trace in traces:
             recipient = recipients[trace.key]
-            session_id = recipient.session.id if recipient.session else None
-            groups[trace.exporter, recipient.user, session_id].append(trace)
-        for (exporter, user, _), group in groups.items():
-            await self._record(group, recipients, exporter, user, recipients[group[0].key].session)
+            session = recipient.session.id if recipient.session else None
+            groups[_Destination(trace.exporter, recipient.user, session)][trace] = recipient
+        # The smallest first, so that a tester does not wait for a flood.
+        for destination, group in sorted(groups.items(), key=lambda item: len(item[1])):
+            sample = self.samples.of(destination) if is_flood else None
+            await self._record(group, destination, await self._analyse(group, destination, sample))
 
-    async def _record(
-        self,
-        traces: Sequence[GatheredTrace],
-        recipients: Mapping[str, Recipient],
-        exporter: str,
-        user: str | None,
-        session: Session | None,
-    ) -> None:
-        history = await self.routes.recent_timings(export_scopes(exporter, user)[0])
+    async def _analyse(
+        self, traces: Collection[GatheredTrace], destination: _Destination, sample: Sample | None
+    ) -> list[AnalysedTrace]:
+        history = await self.routes.recent_timings(export_scopes(destination.exporter, destination.user)[0])
         parcels = [parcel for trace in traces for parcel in trace.parcels]
         is_small = sum(trace.span_count for trace in traces) <= _SMALL_SPANS
-        analysed = await self.offload.run(partial(pack_gathered, parcels, self.thresholds, history), small=is_small)
+        return await self.offload.run(partial(pack_gathered, parcels, self.thresholds, history, sample), small=is_small)
 
-        by_digest = {trace.parcels[0].label.trace: trace for trace in traces}
+    async def _record(
+        self, group: Mapping[GatheredTrace, Recipient], destination: _Destination, analysed: Sequence[AnalysedTrace]
+    ) -> None:
+        exporter, user, _ = destination
+        session = next(iter(group.values())).session
+        by_digest = {trace.parcels[0].label.trace: trace for trace in group}
         gathered = {one.entry.id: by_digest[digest(one.entry.trace_id)] for one in analysed}
-        roles = {id: recipients[trace.key].role for id, trace in gathered.items()}
+        roles = {id: group[trace].role for id, trace in gathered.items()}
         recorded = await self.recorder.record(Batch.exported(analysed, exporter, user, session, roles))
 
-        waiting = {}
+        # An earlier attempt may have recorded a trace, and died before it got this far.
+        fresh = {id: trace for id, trace in gathered.items() if id in recorded.new or trace.attempt > 1}
+        uncertain = {id: trace for id, trace in fresh.items() if not group[trace].is_certain}
+        waiting = []
         for stored in recorded.stored:
-            trace = gathered[stored.entry.id]
-            recipient = recipients[trace.key]
-            if not recipient.is_certain and (stored.entry.id not in recorded.known or trace.attempt > 1):
-                unclaimed = UnclaimedTrace(
-                    record=stored.record, key=trace.key, exporter=exporter, user=user, request=trace.request
+            trace = uncertain.get(stored.entry.id)
+            if trace:
+                waiting.append(
+                    UnclaimedTrace(
+                        record=stored.record, key=trace.key, exporter=exporter, user=user, request=trace.request
+                    )
                 )
-                waiting[unclaimed] = recipient
-        await self.recipients.keep_waiting(waiting)
+        await self.recipients.count_undelivered(group[trace] for trace in uncertain.values())
+        await self.recipients.keep_waiting(waiting, user, session)
 
     async def _drop(self, traces: Sequence[GatheredTrace], reason: Reason) -> None:
         spans = sum(trace.span_count for trace in traces)

@@ -36,7 +36,8 @@ function actions.add()
 end
 
 -- A claim only puts a trace off, so that it falls due again if its worker dies. One that has been claimed before is
--- taken alone, since it may be what killed the worker. Returns the new time, and each trace with its fields.
+-- taken alone, since it may be what killed the worker. Returns the new time, each trace with its fields, and how
+-- many others there are.
 function actions.claim()
   local claimed, total, till = {}, 0, now + limits.claim_ms
   for _, trace in ipairs(redis.call('ZRANGEBYSCORE', due, 0, now, 'LIMIT', 0, limits.traces_per_claim)) do
@@ -49,7 +50,7 @@ function actions.claim()
     claimed[#claimed + 1] = {trace, redis.call('HGETALL', trace)}
     if is_suspect then break end
   end
-  return {till, claimed}
+  return {till, claimed, redis.call('ZCARD', due) - #claimed}
 end
 
 -- A trace that has had another parcel since it was claimed has another time, and stays due.

@@ -30,11 +30,11 @@ class GatheringLimits:
     late_seconds: int = 300  # for late spans, once it is analysed
     late_traces: int = 10_000
     claim_ms: int = 20_000
-    traces_per_claim: int = 200
+    traces_per_claim: int = 1000
     spans_per_claim: int = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GatheredTrace:
     key: str
     exporter: str
@@ -65,6 +65,8 @@ class GatheredTrace:
 class Claim:
     till: int
     traces: list[GatheredTrace]
+    others: int
+    """How many more are waiting, quiet or not."""
 
 
 class Gathering:
@@ -94,8 +96,8 @@ class Gathering:
 
     async def claim(self) -> Claim:
         """Some of the traces that have gone quiet. Unless it is released, a claim lapses."""
-        till, traces = await self._run("claim")
-        return Claim(till, [self._trace(key.decode(), flat_fields) for key, flat_fields in traces])
+        till, traces, others = await self._run("claim")
+        return Claim(till, [self._trace(key.decode(), flat_fields) for key, flat_fields in traces], others)
 
     async def release(self, claim: Claim) -> None:
         await self._run("release", claim.till, *(trace.key for trace in claim.traces))

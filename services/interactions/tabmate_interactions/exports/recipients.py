@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -65,18 +65,18 @@ class Recipients:
                 recipients[trace.key] = otherwise[trace.user]
         return recipients
 
-    async def keep_waiting(self, traces: Mapping[UnclaimedTrace, Recipient]) -> None:
-        """For newly recorded traces whose recipient is not certain."""
-        await self.unclaimed.add(list(traces))
-        reasons = Counter(recipient.why_nobody for recipient in traces.values() if not recipient.session)
+    async def count_undelivered(self, recipients: Iterable[Recipient]) -> None:
+        reasons = Counter(recipient.why_nobody for recipient in recipients if not recipient.session)
         for reason, count in reasons.items():
             await self.exports.count(reason, traces_undelivered=count)
+
+    async def keep_waiting(self, traces: Sequence[UnclaimedTrace], user: str | None, session: Session | None) -> None:
+        """For newly stored traces that went to this user and session, or to nobody, for want of a surer recipient."""
+        await self.unclaimed.add(traces)
         # A session that began during the analysis looked for these too early.
-        sessions_before = {recipient.user: recipient.session for recipient in traces.values()}
-        for user, earlier in sessions_before.items():
-            latest = await self.sessions.latest(user) if user else None
-            if latest and latest != earlier:
-                await self.late.catch_up(latest)
+        latest = await self.sessions.latest(user) if traces and user else None
+        if latest and latest != session:
+            await self.late.catch_up(latest)
 
     async def keep_matching(self) -> None:
         while True:

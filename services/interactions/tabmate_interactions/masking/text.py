@@ -46,9 +46,13 @@ def mask_text(text: str, limit: int = MAX_NAME) -> str:
     return plain(mask_secrets(plain(text, 4 * limit)), limit)
 
 
-@lru_cache(maxsize=4096)
 def mask_name(name: str) -> str:
     """Some drivers name a span after its whole statement."""
+    return _mask_name(name) if len(name) <= MAX_NAME else _mask_name.__wrapped__(name)
+
+
+@lru_cache(maxsize=4096)  # of short names only, since it keeps them whole
+def _mask_name(name: str) -> str:
     return mask_text(mask_statement(name) if _SQL.match(name) else name)
 
 

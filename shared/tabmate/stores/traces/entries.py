@@ -109,11 +109,8 @@ class StoredTrace:
 
 def pack_report(report: TraceReport) -> tuple[TraceSummary, bytes]:
     """Packing a large report takes a while, so it is done where the analysis is."""
-    return summary_of(report), zlib.compress(report.model_dump_json().encode(), level=1)
-
-
-def summary_of(report: TraceReport) -> TraceSummary:
-    return TraceSummary(**{field: getattr(report, field) for field in TraceSummary.model_fields})
+    summary = TraceSummary(**{field: getattr(report, field) for field in TraceSummary.model_fields})
+    return summary, zlib.compress(report.model_dump_json().encode(), level=1)
 
 
 def route_key(service: str, route: str) -> str:
