@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -21,6 +22,7 @@ from tests.support.waiting import wait_until
 
 RELEASES = sorted(file.stem for file in HERE.glob("*.rdb"))
 BACK_UP, RESTORE = examples("operations.md", "sh")
+DEPEND_ON_THE_TIME_OF_READING = {"trend", "trend_hours", "day", "last_used"}
 
 
 def run(script, data_dir):
@@ -45,24 +47,30 @@ def release(request):
     shutil.copy(HERE / f"{request.param}.rdb", "backup.rdb")
     run(RESTORE, "data")
     with redis_on(Path("data").resolve()) as (url, redis):
-        # A trace is kept for a day, so make this one today's.
+        # Traces are kept for a day and usage is read by the day, so make them today's.
         index = "agent_beta:user:local:traces:index"
         redis.lset(index, 0, json.dumps(json.loads(redis.lindex(index, 0)) | {"saved_at": int(time.time())}))
+        for usage in redis.keys("agent_beta:usage:v1:*"):
+            redis.rename(usage, f"agent_beta:usage:v1:{datetime.now(UTC).date()}")
         yield url, json.loads((HERE / f"{request.param}.json").read_bytes())
 
 
 def holds(now, then):
-    """Later releases may add fields."""
+    """Later releases may add fields, and a link begins with the address of the gateway that gave it."""
     if isinstance(then, dict):
-        return all(name in now and holds(now[name], value) for name, value in then.items())
-    return len(now) == len(then) and all(map(holds, now, then)) if isinstance(then, list) else now == then
+        return all(name in now and holds(now[name], then[name]) for name in then.keys() - DEPEND_ON_THE_TIME_OF_READING)
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    if isinstance(then, str) and then.startswith("http://127.0.0.1:"):
+        return now.endswith(urlsplit(then).path)
+    return now == then
 
 
 def test_this_version_has_its_data_file():
     assert version("tabmate") in RELEASES, "Write it with `python -m tests.releases.write`."
 
 
-async def test_sessions_traces_and_memories_read_as_they_did(release, copilot):
+async def test_all_that_was_stored_reads_as_it_did(release, copilot):
     url, replies = release
     client = await copilot(**SETTINGS, redis_url=url)
 
@@ -70,18 +78,19 @@ async def test_sessions_traces_and_memories_read_as_they_did(release, copilot):
         now = (await client.get(path)).json
         assert holds(now, then), (path, now)
         for trace in then.get("traces", []):
-            assert b"n_plus_one" in (await client.get(urlsplit(trace["waterfall"]).path)).content
+            page = await client.get(urlsplit(trace["waterfall"]).path)
+            assert trace["name"].encode() in page.content
 
 
 async def test_a_stored_trace_is_in_the_list_of_all_and_can_be_deleted(release, copilot):
     client = await copilot("gateway", **SETTINGS, redis_url=release[0])
-    [trace] = (await client.get("/traces")).json["traces"]
+    [trace] = (await client.get("/traces?q=orders")).json["traces"]
     assert (await client.get(f"/traces/{trace['id']}")).json["kinds"] == ["n_plus_one"]
 
     await client.delete(f"/traces/{trace['id']}")
 
     assert (await client.get(urlsplit(trace["waterfall"]).path)).status == 404
-    assert (await client.get("/traces")).json["traces"] == []
+    assert (await client.get("/traces?q=orders")).json["traces"] == []
 
 
 async def test_a_stored_conversation_goes_on_with_all_its_context(release, copilot, provider):

@@ -10,7 +10,7 @@ from benchmarks.rig import rig
 from tabmate.runtime.connection import connect
 from tabmate.runtime.settings import Settings
 from tests.support.provider import marker
-from tests.support.trace_builders import encode, flatten, loop, otlp, request
+from tests.support.trace_builders import encode, flatten, loop, otlp, query, request
 from tests.support.waiting import eventually
 
 HERE = Path(__file__).parent
@@ -18,8 +18,9 @@ SETTINGS = {"agent_name": "agent_beta", "memory_enabled": True, "embeddings": "n
 
 
 async def use(client, redis):
-    """Returns the session, which has turns with and without a tool, a summary, a note and a trace."""
+    """Returns the session, which has turns with and without a tool, a summary, a note and two traces."""
     session = await client.session(["pt-PT", "en"])
+    await export_and_mute(client, session)
     await client.post("/memories", {"memories": [{"text": "I keep bees."}, {"text": "Moro em São João."}]})
     await client.post(f"/sessions/{session}/interactions", {"clicked": "the blue button"})
     await client.post(f"/sessions/{session}/interactions", encode(otlp(flatten(request(200, *loop(12, ms=10))))))
@@ -35,11 +36,24 @@ async def use(client, redis):
     return session
 
 
+async def export_and_mute(client, session):
+    slow = request(3000, query("SELECT * FROM reports", 0, 2900), name="GET /report", tags={"session.id": session})
+    await client.post("/v1/traces", otlp(flatten(slow), "b" * 32))
+
+    async def exported():
+        return (await client.get("/problems?q=report")).json["problems"]
+
+    [problem] = await eventually(exported)
+    await client.request("PATCH", f"/problems/{problem['id']}", {"status": "muted"})
+
+
 async def write(processes, name):
     client = processes.gateway().client
     async with connect(Settings(redis_url=processes.settings["redis_url"])) as redis:
         session = await use(client, redis)
-        paths = [f"/sessions/{session}", f"/sessions/{session}/traces", "/memories"]
+        problems = (await client.get("/problems")).json["problems"]
+        paths = [f"/sessions/{session}", f"/sessions/{session}/traces", "/sessions", "/memories", "/usage/team"]
+        paths += ["/traces", "/routes", "/problems", *(f"/problems/{problem['id']}" for problem in problems)]
         replies = {path: (await client.get(path)).json for path in paths}
         async for key in redis.scan_iter():
             # Or all would have expired by the next release. What lasts only minutes is no user's data.
