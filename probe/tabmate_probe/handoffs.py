@@ -1,16 +1,17 @@
 """Following a request's work into thread pools and other tasks, where no span starts to say whose it is."""
 
 import functools
+import importlib
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from tabmate_probe.activities import Worker, current_activity
-from tabmate_probe.imports import when_imported
 
 
 def follow_thread_pools() -> None:
-    """The standard pool serves asyncio and Django. AnyIO's runs the plain `def` routes of FastAPI and Starlette."""
+    """The standard pool, which also serves asyncio and Django."""
     submit: Callable[..., Any] = ThreadPoolExecutor.submit
 
     @functools.wraps(submit)
@@ -18,16 +19,21 @@ def follow_thread_pools() -> None:
         return submit(pool, _followed(function), *args, **kwargs)
 
     ThreadPoolExecutor.submit = submit_followed  # type: ignore[method-assign, assignment]
-    when_imported("anyio.to_thread", _follow_anyio)
 
 
 def follow_tasks(loop: Any) -> None:
     """A loop that has a task factory of the app's keeps it."""
     if loop.get_task_factory() is None:
         loop.set_task_factory(_create_task)
+    # Looked for here and not as it is imported, since pytest loads AnyIO ahead of any import hook.
+    if "anyio" in sys.modules:
+        _follow_anyio()
 
 
-def _follow_anyio(to_thread: Any) -> None:
+@functools.cache
+def _follow_anyio() -> None:
+    """Its threads run the plain `def` routes of FastAPI and Starlette."""
+    to_thread: Any = importlib.import_module("anyio.to_thread")
     run_sync = to_thread.run_sync
 
     @functools.wraps(run_sync)

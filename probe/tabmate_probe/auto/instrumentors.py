@@ -9,9 +9,9 @@ from typing import Any
 
 from opentelemetry.trace import TracerProvider
 
+from tabmate_probe.auto.imports import when_imported
 from tabmate_probe.auto.libraries import LIBRARIES, Library
 from tabmate_probe.faults import contained
-from tabmate_probe.imports import when_imported
 
 _DJANGO_MIDDLEWARE = "opentelemetry.instrumentation.django.middleware.otel_middleware._DjangoMiddleware"
 # The instrumentor declines SQLAlchemy 2.1, whose events are those of 2.0.
