@@ -32,7 +32,7 @@ x-service: &service
     redis:
       condition: service_healthy
   healthcheck: &healthcheck
-    test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:9100/metrics')"]
+    test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:9100/readyz')"]
     interval: 15s
     timeout: 5s
     start_period: 1m

@@ -105,21 +105,22 @@ def _work(service: str, open_worker: "OpenWorker", *, runs_the_folder: bool = Fa
     import uvloop
 
     from tabmate.runtime.connection import connect
-    from tabmate.runtime.metrics import serve_metrics
+    from tabmate.runtime.probes import Probes, serving
     from tabmate.stores.keys import Keys
     from tabmate.stores.running_folders import RunningFolder
 
     async def until_signalled(settings: "Settings") -> None:
-        if settings.metrics_port:
-            serve_metrics(settings.metrics_port)
-        stopping = asyncio.Event()
+        probes, stopping = Probes(), asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         async with AsyncExitStack() as stack:
+            if settings.metrics_port:
+                stack.enter_context(serving(settings.metrics_port, probes))
             redis = await stack.enter_async_context(connect(settings))
             if runs_the_folder:
                 await stack.enter_async_context(RunningFolder(redis, settings).held())
             worker = await stack.enter_async_context(open_worker(settings, redis, Keys(settings.agent_name)))
+            probes.check_ready = worker.check_ready
             await worker.run(until=stopping)
 
     uvloop.run(until_signalled(_prepare(service)))

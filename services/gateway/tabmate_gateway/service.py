@@ -3,13 +3,15 @@
 import structlog
 import uvicorn
 
+from tabmate.jobs.questions import Question
 from tabmate.runtime.settings import Settings
 from tabmate_gateway.access.sign_in import check_exposure
 from tabmate_gateway.app import create_app
 
 log = structlog.get_logger()
 
-_DRAIN_SECONDS = 25  # for open streams to end after SIGTERM; Kubernetes allows 30
+# After SIGTERM, every open answer may run to its deadline. Whoever cannot wait so long kills the process.
+DRAIN_SECONDS = Question.seconds + 10
 _KEEP_ALIVE_SECONDS = 75  # longer than a proxy's own, which would otherwise reuse a connection just as it closes
 
 
@@ -29,5 +31,5 @@ def serve(settings: Settings, host: str, port: int) -> None:
         ws="none",
         backlog=4096,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
     )

@@ -12,6 +12,8 @@ from tabmate.bus.worker_scripts import Entry
 from tabmate.jobs.job import SERVICES, Queue
 from tabmate.stores.keys import Keys
 
+_AFTER_EVERY_ENTRY = f"{2**63}-0"
+
 
 class Intake:
     """Reads up to `batch` entries, hands them to `take`, and reads no more until that returns."""
@@ -29,6 +31,7 @@ class Intake:
             # FastStream makes a pool of its own. This gives it our way to Redis: socket, TLS or Sentinel.
             return redis.connection_pool.make_connection()  # type: ignore[no-untyped-call]
 
+        self._redis, self._stream, self._group, self._worker = redis, keys.jobs(queue), SERVICES[queue], worker
         self._broker = RedisBroker(
             connection_class=make_connection,  # type: ignore[arg-type]
             apply_types=False,
@@ -37,8 +40,8 @@ class Intake:
             log_level=logging.DEBUG,
         )
         stream = StreamSub(
-            keys.jobs(queue),
-            group=SERVICES[queue],
+            self._stream,
+            group=self._group,
             consumer=worker,
             batch=True,
             max_records=batch,
@@ -50,9 +53,17 @@ class Intake:
         )
         self._subscriber(take)
 
+    @property
+    def running(self) -> bool:
+        return self._subscriber.running
+
+    async def try_reading(self) -> None:
+        """Raises what the subscriber's own reads meet, which FastStream only logs. It takes no job."""
+        await self._redis.xreadgroup(self._group, self._worker, {self._stream: _AFTER_EVERY_ENTRY})
+
     async def start(self) -> None:
         """Also starts a subscriber again that has stopped itself, as it does when Redis comes back empty."""
-        if not self._subscriber.running:
+        if not self.running:
             await self._broker.start()
 
     async def stop(self) -> None:

@@ -1,5 +1,6 @@
 """A worker's sign of life. When it runs out, the other workers take over that worker's jobs."""
 
+import time
 from collections.abc import Collection
 
 from tabmate.bus.run import Run
@@ -27,6 +28,11 @@ class Lease:
     def __init__(self, scripts: WorkerScripts) -> None:
         self._scripts = scripts
         self._renewals_on_time = 0
+        self._valid_until = 0.0
+
+    @property
+    def is_valid(self) -> bool:
+        return time.monotonic() < self._valid_until
 
     async def renew(self, held: Collection[Entry], runs: dict[str, Run], room: int) -> list[Entry]:
         """Interrupt the runs that are stopped or lost, and return up to `room` orphans, which are now this worker's."""
@@ -34,6 +40,7 @@ class Lease:
             room = 0
         attempts = {job: run.attempt for job, run in runs.items()}
         renewal = await self._scripts.renew(RULES, held, attempts, room)
+        self._valid_until = time.monotonic() + LEASE_SECONDS
         self._renewals_on_time = self._renewals_on_time + 1 if renewal.on_time else 0
         for job, why in renewal.interruptions.items():
             runs[job].interrupt(why)

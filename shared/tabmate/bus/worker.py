@@ -23,6 +23,7 @@ from tabmate.bus.leases import RENEWAL_SECONDS, Lease
 from tabmate.bus.run import Run
 from tabmate.bus.worker_scripts import Entry, WorkerScripts
 from tabmate.bus.writer import Writer
+from tabmate.errors import Unavailable
 from tabmate.jobs.events import End
 from tabmate.jobs.job import Job, Queue
 from tabmate.runtime.connection import failure_reason
@@ -35,6 +36,7 @@ log = structlog.get_logger()
 J = TypeVar("J", bound=Job)
 
 DRAIN_SECONDS = 7  # `docker stop` allows 10
+_CHECK_SECONDS = 2
 
 
 class Worker:
@@ -77,10 +79,27 @@ class Worker:
                 async with asyncio.timeout(1):
                     await self._scripts.leave(unfinished)
 
+    async def check_ready(self) -> None:
+        """Raise Unavailable unless this worker reads its queue, or would if it had room."""
+        if self._draining:
+            raise Unavailable("This worker is stopping.")
+        try:
+            async with asyncio.timeout(_CHECK_SECONDS):
+                await self._intake.try_reading()
+        except (RedisError, TimeoutError) as error:
+            raise Unavailable(f"This worker cannot read its queue in Redis: {failure_reason(error)}") from None
+        if not self._lease.is_valid:
+            raise Unavailable("This worker holds no lease in Redis.")
+        if self._has_room() and not self._intake.running:
+            raise Unavailable("This worker is not reading its queue yet.")
+
+    def _has_room(self) -> bool:
+        return len(self._held) + self._batch <= self._capacity
+
     async def _take(self, entries: list[Entry]) -> None:
         for entry in entries:
             self._start(entry)
-        while len(self._held) + self._batch > self._capacity:
+        while not self._has_room():
             self._freed.clear()
             await self._freed.wait()
 
@@ -108,7 +127,7 @@ class Worker:
                     self._start(orphan)
                 if self._draining:
                     await self._intake.stop()
-                elif len(self._held) + self._batch <= self._capacity:
+                elif self._has_room():
                     await self._intake.start()
             except (RedisError, TimeoutError) as error:
                 if not away:

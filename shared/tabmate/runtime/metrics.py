@@ -1,9 +1,6 @@
 """Every Prometheus metric that a process counts. The queues' gauges are read from Redis when a gateway is scraped."""
 
-import structlog
-from prometheus_client import Counter, Histogram, disable_created_metrics, start_http_server
-
-log = structlog.get_logger()
+from prometheus_client import Counter, Histogram, disable_created_metrics
 
 _SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180)
 
@@ -30,12 +27,3 @@ RECALLS = Counter(
     "Recalls of memories for an answer: complete, by words alone under a backlog or a failing embedder, or missed.",
     ["outcome"],
 )
-
-
-def serve_metrics(port: int) -> None:
-    """On every address, for a scraper in another container. They hold no user's name or text."""
-    try:
-        start_http_server(port)
-    except OSError as error:
-        # Copies on one host share their settings, and a worker is worth more than its metrics.
-        log.warning(f"This worker serves no metrics: METRICS_PORT {port} cannot be used ({error.strerror}).")
