@@ -201,9 +201,9 @@ async def measure(
 
 
 def run(recordings: list[Recording], rate: int, seconds: float, **settings: object) -> Outcome:
-    with rig(agent_name=_KEYS.prefix, **settings) as processes:
-        worker = processes.serve("interactions")
-        gateway = processes.gateway()
+    with rig(agent_name=_KEYS.prefix) as processes:
+        worker = processes.serve("interactions", **settings)
+        gateway = processes.gateway(**settings)
         processes.wait_for(worker, lambda: "Worker started" in worker.log.read_text())
         started = {"worker": worker, "gateway": gateway, "Redis": processes.redis}
         watched = {name: psutil.Process(process.pid) for name, process in started.items()}
