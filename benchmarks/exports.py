@@ -41,6 +41,8 @@ EXPORTERS = 8
 PATIENCE_SECONDS = 120
 _PLACEHOLDER = b"\xfe" * 16
 _URL_ATTRIBUTES, _URL_PLACEHOLDER = ("http.url", "http.target", "url.full", "url.path"), "?" + "~" * 8
+_STATEMENT_ATTRIBUTES, _NAME_PLACEHOLDER = ("db.statement", "db.query.text"), "^" * 8
+_TESTERS_FOLDER = "/tester/"
 _PROTOBUF = {"Content-Type": "application/x-protobuf"}
 _SERVER = 2
 _KEYS = Keys("bench")
@@ -53,10 +55,10 @@ class Recording:
 
     def another_run(self) -> bytes:
         """With a trace id of its own, and a query string of its own on the address of its request."""
-        id = uuid.uuid4()
-        return self.protobuf.replace(_PLACEHOLDER, id.bytes).replace(
-            _URL_PLACEHOLDER.encode(), b"?v=%.6b" % id.hex.encode()
-        )
+        name = _new_name().encode()
+        run = self.protobuf.replace(_PLACEHOLDER, uuid.uuid4().bytes)
+        run = run.replace(_URL_PLACEHOLDER.encode(), b"?v=%.6b" % name)
+        return run.replace(_NAME_PLACEHOLDER.encode(), name)
 
 
 @dataclass
@@ -73,7 +75,11 @@ class Outcome:
     """Once a second."""
 
 
-def load_recordings() -> list[Recording]:
+def _new_name() -> str:
+    return "".join(random.choices(string.ascii_lowercase, k=8))
+
+
+def load_recordings(*, varied: bool) -> list[Recording]:
     recordings = []
     for folder in FOLDERS:
         for label in labels(folder):
@@ -87,6 +93,8 @@ def load_recordings() -> list[Recording]:
                 for attribute in span.get("attributes", []):
                     if span["kind"] == _SERVER and attribute["key"] in _URL_ATTRIBUTES:
                         attribute["value"]["stringValue"] += _URL_PLACEHOLDER
+                    elif varied and attribute["key"] in _STATEMENT_ATTRIBUTES:
+                        attribute["value"]["stringValue"] += f" AS {_NAME_PLACEHOLDER}"
             recordings.append(Recording(ParseDict(document, TracesData()).SerializeToString(), len(spans)))
     random.Random(1).shuffle(recordings)
     return recordings
@@ -154,7 +162,7 @@ class Run:
     async def _browse(self, tab: Tab, until: float) -> None:
         """A tester opens one page after another, each with a problem of its own, and waits to hear of it."""
         while True:
-            path = f"/{''.join(random.choices(string.ascii_lowercase, k=8))}/"
+            path = f"{_TESTERS_FOLDER}{_new_name()}/"
             trace = (
                 page(path, queries=12) if self.has_sightings else page(path, queries=12, **{"session.id": tab.session})
             )
@@ -193,8 +201,10 @@ async def measure(
         await warm_up.all_analysed()
         outcome = await Run(client, redis, processes, has_sightings).measure(recordings, rate, seconds)
     if has_sightings:
-        counted = sum(route["count"] for route in (await client.get("/routes")).json["routes"])
-        acknowledged = warm_up.outcome.traces + outcome.traces + len(outcome.finding_seconds)
+        # In a long run the tester visits more routes than are kept.
+        routes = (await client.get("/routes")).json["routes"]
+        counted = sum(route["count"] for route in routes if _TESTERS_FOLDER not in route["route"])
+        acknowledged = warm_up.outcome.traces + outcome.traces
         if counted != acknowledged:
             raise SystemExit(f"{acknowledged:,} traces were acknowledged, and {counted:,} were counted.")
     return outcome
@@ -225,9 +235,10 @@ def main() -> None:
     parser.add_argument("--rate", type=int, default=RATE, help="spans a second")
     parser.add_argument("--seconds", type=float, default=SECONDS)
     parser.add_argument("--mix", choices=MIXES, help="only this one, and not the last release")
+    parser.add_argument("--varied", action="store_true", help="no two traces share a statement, which fills each cache")
     options = parser.parse_args()
 
-    everything = load_recordings()
+    everything = load_recordings(varied=options.varied)
     for mix in [options.mix] if options.mix else MIXES:
         recordings = [one for one in everything if one.spans <= MIXES[mix]]
         mean = statistics.mean(one.spans for one in recordings)
