@@ -17,11 +17,10 @@ from tabmate.stores.exports import Exports, Reason
 from tabmate.stores.routes import RouteStore
 from tabmate.stores.scopes import export_scopes
 from tabmate.stores.traces.entries import AnalysedTrace
-from tabmate.stores.traces.store import TRACES_PER_SCOPE
 from tabmate.stores.unclaimed import UnclaimedTrace
 from tabmate_interactions.exports.gathering import Claim, GatheredTrace, Gathering
 from tabmate_interactions.exports.recipients import Recipient, Recipients
-from tabmate_interactions.exports.sampling import Sample, Samples
+from tabmate_interactions.exports.sampling import Sample, Sampler
 from tabmate_interactions.offload import Offload
 from tabmate_interactions.packing import pack_gathered
 from tabmate_interactions.spans import digest
@@ -49,7 +48,7 @@ class Delivery:
     recorder: Recorder
     routes: RouteStore
     exports: Exports
-    samples: Samples = field(default_factory=Samples)
+    sampler: Sampler = field(default_factory=Sampler)
 
     async def keep_delivering(self) -> None:
         """This takes on only so much at once, so a flood of exports waits in Redis and holds up no job."""
@@ -76,12 +75,12 @@ class Delivery:
             return False
 
     async def _deliver_claim(self, claim: Claim) -> None:
+        is_flood = self.sampler.is_flood(sum(trace.span_count for trace in claim.traces), claim.others)
         with suppress(RedisError):  # the claim lapses, and is tried again
             await self._drop([trace for trace in claim.traces if not trace.parcels], "expired")
             await self._drop([trace for trace in claim.traces if trace.attempt > _MOST_ATTEMPTS], "analysis_failed")
             traces = [trace for trace in claim.traces if trace.parcels and trace.attempt <= _MOST_ATTEMPTS]
-            # So many others would push these out of the team's list in a moment.
-            await self._deliver_or_drop(traces, is_flood=claim.others >= TRACES_PER_SCOPE)
+            await self._deliver_or_drop(traces, is_flood=is_flood)
             await self.gathering.release(claim)
 
     async def _deliver_or_drop(self, traces: Sequence[GatheredTrace], *, is_flood: bool = False) -> None:
@@ -107,7 +106,8 @@ class Delivery:
             groups[_Destination(trace.exporter, recipient.user, session)][trace] = recipient
         # The smallest first, so that a tester does not wait for a flood.
         for destination, group in sorted(groups.items(), key=lambda item: len(item[1])):
-            sample = self.samples.of(destination) if is_flood else None
+            is_testers = any(recipient.role for recipient in group.values())
+            sample = self.sampler.sample_of(destination) if is_flood and not is_testers else None
             await self._record(group, destination, await self._analyse(group, destination, sample))
 
     async def _analyse(

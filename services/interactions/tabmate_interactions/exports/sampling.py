@@ -1,5 +1,5 @@
 """Which traces of a flood are stored. All are analysed and counted, but most would be pushed out of the lists within
-a second, and building and storing a trace's report costs more than its analysis."""
+seconds, and building and storing a trace's report costs more than its analysis."""
 
 import time
 from collections import Counter, defaultdict
@@ -7,15 +7,17 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from tabmate.stores.traces.entries import TraceEntry
-from tabmate.stores.traces.store import TRACES_PER_SESSION
+from tabmate.stores.traces.store import TRACES_PER_SCOPE, TRACES_PER_SESSION
 
-_WINDOW_SECONDS = 10
+_BUSY_TRACES = 50  # waiting at once, which takes over 30 a second
+_BURST_SPANS = 25_000
+_SAMPLE_SECONDS = 30
 _OF_EACH_KIND = 3
 
 
 @dataclass
 class Sample:
-    """What one recipient has had stored lately. A tester's traces all fit, and so do those that are like no others."""
+    """What one recipient has had stored lately: its first traces, and then a few of each kind."""
 
     kinds: Counter[Hashable] = field(default_factory=Counter)
     size: int = 0
@@ -30,17 +32,22 @@ class Sample:
         return True
 
 
-class Samples:
-    """Each begins afresh every few seconds, so a problem's examples stay recent."""
-
+class Sampler:
     def __init__(self) -> None:
         self._samples: dict[Hashable, Sample] = defaultdict(Sample)
-        self._began = time.monotonic()
+        self._sampling_since = time.monotonic()
+        self._spans_in_a_row = 0
 
-    def of(self, recipient: Hashable) -> Sample:
-        if time.monotonic() - self._began > _WINDOW_SECONDS:
+    def is_flood(self, spans: int, traces_waiting: int) -> bool:
+        """For each claim in turn. A short burst is no flood, and neither is the end of a long one."""
+        self._spans_in_a_row = self._spans_in_a_row + spans if traces_waiting >= _BUSY_TRACES else 0
+        return self._spans_in_a_row > _BURST_SPANS or traces_waiting >= TRACES_PER_SCOPE
+
+    def sample_of(self, recipient: Hashable) -> Sample:
+        """Each begins afresh now and then, so a problem's examples stay recent."""
+        if time.monotonic() - self._sampling_since > _SAMPLE_SECONDS:
             self._samples.clear()
-            self._began = time.monotonic()
+            self._sampling_since = time.monotonic()
         return self._samples[recipient]
 
 
