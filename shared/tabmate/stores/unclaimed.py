@@ -23,6 +23,8 @@ class ServedRequest(BaseModel, frozen=True):
     lag: float
     """From the end of the last span that this service had in the export, to the export's arrival by our clock."""
     browser: Browser = Browser()
+    clock: str = ""
+    """Stands for the application's clock: a digest of the service's name."""
 
 
 class UnclaimedTrace(BaseModel, frozen=True):

@@ -6,6 +6,7 @@ import pytest
 
 from tabmate.stores.sightings import Browser, Sighting
 from tabmate.stores.unclaimed import ServedRequest
+from tabmate_interactions.exports.clocks import Clocks
 from tabmate_interactions.exports.matching import Seeker, match
 
 CHROME, FIREFOX = Browser.of("10.0.0.1", "Chrome"), Browser.of("10.0.0.1", "Firefox")
@@ -90,19 +91,49 @@ def test_the_start_of_a_session_stands_for_the_page_that_opened_it_even_after_a_
     assert sessions(seekers, [sighted("ann", 100, kind="start")], now=104) == {"opening": "ann"}
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_among_look_alike_testers_no_trace_goes_to_the_wrong_one(seed):
-    rng = random.Random(seed)
-    skew, seekers, sightings = rng.choice([0, 0, 30, -30]), [], []
-    for number in range(30):
-        tester, ended = rng.choice(["ann", "bob", "cy"]), rng.uniform(0, 90)
-        seekers.append(traced(f"{tester} {number}", ended, skew=skew, delay=rng.uniform(0.01, 0.6)))
-        sightings.append(sighted(tester, ended + rng.uniform(0.02, 0.15)))
+@pytest.mark.parametrize(("skew", "delay"), [(-3, 0.3), (0.5, 0.4), (2, 4)])
+def test_with_a_clock_that_is_a_little_off_a_chance_fit_is_not_trusted(skew, delay):
+    seekers = [traced("ann's", 100, skew=skew, delay=delay)]
+    assert sessions(seekers, [sighted("ann", 100.05), sighted("bob", 100.05 + skew)], now=120) == {}
+    assert sessions(seekers, [sighted("ann", 100.05)], now=120) == {"ann's": "ann"}
 
-    found = sessions(seekers, sightings, now=120)
 
-    assert all(key.startswith(session) for key, session in found.items())
-    assert skew or len(found) >= 20
+def test_a_request_that_was_never_traced_does_not_stand_in_the_way_of_a_prompt_export():
+    assert sessions([traced("t", 100)], [sighted("bob", 97), sighted("ann", 100.05)]) == {"t": "ann"}
+
+
+def browse(seed, skew):
+    """Three look-alike testers make 20 requests in one folder in 90 s. Whether each match is right."""
+    rng, clocks, taken, verdicts = random.Random(seed), Clocks(), {}, []
+    visits = sorted((rng.uniform(0, 90), rng.choice(["ann", "bob", "cy"])) for _ in range(20))
+    sightings = [sighted(tester, ended + rng.uniform(0.02, 0.15)) for ended, tester in visits]
+    waiting = {}
+    for ended, tester in visits:
+        waiting[f"{tester} {ended}"] = traced("", ended, skew=skew, delay=rng.uniform(0.01, 0.6)).request
+        seekers = [Seeker(key, clocks.corrected(request)) for key, request in waiting.items()]
+        so_far = [sighting for sighting in sightings if sighting.at < ended + 2]
+        for key, sighting in match(seekers, so_far, taken, ended + 2).found.items():
+            clocks.learn(waiting.pop(key), sighting)
+            taken[sighting.id] = key
+            verdicts.append(key.startswith(sighting.session))
+    return verdicts
+
+
+@pytest.mark.parametrize("skew", [0, 0.5, 2, 30, -0.5, -2, -5, -30])
+def test_among_look_alike_testers_no_trace_goes_to_the_wrong_one_and_most_to_the_right_one(skew):
+    verdicts = [verdict for seed in range(10) for verdict in browse(seed, skew)]
+    assert all(verdicts)
+    assert len(verdicts) >= 140
+
+
+def test_a_clock_is_corrected_once_three_matches_agree_and_no_longer_once_it_is_set():
+    clocks, behind, set_right = Clocks(), traced("t", 100, skew=-4).request, traced("t", 100).request
+    ends = []
+    for _ in range(3):
+        clocks.learn(behind, sighted("ann", 100.08))
+        ends.append(clocks.corrected(behind).end)
+    assert ends == pytest.approx([96, 96, 100])
+    assert clocks.corrected(set_right) == set_right
 
 
 def test_a_session_that_has_just_begun_takes_nothing_from_a_tab_that_sighted_the_request():

@@ -19,6 +19,7 @@ from tabmate.stores.unclaimed import WAIT_SECONDS, ServedRequest
 _EARLIEST, _LATEST = -0.25, 1.0  # a sighting that is on time, from the end of its request
 _JUST_BEFORE, _SAME_MOMENT = -0.02, 0.25
 _TOO_CLOSE_TO_TELL = 0.75
+_PROMPT_EXPORT_DELAY = 1.25
 _LONGEST_EXPORT_DELAY = 6.0  # an SDK holds spans back for 5
 _LONGEST_HOLD_UP = 60.0  # of an export that had to be sent again
 _LONGEST_RETRY = 16.0  # the extension sends a sighting again after 5 and 10 more
@@ -70,7 +71,13 @@ def match(seekers: Sequence[Seeker], sightings: Sequence[Sighting], taken: Mappi
     waiting = [seeker for seeker in seekers if possible[seeker.key]]
     found: dict[str, Sighting] = {}
     while True:
-        best = {seeker: _best(seeker, possible[seeker.key], taken, now) for seeker in waiting}
+        candidates = {seeker: _candidates(seeker, possible[seeker.key], taken, now) for seeker in waiting}
+        on_time = {one.sighting.id for own in candidates.values() for one in own if one.fit is Fit.ON_TIME}
+        explained = on_time | taken.keys()
+        best = {}
+        for seeker in waiting:
+            unexplained = [one for one in possible[seeker.key] if one.id not in explained]
+            best[seeker] = _with_rivals(seeker.request, _best(seeker, candidates[seeker]), unexplained)
         sure = [(seeker, tied[0]) for seeker, tied in best.items() if _sessions(tied) == 1]
         if not sure:
             return Matches(found, {seeker.key for seeker, tied in best.items() if tied})
@@ -82,6 +89,16 @@ def match(seekers: Sequence[Seeker], sightings: Sequence[Sighting], taken: Mappi
                 taken.setdefault(candidate.sighting.id, seeker.key)
                 found[seeker.key] = candidate.sighting
                 waiting.remove(seeker)
+
+
+def gap_to(request: ServedRequest, sighting: Sighting) -> float:
+    """A moment if the sighting is this request's, plus as much as the application's clock is behind."""
+    return sighting.at - (request.start if sighting.kind == "form" else request.end)
+
+
+def clocks_may_agree(request: ServedRequest) -> bool:
+    """Whether its export came when it would if the application had our clock."""
+    return _EARLIEST <= request.lag <= _LONGEST_EXPORT_DELAY
 
 
 def earliest_sighting(request: ServedRequest) -> float:
@@ -109,9 +126,31 @@ def _by_path_and_time(seekers: Sequence[Seeker], sightings: Sequence[Sighting]) 
     return possible
 
 
-def _best(seeker: Seeker, sightings: Sequence[Sighting], taken: Mapping[str, str], now: float) -> list[_Candidate]:
+def _candidates(
+    seeker: Seeker, sightings: Sequence[Sighting], taken: Mapping[str, str], now: float
+) -> list[_Candidate]:
+    return list(filter(None, (_candidate(seeker, one, taken.get(one.id), now) for one in sightings)))
+
+
+def _with_rivals(request: ServedRequest, tied: list[_Candidate], unexplained: Sequence[Sighting]) -> list[_Candidate]:
+    """A fit may be chance. If the clock is off, the true sighting is another, which no trace accounts for."""
+    if not tied or tied[0].fit is Fit.KNOWN:
+        return tied
+    best = tied[0]
+    is_prompt = best.fit <= Fit.SHARED and best.gap <= _SAME_MOMENT and request.lag <= _LATEST
+    longest_delay = _PROMPT_EXPORT_DELAY if is_prompt else _LONGEST_EXPORT_DELAY
+    rivals = [
+        _Candidate(best.fit, best.gap, one)
+        for one in unexplained
+        if one.kind != "start"
+        and -longest_delay <= gap_to(request, one) - request.lag <= _SAME_MOMENT
+        and _likeness(request, one) >= _likeness(request, best.sighting)
+    ]
+    return tied + rivals
+
+
+def _best(seeker: Seeker, candidates: Sequence[_Candidate]) -> list[_Candidate]:
     """The sightings that nothing tells apart, the likeliest first. A start has no path, so must fit better."""
-    candidates = list(filter(None, (_candidate(seeker, one, taken.get(one.id), now) for one in sightings)))
     starts = _tied(seeker, [one for one in candidates if one.sighting.kind == "start"])
     others = _tied(seeker, [one for one in candidates if one.sighting.kind != "start"])
     if not others or (_sessions(starts) == 1 and starts[0].fit < others[0].fit):
@@ -124,12 +163,8 @@ def _tied(seeker: Seeker, candidates: Sequence[_Candidate]) -> list[_Candidate]:
         return []
     best_fit = min(candidate.fit for candidate in candidates)
     tied = [candidate for candidate in candidates if candidate.fit == best_fit]
-
-    browser = seeker.request.browser
-    if browser.user_agent:
-        tied = [one for one in tied if one.sighting.browser.user_agent == browser.user_agent] or tied
-    if browser.address:
-        tied = [one for one in tied if one.sighting.browser.address == browser.address] or tied
+    most_alike = max(_likeness(seeker.request, one.sighting) for one in tied)
+    tied = [one for one in tied if _likeness(seeker.request, one.sighting) == most_alike]
     tied.sort(key=lambda one: one.gap)
     if best_fit is Fit.OTHER_CLOCK:  # there the nearest is no likelier than another
         return tied
@@ -138,10 +173,10 @@ def _tied(seeker: Seeker, candidates: Sequence[_Candidate]) -> list[_Candidate]:
 
 def _candidate(seeker: Seeker, sighting: Sighting, taken_by: str | None, now: float) -> _Candidate | None:
     request = seeker.request
-    gap = sighting.at - (request.start if sighting.kind == "form" else request.end)
+    gap = gap_to(request, sighting)
     if taken_by == seeker.key:
         return _Candidate(Fit.KNOWN, 0, sighting)
-    if _EARLIEST <= request.lag <= _LONGEST_EXPORT_DELAY:
+    if clocks_may_agree(request):
         fit = _fit_by_one_clock(request, sighting, gap, is_taken=bool(taken_by))
         distance = max(0, gap - request.lag) if fit is Fit.LEFT_OVER else abs(gap)
         # The trace of a request that had ended by then would have been in the same export.
@@ -161,8 +196,10 @@ def _fit_by_one_clock(request: ServedRequest, sighting: Sighting, gap: float, *,
     if is_taken:
         is_close = request.lag <= _LATEST and abs(gap) <= _SAME_MOMENT
         return Fit.SHARED if is_close and _is_same_browser(request, sighting) else None
-    if gap < _EARLIEST:
-        return None
+    if gap < _EARLIEST:  # the clock may be ahead, by as much as the export was delayed
+        longest_delay = _PROMPT_EXPORT_DELAY if request.lag <= _LATEST else _LONGEST_EXPORT_DELAY
+        fits = gap - request.lag >= -longest_delay and not _is_other_browser(request, sighting)
+        return Fit.LEFT_OVER if fits else None
     # A clock that is a few seconds behind looks like an exporter's delay, so then only a close fit is trusted.
     is_on_time = gap <= _LATEST if request.lag <= _LATEST else _JUST_BEFORE <= gap <= _SAME_MOMENT
     if is_on_time and not _is_other_browser(request, sighting):
@@ -189,6 +226,12 @@ def _left_over(request: ServedRequest, sighting: Sighting, after_export: float) 
     else:
         fits = after_export <= _LONGEST_RETRY
     return Fit.LEFT_OVER if fits else None
+
+
+def _likeness(request: ServedRequest, sighting: Sighting) -> tuple[bool, bool]:
+    """The user agent counts before the address."""
+    is_same_address = bool(request.browser.address) and request.browser.address == sighting.browser.address
+    return _is_same_browser(request, sighting), is_same_address
 
 
 def _is_same_browser(request: ServedRequest, sighting: Sighting) -> bool:

@@ -93,6 +93,7 @@ def _served_request(spans: list[Span], lags: Mapping[str, float]) -> ServedReque
         end=_end(span),
         lag=lags[span.service],
         browser=Browser.of(span.client_address, span.user_agent),
+        clock=digest(span.service),
     )
 
 

@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from redis.exceptions import RedisError
 
@@ -16,6 +16,7 @@ from tabmate.stores.sessions import Session, Sessions
 from tabmate.stores.sightings import Sighting, Sightings
 from tabmate.stores.traces.entries import Role
 from tabmate.stores.unclaimed import WAIT_SECONDS, UnclaimedTrace, UnclaimedTraces
+from tabmate_interactions.exports.clocks import Clocks
 from tabmate_interactions.exports.gathering import GatheredTrace
 from tabmate_interactions.exports.matching import Matches, Seeker, earliest_sighting, match
 
@@ -40,12 +41,13 @@ class Recipients:
     unclaimed: UnclaimedTraces
     late: LateDelivery
     exports: Exports
+    clocks: Clocks = field(default_factory=Clocks)
 
     async def find(self, traces: Sequence[GatheredTrace]) -> dict[str, Recipient]:
         """By the key of each trace."""
         # A `session.id` is as likely to be the application's own.
         named = await self.sessions.find_all({trace.session for trace in traces if trace.session})
-        matches = await self._match([Seeker(one.key, one.request, one.user) for one in traces if one.request])
+        matches = await self._match(traces)
         sighting_sessions = await self.sessions.find_all({one.session for one in matches.found.values()})
         otherwise = {user: await self._without_sighting(user) for user in {trace.user for trace in traces}}
 
@@ -90,7 +92,7 @@ class Recipients:
 
     async def _match_unclaimed(self) -> None:
         waiting = await self.unclaimed.waiting()
-        matches = await self._match([Seeker(one.key, one.request, one.user) for one in waiting if one.request])
+        matches = await self._match(waiting)
         by_session = defaultdict(list)
         for trace in waiting:
             if trace.key in matches.found:
@@ -101,14 +103,23 @@ class Recipients:
         found = [trace for traces in by_session.values() for trace in traces]
         await self.exports.count("session_found", traces_delivered_later=await self.unclaimed.remove(found))
 
-    async def _match(self, seekers: Sequence[Seeker]) -> Matches:
+    async def _match(self, traces: Iterable[GatheredTrace | UnclaimedTrace]) -> Matches:
+        requests, seekers = {}, []
+        for trace in traces:
+            request = trace.request
+            if request:
+                requests[trace.key] = request
+                seekers.append(Seeker(trace.key, self.clocks.corrected(request), trace.user))
         if not seekers:
             return Matches({}, set())
         sightings, taken = await self.sightings.since(min(earliest_sighting(seeker.request) for seeker in seekers))
         if not sightings:
             return Matches({}, set())
         matches = await asyncio.to_thread(match, seekers, sightings, taken, time.time())
-        await self.sightings.take({one: key for key, one in matches.found.items() if one.id not in taken})
+        newly_taken = {sighting: key for key, sighting in matches.found.items() if sighting.id not in taken}
+        await self.sightings.take(newly_taken)
+        for sighting, key in newly_taken.items():
+            self.clocks.learn(requests[key], sighting)
         return matches
 
     async def _without_sighting(self, user: str | None) -> Recipient:
