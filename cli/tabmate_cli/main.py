@@ -9,6 +9,7 @@ from tabmate.errors import SetupError, TabmateError
 from tabmate_cli.analyze import analyze
 from tabmate_cli.ask import ask
 from tabmate_cli.check.command import FilesThenCommand, check
+from tabmate_cli.compare.command import compare
 from tabmate_cli.doctor import doctor
 from tabmate_cli.init import init
 from tabmate_cli.serve import serve
@@ -19,7 +20,7 @@ from tabmate_cli.tracing.command import trace
 from tabmate_cli.up import up
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (up, ask, analyze, init, doctor, status):
+for command in (up, ask, analyze, compare, init, doctor, status):
     app.command()(command)
 # What follows the first word of the app's command is the app's, with or without `--`.
 app.command(context_settings={"allow_interspersed_args": False})(trace)

@@ -1,0 +1,1 @@
+"""`tabmate compare`: what got slower between two recordings, and where."""
