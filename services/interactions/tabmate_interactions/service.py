@@ -43,6 +43,7 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
 
     async def gather(job: GatherSpans, run: Run) -> int:
         """Returns how many spans were rejected."""
+        await delivery.let_catch_up()
         data = await run.payload()
         work = partial(wrap_export, data, job.protobuf, job.users, job.received_at)
         parcels, left_over = await offload.run(work, small=is_small(data))
