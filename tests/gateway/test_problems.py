@@ -166,3 +166,20 @@ async def test_sessions_are_listed_newest_first_with_a_title_and_keep_what_they_
         (older.session, "Why is the list slow?", 1),
     ]
     assert [notice["content"] for notice in (await client.get(f"/sessions/{older.session}")).json["notices"]] == [told]
+
+
+async def test_a_trace_that_a_maintainer_uploads_and_the_app_exports_counts_once_in_either_order(team, redis, keys):
+    app, _, _, lead = team
+    tab = await Tab.open(lead)
+    exported_first, uploaded_first, only_uploaded = (page(status=500) for _ in range(3))
+
+    await tab.send(uploaded_first)
+    await export(app, exported_first, uploaded_first)
+    await analysed(redis, keys)
+    await tab.send(exported_first)
+    await tab.send(only_uploaded)
+
+    [problem], [route] = await problems(lead), (await lead.get("/routes")).json["routes"]
+    assert (problem["count"], sum(problem["trend"]), route["count"], route["errors"]) == (3, 3, 3, 3)
+    assert len(await traces(lead)) == 3
+    assert len((await lead.get(f"/problems/{problem['id']}")).json["examples"]) == 3

@@ -10,7 +10,7 @@ from tabmate.recorder import lifecycle
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.problems import Example, Problem, ProblemStore
 from tabmate.stores.problems.store import KEPT_SECONDS, PROBLEMS_PER_SCOPE
-from tabmate.stores.routes import DURATIONS_KEPT, ROUTES_PER_SCOPE, TIMINGS_KEPT, RouteFigures, RouteStore
+from tabmate.stores.routes import ROUTES_PER_SCOPE, TIMINGS_KEPT, RouteFigures, RouteStore
 from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, Timing
 from tabmate.stores.traces.report import Finding
 from tabmate.stores.traces.store import Hold
@@ -85,8 +85,7 @@ class Tally:
             return
         self._counted.remove((trace_id, problem_id))
         self._uncounted.append((trace_id, problem_id))
-        problem.lost_ms -= problem.lost_ms / problem.count
-        problem.count -= 1
+        problem.uncount(problem.last_seen.timestamp())
         self._changed.add(problem_id)
         if not problem.count:
             self._on_route[problem.route_key].remove(problem)
@@ -136,11 +135,7 @@ class Tally:
         entry, route = trace.entry, trace.entry.route_key
         if route not in self._figures:
             self._figures[route] = RouteFigures(service=entry.service, route=entry.route)
-        figures = self._figures[route]
-        figures.count += 1
-        figures.errors += entry.failed
-        figures.durations_ms.append(entry.request_ms)
-        del figures.durations_ms[:-DURATIONS_KEPT]
+        self._figures[route].add(entry)
         latest = [trace.timing] if trace.timing else []
         self._timings[route] = [*latest, *self._timings.get(route, ())][:TIMINGS_KEPT]
         self._routes_changed.add(route)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any, Literal
 
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
@@ -10,6 +11,7 @@ from tabmate.stores.keys import Keys
 
 Mark = tuple[str, str]
 """A trace's id, with the problem that it was counted into, or with "" for its route."""
+Sort = Literal["routes", "problems"]
 
 MARKS_PER_SCOPE = 50_000  # of each sort, so that a flood of healthy traces pushes out no problem's marks
 _KEPT_SECONDS = 30 * 24 * 3600
@@ -32,6 +34,14 @@ class CountedTraces:
             if at
         }
 
+    async def in_both(self, scopes: Sequence[str], sort: Sort) -> dict[Mark, float]:
+        """What a viewer of two scopes would see twice, and when the second counted it: an upload that was exported."""
+        if len(scopes) == 1:
+            return {}
+        first, second = (self._key(scope, sort) for scope in scopes)
+        members: Any = await self._redis.zinter({first: 0, second: 1}, withscores=True)
+        return {_mark(member): at for member, at in members}
+
     def save(self, pipe: Pipeline, scope: str, added: Sequence[Mark], removed: Sequence[Mark]) -> None:
         for key, group in self._by_key(scope, removed).items():
             pipe.zrem(key, *map(_member, group))
@@ -42,11 +52,19 @@ class CountedTraces:
 
     def _by_key(self, scope: str, marks: Sequence[Mark]) -> dict[str, list[Mark]]:
         groups = {
-            self._keys.scope(scope, "counted:routes"): [mark for mark in marks if not mark[1]],
-            self._keys.scope(scope, "counted:problems"): [mark for mark in marks if mark[1]],
+            self._key(scope, "routes"): [mark for mark in marks if not mark[1]],
+            self._key(scope, "problems"): [mark for mark in marks if mark[1]],
         }
         return {key: group for key, group in groups.items() if group}
+
+    def _key(self, scope: str, sort: Sort) -> str:
+        return self._keys.scope(scope, f"counted:{sort}")
 
 
 def _member(mark: Mark) -> str:
     return " ".join(mark)
+
+
+def _mark(member: bytes) -> Mark:
+    trace_id, _, problem_id = member.decode().partition(" ")
+    return trace_id, problem_id

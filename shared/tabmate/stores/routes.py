@@ -10,13 +10,14 @@ from pydantic import BaseModel, TypeAdapter
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
+from tabmate.stores.counted import CountedTraces
 from tabmate.stores.keys import Keys
 from tabmate.stores.scopes import Viewer
-from tabmate.stores.traces.entries import Timing
+from tabmate.stores.traces.entries import Timing, TraceEntry
 
 ROUTES_PER_SCOPE = 500
-DURATIONS_KEPT = 500
 TIMINGS_KEPT = 10
+_DURATIONS_KEPT = 500
 _ROUTES_COMPARED = 100
 _KEPT_SECONDS = 30 * 24 * 3600
 _TIMINGS = TypeAdapter(list[Timing])
@@ -29,6 +30,16 @@ class RouteFigures(BaseModel):
     count: int = 0
     errors: int = 0
     durations_ms: list[float] = []  # the latest, oldest first
+    uploads: list[tuple[str, bool]] = []  # the latest ids, and whether each failed: they may have been exported too
+
+    def add(self, trace: TraceEntry) -> None:
+        self.count += 1
+        self.errors += trace.failed
+        self.durations_ms.append(trace.request_ms)
+        del self.durations_ms[:-_DURATIONS_KEPT]
+        if trace.origin == "upload":
+            self.uploads.append((trace.id, trace.failed))
+            del self.uploads[:-_DURATIONS_KEPT]
 
     def percentile(self, share: float) -> float:
         """By the nearest rank, so always a time that a request really took."""
@@ -41,9 +52,11 @@ class RouteStore:
 
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis, self._keys = redis, keys
+        self._counted = CountedTraces(redis, keys)
 
     async def visible(self, viewer: Viewer) -> list[RouteFigures]:
         """The busiest first."""
+        in_both = await self._counted.in_both(viewer.scopes, "routes")
         merged: dict[bytes, RouteFigures] = {}
         for scope in viewer.scopes:
             stored: Any = await self._redis.hgetall(self._figures(scope))
@@ -51,8 +64,9 @@ class RouteStore:
                 figures = RouteFigures.model_validate_json(text)
                 total = merged.setdefault(route_key, figures)
                 if total is not figures:
-                    total.count += figures.count
-                    total.errors += figures.errors
+                    repeated = [failed for id, failed in figures.uploads if (id, "") in in_both]
+                    total.count += figures.count - len(repeated)
+                    total.errors += figures.errors - sum(repeated)
                     total.durations_ms += figures.durations_ms
         return sorted(merged.values(), key=lambda figures: (-figures.count, figures.service, figures.route))
 

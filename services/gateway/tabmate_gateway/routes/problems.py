@@ -68,9 +68,9 @@ async def read_bug_report(id: str, request: Request, gateway: Gateway, caller: P
 
 
 async def examples_of(problem: Problem, viewer: Viewer, gateway: State) -> list[ListedTrace]:
-    """Newest first."""
+    """Newest first, and each once: a trace may have been uploaded as well as exported."""
     stored = await gateway.traces.among(viewer.scopes, [example.record for example in problem.examples])
-    return [trace for trace in stored if problem.id in trace.entry.problems]
+    return list({trace.entry.id: trace for trace in stored if problem.id in trace.entry.problems}.values())
 
 
 def searchable(problem: Problem) -> str:

@@ -83,6 +83,13 @@ class Problem(BaseModel):
         self.by_hour = _with_one_more(self.by_hour, int(now.timestamp() // _HOUR), TREND_HOURS)
         self.by_day = _with_one_more(self.by_day, int(now.timestamp() // _DAY), TREND_DAYS)
 
+    def uncount(self, counted_at: float) -> None:
+        """Take back one trace, which is taken to have cost as much as the others."""
+        self.lost_ms -= self.lost_ms / self.count
+        self.count -= 1
+        self.by_hour = dict(Counter(self.by_hour) - Counter([int(counted_at // _HOUR)]))
+        self.by_day = dict(Counter(self.by_day) - Counter([int(counted_at // _DAY)]))
+
     def hourly_counts(self, now: datetime) -> list[int]:
         return _series(self.by_hour, int(now.timestamp() // _HOUR), TREND_HOURS)
 
@@ -98,7 +105,7 @@ class Problem(BaseModel):
         self._add_to_history(StatusChange(at=now, event="reopened"))
 
     def merged_with(self, other: Self) -> Self:
-        """One problem from two scopes that share no trace. The one that saw it last says how it stands."""
+        """One problem from two scopes. The one that saw it last says how it stands."""
         earlier, later = sorted((self, other), key=lambda problem: problem.last_seen)
         totals = {
             "first_seen": min(self.first_seen, other.first_seen),

@@ -11,6 +11,7 @@ from redis.asyncio.client import Pipeline
 
 from tabmate.errors import Forbidden, NotFound
 from tabmate.runtime.users import LOCAL_USER
+from tabmate.stores.counted import CountedTraces
 from tabmate.stores.keys import Keys
 from tabmate.stores.problems.problem import Problem
 from tabmate.stores.scopes import TEAM, Viewer
@@ -24,6 +25,7 @@ _MUTES_PER_SCOPE = 5000
 class ProblemStore:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis, self._keys = redis, keys
+        self._counted = CountedTraces(redis, keys)
 
     # For readers
 
@@ -129,6 +131,9 @@ class ProblemStore:
         for scope in viewer.scopes:
             for id, problem in (await self.load(scope, ids)).items():
                 merged[id] = merged[id].merged_with(problem) if id in merged else problem
+        for (_, id), counted_at in (await self._counted.in_both(viewer.scopes, "problems")).items():
+            if id in merged and merged[id].count > 1:
+                merged[id].uncount(counted_at)
         if viewer.user != LOCAL_USER and not viewer.is_maintainer:
             for id, of_team in (await self.load(TEAM, merged)).items():
                 _take_over_fix(merged[id], of_team)
