@@ -2,12 +2,10 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 
 from redis.asyncio import Redis
 
 from tabmate.agent_folder.folder import load_agent_folder
-from tabmate.bus.run import Run
 from tabmate.bus.worker import Worker
 from tabmate.jobs.traces import GatherSpans, RecordInteraction
 from tabmate.recorder import LateDelivery, Recorder
@@ -21,9 +19,8 @@ from tabmate.stores.sightings import Sightings
 from tabmate.stores.unclaimed import UnclaimedTraces
 from tabmate_interactions.exports.delivery import Delivery
 from tabmate_interactions.exports.gathering import Gathering, GatheringLimits
-from tabmate_interactions.exports.parcels import wrap_export
+from tabmate_interactions.exports.intake import Intake
 from tabmate_interactions.exports.recipients import Recipients
-from tabmate_interactions.formats import is_small
 from tabmate_interactions.offload import Offload
 from tabmate_interactions.uploads import Uploads
 
@@ -41,19 +38,8 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
     )
     delivery = Delivery(thresholds, offload, gathering, recipients, recorder, routes, exports)
 
-    async def gather(job: GatherSpans, run: Run) -> int:
-        """Returns how many spans were rejected."""
-        await delivery.let_catch_up()
-        data = await run.payload()
-        work = partial(wrap_export, data, job.protobuf, job.users, job.received_at)
-        parcels, left_over = await offload.run(work, small=is_small(data))
-        turned_away = await gathering.add(job.user, parcels)
-        await exports.count("too_many_traces", spans_dropped=left_over)
-        await exports.count("too_many_spans", spans_dropped=turned_away)
-        return left_over + turned_away
-
     worker = Worker(redis, keys, "interactions", settings.worker_capacity or _CAPACITY)
     worker.handle(RecordInteraction, Uploads(thresholds, offload, recorder, sessions, routes, exports).record)
-    worker.handle(GatherSpans, gather)
+    worker.handle(GatherSpans, Intake(offload, gathering, exports).gather)
     async with running(delivery.keep_delivering(), recipients.keep_matching()):
         yield worker

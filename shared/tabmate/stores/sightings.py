@@ -3,6 +3,7 @@
 import ipaddress
 import time
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal, Self
 from urllib.parse import unquote
 
@@ -140,6 +141,7 @@ def _bound(pipe: Pipeline, key: str) -> None:
     pipe.expire(key, KEPT_SECONDS)
 
 
+@lru_cache(maxsize=256)
 def _plain_address(written: str) -> str:
     """One browser may reach the app at `::1` and Tabmate at `127.0.0.1`."""
     try:

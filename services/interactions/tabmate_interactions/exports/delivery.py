@@ -1,7 +1,6 @@
 """From gathered traces that have gone quiet to the team's list and the right sidebar."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -29,8 +28,6 @@ from tabmate_interactions.spans import digest
 log = structlog.get_logger()
 
 _IDLE_SECONDS = 0.2
-_TOLERATED_LAG_SECONDS = 1
-_LONGEST_WAIT_SECONDS = 4  # an SDK gives an export 10
 _CLAIMS_AT_ONCE = 3
 _SMALL_SPANS = 10_000
 _MOST_ATTEMPTS = 15  # five minutes of them
@@ -60,16 +57,8 @@ class Delivery:
             while await room.acquire():
                 task = group.create_task(self._deliver_claim(await self._next_claim()))
                 task.add_done_callback(lambda _: room.release())
-                if not await self._is_behind(_IDLE_SECONDS):
+                if not await self._is_behind():
                     await asyncio.sleep(_IDLE_SECONDS)  # a batch of many costs little more than a batch of one
-
-    async def let_catch_up(self) -> None:
-        """Reading exports is quicker than analysing them, so in a flood it has to give way. Exporters wait."""
-        give_up = time.monotonic() + _LONGEST_WAIT_SECONDS
-        while time.monotonic() < give_up:
-            if not await self._is_behind(_TOLERATED_LAG_SECONDS):
-                return
-            await asyncio.sleep(_IDLE_SECONDS)
 
     async def _next_claim(self) -> Claim:
         while True:
@@ -79,9 +68,9 @@ class Delivery:
                     return claim
             await asyncio.sleep(_IDLE_SECONDS)
 
-    async def _is_behind(self, seconds: float) -> bool:
+    async def _is_behind(self) -> bool:
         try:
-            return await self.exports.lag_seconds() > seconds
+            return await self.exports.lag_seconds() > _IDLE_SECONDS
         except RedisError:
             return False
 

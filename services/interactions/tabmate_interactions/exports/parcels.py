@@ -78,7 +78,13 @@ def _wrap(spans: list[Span], users: Users, lags: Mapping[str, float]) -> Parcel:
     )
     for span in spans:
         span.user = span.session = span.client_address = span.user_agent = ""  # these say who somebody is
-    return Parcel(label, zlib.compress(encode(spans), level=1))
+    return Parcel(label, _compress(encode(spans)))
+
+
+def _compress(lines: bytes) -> bytes:
+    """With small tables. Setting up the usual ones takes five times as long as compressing ten spans."""
+    compressor = zlib.compressobj(level=1, wbits=13, memLevel=5)
+    return compressor.compress(lines) + compressor.flush()
 
 
 def _served_request(spans: list[Span], lags: Mapping[str, float]) -> ServedRequest | None:

@@ -1,6 +1,7 @@
 """Stack traces of Python, Node, Java, .NET, Ruby and PHP: their frames stay, and the text between them is masked."""
 
 import re
+from functools import lru_cache
 from itertools import groupby
 
 from tabmate_interactions.masking.text import mask_message, mask_text
@@ -51,7 +52,11 @@ def mask_stack(stack: str) -> str:
 
 
 def _match(line: str) -> re.Match[str] | None:
-    line = line.strip(" \t|")[:_MAX_FRAME]  # Python draws bars beside a group of exceptions
+    return _match_frame(line.strip(" \t|")[:_MAX_FRAME])  # Python draws bars beside a group of exceptions
+
+
+@lru_cache(maxsize=4096)  # stacks whose messages differ still pass through the same frames
+def _match_frame(line: str) -> re.Match[str] | None:
     return next(filter(None, (frame.fullmatch(line) for frame in _FRAMES)), None)
 
 
@@ -65,6 +70,7 @@ def _mask_frame(line: str) -> str:
     return "  " + _mask_path(match.string[: match.start(last)]) + message
 
 
+@lru_cache(maxsize=4096)
 def _mask_path(frame: str) -> str:
     # In `tokens.js:12:5` the numbers would pass for a secret's value.
     return "".join(part if part.startswith(":") else mask_text(part) for part in re.split(r"(:\d+\b)", frame))
