@@ -39,7 +39,7 @@ async def test_a_child_is_asked_to_stop_before_it_is_killed():
     async with Supervisor() as supervisor:
         process = await supervisor.start(shell("trap 'exit 7' TERM; touch ready; sleep 600 & wait"))
         await eventually(Path("ready").exists)
-        await supervisor.stop(["child"], patience=30)
+        await supervisor.stop(["child"], timeout=30)
         assert process.returncode == 7
 
 
@@ -48,7 +48,7 @@ async def test_a_child_that_will_not_stop_is_killed_with_its_own_children():
         await supervisor.start(shell(STUBBORN))
         await eventually(Path("pids").exists)
         processes = stubborn_processes()
-        await supervisor.stop(["child"], patience=0.1)
+        await supervisor.stop(["child"], timeout=0.1)
         assert living(processes) == processes
     await eventually(lambda: not living(processes))
 

@@ -62,7 +62,7 @@ async def test_an_answer_id_cannot_name_another_key(copilot):
 async def test_unknown_routes_and_methods_are_sentences_too(copilot):
     client = await copilot("gateway")
     assert refusal(await client.get("/nowhere")) == (404, "There is nothing at this address.")
-    assert refusal(await client.get("/sessions"))[0] == 405
+    assert refusal(await client.get("/sessions/any/questions"))[0] == 405
 
 
 @pytest.mark.parametrize("body", [{"locales": []}, {}, b"", b'\xef\xbb\xbf{"locales": []}'])

@@ -84,7 +84,7 @@ async def test_a_spent_budget_refuses_until_midnight_utc_and_costs_no_request(re
 async def test_every_count_is_under_the_copilots_prefix_and_expires(redis, keys):
     await Limits(Settings(rate_limit="5/minute"), redis, keys).admit("ana")
     await record_usage(redis, keys, "ana", 5)
-    assert [await redis.ttl(key) > 0 for key in await redis.keys(f"{keys.prefix}:*")] == [True, True]
+    assert [await redis.ttl(key) > 0 for key in await redis.keys(f"{keys.prefix}:*")] == [True] * 3
 
 
 @pytest.mark.parametrize("written", ["2/minute", "2/Minute", "2 per minute", "2 / 10 minutes", "2/day"])

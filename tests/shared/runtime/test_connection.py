@@ -132,7 +132,7 @@ async def test_a_client_follows_a_sentinel_failover(start_redis, tmp_path, schem
         certificate=certificate,
         sentinel=True,
     )
-    options = "sentinel_password=watcher" + (f"&ssl_ca_certs={certificate}" if certificate else "")
+    options = "sentinel_password=watcher&max_connections=8" + (f"&ssl_ca_certs={certificate}" if certificate else "")
     dead_sentinel = free_port()
     url = f"{scheme}://:{IN_URL}@127.0.0.1:{dead_sentinel},127.0.0.1:{sentinel.port}/copilot/2?{options}"
 

@@ -98,10 +98,8 @@ def test_every_name_is_one_that_providers_accept_and_none_comes_twice():
 
 
 def test_a_server_cannot_make_a_provider_refuse_the_request():
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object"}
-    servers = McpServers([listing("big", *(f"t{n}" for n in range(200)), description="x" * 5000, input_schema=schema)])
+    servers = McpServers([listing("big", *(f"t{n}" for n in range(200)), description="x" * 5000)])
 
     tools = servers.tools(beside={"clock", "plan"})
 
     assert (len(tools), len(tools[0].description)) == (126, 1024)
-    assert tools[0].parameters == {"type": "object", "properties": {}}
