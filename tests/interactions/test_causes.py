@@ -193,3 +193,14 @@ def test_a_refused_connection_is_told_as_the_call_that_needed_it():
     [once] = analysed(request(9, refused(1), error="", tags=FAILED)).findings
     assert (once.kind, once.subject) == ("error", "GET http://a/b")
     assert kinds(analysed(request(710, *map(refused, (1, 100, 300, 700)), error="", tags=FAILED))) == ["retries"]
+
+
+def test_queries_at_once_that_two_spans_each_record_are_counted_once():
+    def recorded_by(name, start, ms):
+        return span(name, start, ms, kind="client", tags={"db.statement": "SELECT a FROM t WHERE id = ?"})
+
+    calls = []
+    for start in range(0, 600, 100):
+        calls += [recorded_by("orm", start + 0.1, 80), recorded_by("driver", start + 1.2, 60)]
+        calls += [recorded_by("orm", start + 10.3, 80), recorded_by("driver", start + 11.4, 5)]
+    assert [finding.count for finding in analysed(request(600, *calls)).findings] == [12]

@@ -1,7 +1,7 @@
 """One call to another process, however many spans record it."""
 
+from bisect import bisect_left, insort
 from collections import defaultdict, deque
-from itertools import islice
 from operator import attrgetter
 
 from msgspec import Struct
@@ -153,14 +153,16 @@ def _target(call: Call) -> str:
 
 def _pair(outers: list[Call], inners: list[Call]) -> list[Call]:
     """Give each inner call to the first outer one to end that is around it, and return those that were given."""
-    free = deque(sorted(outers, key=attrgetter("end")))
+    not_begun = deque(sorted(outers, key=attrgetter("start")))
+    begun: list[Call] = []  # by end
     paired = []
-    for inner in sorted(inners, key=attrgetter("end")):
-        while free and free[0].end < inner.end - MILLISECOND:
-            free.popleft()
-        for outer in islice(free, _TWINS_SEARCHED):
+    for inner in inners:
+        while not_begun and not_begun[0].start <= inner.start:
+            insort(begun, not_begun.popleft(), key=attrgetter("end"))
+        first = bisect_left(begun, inner.end - MILLISECOND, key=attrgetter("end"))
+        for position, outer in enumerate(begun[first : first + _TWINS_SEARCHED], first):
             if _is_around(outer, inner):
-                free.remove(outer)
+                del begun[position]
                 outer.others += inner.nodes
                 if _lacks_the_statement(outer, inner):
                     outer.span, outer.action = inner.span, inner.action
@@ -170,8 +172,6 @@ def _pair(outers: list[Call], inners: list[Call]) -> list[Call]:
 
 
 def _is_around(outer: Call, inner: Call) -> bool:
-    if inner.start < outer.start:
-        return False
     # Some SDKs round starts to the millisecond and keep durations exact.
     is_rounded = (inner.start - outer.start) % MILLISECOND == 0 and inner.duration <= outer.duration
     return inner.end <= outer.end or (is_rounded and inner.end < outer.end + MILLISECOND)
