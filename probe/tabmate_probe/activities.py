@@ -5,10 +5,11 @@ A context variable cannot be read from another thread, so this is how the sample
 
 from __future__ import annotations
 
+import asyncio
 import sys
 import threading
-import time
 from collections.abc import Iterator, Mapping
+from time import monotonic
 from types import FrameType
 from typing import Any
 
@@ -32,12 +33,12 @@ class Worker:
     def is_awaiting(self) -> bool:
         return self.task is not None and not getattr(self.task.get_coro(), "cr_running", False)
 
-    def awaiting_frames(self) -> list[FrameType]:
+    def awaiting_frames(self) -> list[tuple[FrameType, int]]:
         """Innermost first. The frames of a suspended task are linked by what each awaits, and not by `f_back`."""
         frames = []
         awaited = self.task.get_coro()
         while getattr(awaited, "cr_frame", None) is not None:
-            frames.append(awaited.cr_frame)
+            frames.append((awaited.cr_frame, awaited.cr_frame.f_lineno))
             awaited = awaited.cr_await
         return frames[::-1]
 
@@ -51,7 +52,7 @@ class Activity:
         self.span = span
         self.project = project
         self.outside = outside  # the app's frames that only started the server, or sent the request from a test
-        self.started = time.monotonic()
+        self.started = monotonic()
         self.workers = [Worker(current_task())]
         self.children: set[int] = set()  # the ids of those that are open
         self.samples: dict[Site, float] = {}  # seconds
@@ -89,10 +90,9 @@ def current_activity() -> Activity | None:
 
 
 def current_task() -> Any:
-    asyncio = sys.modules.get("asyncio")
     # The public `get_running_loop` raises in every thread that has no loop, which costs more than the rest of this.
-    loop = asyncio and asyncio._get_running_loop()
-    return asyncio.current_task(loop) if asyncio and loop else None
+    loop = asyncio._get_running_loop()
+    return asyncio.current_task(loop) if loop else None
 
 
 def current_greenlet() -> Any:

@@ -1,5 +1,6 @@
 """Following a request's work into thread pools and other tasks, where no span starts to say whose it is."""
 
+import asyncio
 import functools
 import importlib
 import sys
@@ -19,6 +20,19 @@ def follow_thread_pools() -> None:
         return submit(pool, _followed(function), *args, **kwargs)
 
     ThreadPoolExecutor.submit = submit_followed  # type: ignore[method-assign, assignment]
+
+
+def follow_new_loops() -> None:
+    """Those that are made for one request, as for an async view under WSGI."""
+    initialise = asyncio.BaseEventLoop.__init__
+
+    @functools.wraps(initialise)
+    def initialise_followed(loop: asyncio.BaseEventLoop) -> None:
+        initialise(loop)
+        if current_activity():
+            loop.set_task_factory(_create_task)
+
+    asyncio.BaseEventLoop.__init__ = initialise_followed  # type: ignore[method-assign, assignment]
 
 
 def follow_tasks(loop: Any) -> None:
@@ -60,8 +74,6 @@ def _followed(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _create_task(loop: Any, coroutine: Any, **options: Any) -> Any:
-    import asyncio
-
     # uvloop passes options that this Python's tasks may not know, set to None.
     task = asyncio.Task(coroutine, loop=loop, **{name: value for name, value in options.items() if value is not None})
     activity = current_activity()

@@ -118,6 +118,7 @@ def _span_starter() -> FrameType:
 @functools.cache
 def _patch_process() -> None:
     handoffs.follow_thread_pools()
+    handoffs.follow_new_loops()
     _locate_exceptions()
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_sampler.reset)
@@ -132,17 +133,10 @@ def _locate_exceptions() -> None:
     def record_located(span: Span, exception: BaseException, attributes: Any = None, *args: Any, **kwargs: Any) -> None:
         with faults.contained("find an exception's line of code"):
             activity = open_activities.get(span.context.span_id)
-            site = activity and _raised_at(exception, activity.project)
+            stack = list(traceback.walk_tb(exception.__traceback__))
+            site = activity and activity.project.first_site(reversed(stack))
             if site:
                 attributes = {**site.attributes(), **(attributes or {})}
         record(span, exception, attributes, *args, **kwargs)
 
     Span.record_exception = record_located  # type: ignore[method-assign, assignment]
-
-
-def _raised_at(exception: BaseException, project: Project) -> Site | None:
-    for frame, line in reversed(list(traceback.walk_tb(exception.__traceback__))):
-        site = project.site_of(frame, line)
-        if site:
-            return site
-    return None

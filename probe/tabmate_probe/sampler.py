@@ -7,8 +7,8 @@ since a span that has ended takes no more attributes.
 import json
 import sys
 import threading
-import time
 from collections import defaultdict
+from time import monotonic, sleep  # taken now, since the app's tests may replace them and count the calls
 
 from tabmate_probe.activities import Activity, open_activities
 from tabmate_probe.faults import contained
@@ -52,10 +52,10 @@ class Sampler:
 
     def _sample_until_idle(self) -> None:
         idle_ticks = 0
-        previous = time.monotonic()
+        previous = monotonic()
         while idle_ticks < _IDLE_TICKS:
-            time.sleep(_INTERVAL)
-            now = time.monotonic()
+            sleep(_INTERVAL)
+            now = monotonic()
             idle_ticks = 0 if open_activities else idle_ticks + 1
             with contained("sample the stacks"):
                 _sample(previous, now)

@@ -1,15 +1,17 @@
 """Which frames are the app's own, and the place in its code or templates that each stands for.
 
-The only local variable that is ever read is the node that Django is rendering, for its file and line.
+The only local variables that are ever read are the template node or serializer that Django is rendering, for its place.
 """
 
 import sys
 import sysconfig
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from enum import Enum
 from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
+
+from tabmate_probe.definitions import class_place, function_name
 
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages", "__pypackages__"}
 _MAX_FILES = 20_000  # code that is compiled at run time can bring a new name each time
@@ -30,6 +32,17 @@ class Site(NamedTuple):
 class _Source(Enum):
     OWN = 1
     DJANGO_TEMPLATE_ENGINE = 2
+    SERIALIZER = 3  # Django REST framework's, which can serve a whole request with no line of the app's running
+    NEXT_HANDLER = 4  # what middleware calls to pass a request on, so the middleware is not to blame for what follows
+
+
+_FRAMEWORK_FILES = {
+    "/django/template/base.py": _Source.DJANGO_TEMPLATE_ENGINE,
+    "/rest_framework/serializers.py": _Source.SERIALIZER,
+    "/django/core/handlers/exception.py": _Source.NEXT_HANDLER,
+    "/starlette/middleware/base.py": _Source.NEXT_HANDLER,
+    "/starlette/middleware/exceptions.py": _Source.NEXT_HANDLER,
+}
 
 
 class Project:
@@ -42,44 +55,43 @@ class Project:
         self._sources: dict[str, _Source | None] = {}
 
     def site_above(self, frame: FrameType | None, outside: Container[FrameType]) -> Site | None:
-        """The app's nearest line, from `frame` up to the first frame that is `outside` the request."""
-        sources = self._sources
-        while frame is not None:
-            # This runs for every frame of every query, so a library's frame costs one look-up and no call.
-            if sources.get(frame.f_code.co_filename, True):
-                if frame in outside:
-                    return None
-                site = self.site_of(frame, frame.f_lineno)
+        """The app's nearest line, from `frame` up."""
+        return self.first_site(self._known_frames(frame), outside)
+
+    def first_site(self, stack: Iterable[tuple[FrameType, int]], outside: Container[FrameType] = ()) -> Site | None:
+        """`stack` has each frame with its line, innermost first. It is read up to one that is `outside` the request."""
+        serializers = []
+        for frame, line in stack:
+            source = self._source(frame.f_code.co_filename)
+            if source is _Source.NEXT_HANDLER or frame in outside:
+                break
+            if source is _Source.OWN and line:
+                return self._own_site(frame, line)
+            if source is _Source.DJANGO_TEMPLATE_ENGINE and frame.f_code.co_name == "render_annotated":
+                site = self._django_site(frame)
                 if site:
                     return site
-            frame = frame.f_back
-        return None
-
-    def first_site(self, frames: Iterable[FrameType], outside: Container[FrameType]) -> Site | None:
-        sites = (self.site_of(frame, frame.f_lineno) for frame in frames if frame not in outside)
-        return next(filter(None, sites), None)
+            elif source is _Source.SERIALIZER and frame.f_code.co_name == "to_representation":
+                serializers.append(frame)
+        return next(filter(None, map(self._serializer_site, serializers)), None)
 
     def own_frames(self, frame: FrameType | None) -> set[FrameType]:
-        frames = set()
-        while frame is not None:
-            filename = frame.f_code.co_filename
-            if self._sources.get(filename, True) and self._source(filename):
-                frames.add(frame)
-            frame = frame.f_back
-        return frames
+        return {known for known, _ in self._known_frames(frame) if self._source(known.f_code.co_filename)}
 
-    def site_of(self, frame: FrameType, line: int | None) -> Site | None:
-        code = frame.f_code
-        source = self._source(code.co_filename)
-        if source is None or line is None:
-            return None
-        if source is _Source.DJANGO_TEMPLATE_ENGINE:
-            return self._django_site(frame) if code.co_name == "render_annotated" else None
-        path = self._own_path(code.co_filename)
+    def _known_frames(self, frame: FrameType | None) -> Iterator[tuple[FrameType, int]]:
+        """This runs for every frame of every query, so a library's frame costs one look-up and no call."""
+        sources = self._sources
+        while frame is not None:
+            if sources.get(frame.f_code.co_filename, True):
+                yield frame, frame.f_lineno
+            frame = frame.f_back
+
+    def _own_site(self, frame: FrameType, line: int) -> Site:
+        path = self._own_path(frame.f_code.co_filename)
         jinja_template = frame.f_globals.get("__jinja_template__")
         if jinja_template is not None:
             return Site(path, jinja_template.get_corresponding_lineno(line), "")
-        return Site(path, line, _function_name(frame))
+        return Site(path, line, function_name(frame))
 
     def _django_site(self, frame: FrameType) -> Site | None:
         node = frame.f_locals.get("self")
@@ -90,13 +102,20 @@ class Project:
         path = self._own_path(str(origin.name))
         return Site(path, token.lineno, "") if path else None
 
+    def _serializer_site(self, frame: FrameType) -> Site | None:
+        """The serializer's class, named with the field that it is reading."""
+        serializer: type = type(frame.f_locals.get("self"))
+        field = getattr(frame.f_locals.get("field"), "field_name", None)
+        place = class_place(serializer) if field else None
+        path = place and self._own_path(place.file)
+        return Site(path, place.line, f"{serializer.__name__}.{field}") if place and path else None
+
     def _source(self, filename: str) -> _Source | None:
         if filename in self._sources:
             return self._sources[filename]
-        source = None
-        if Path(filename).parts[-3:] == ("django", "template", "base.py"):
-            source = _Source.DJANGO_TEMPLATE_ENGINE
-        elif self._own_path(filename):
+        path = Path(filename).as_posix()
+        source = next((source for ending, source in _FRAMEWORK_FILES.items() if path.endswith(ending)), None)
+        if source is None and self._own_path(filename):
             source = _Source.OWN
         self._sources[filename] = source
         return source
@@ -123,18 +142,3 @@ class Project:
             if file.is_relative_to(base):
                 return file.relative_to(base).as_posix()
         return file.name
-
-
-def _function_name(frame: FrameType) -> str:
-    """As in `Order.total`. A comprehension or a lambda goes by the function that holds it."""
-    code = frame.f_code
-    name: str = getattr(code, "co_qualname", code.co_name)  # new in Python 3.11
-    if "<" not in name:
-        return name
-    named = [part for part in name.split(".<locals>.") if not part.startswith("<")]
-    if named:
-        return named[-1]
-    caller = frame.f_back
-    if name != "<module>" and caller and caller.f_code.co_filename == code.co_filename:
-        return _function_name(caller)
-    return name

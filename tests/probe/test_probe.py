@@ -1,5 +1,6 @@
 """The probe changes its process, so one run of `app/scenes.py` plays every scene in a process of its own."""
 
+import inspect
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tabmate_probe.definitions import qualified_name
 from tabmate_probe.sampler import by_function
 from tabmate_probe.sites import Site
 
@@ -52,8 +54,9 @@ def test_a_query_from_a_template_has_the_line_of_the_template(scenes):
     assert site(scenes["template"][0]) == ("templates/orders.html", 3, None)
 
 
-def test_the_code_that_only_started_a_request_is_not_blamed_for_a_librarys_query(scenes):
-    assert site(scenes["library_view"][0]) == (None, None, None)
+@pytest.mark.parametrize("scene", ["library_view", "middleware"])
+def test_code_that_only_starts_a_request_or_passes_it_on_is_not_blamed_for_a_librarys_query(scenes, scene):
+    assert site(scenes[scene][0]) == (None, None, None)
 
 
 def test_an_exception_has_the_deepest_line_of_the_app_and_no_values(scenes, played):
@@ -62,7 +65,9 @@ def test_an_exception_has_the_deepest_line_of_the_app_and_no_values(scenes, play
     assert "hunter2" not in played.stdout
 
 
-@pytest.mark.parametrize("scene", ["busy", "pooled", "in_anyio_thread", "in_child_task", "forked"])
+@pytest.mark.parametrize(
+    "scene", ["busy", "pooled", "in_anyio_thread", "in_child_task", "forked", "with_sleep_replaced"]
+)
 def test_uncovered_time_goes_to_the_function_that_took_it(scenes, scene):
     functions = [(one["file"], one["line"], one["function"]) for one in own_time(scenes[scene])]
     assert ("scenes.py", line_of("crunch"), "crunch") in functions
@@ -80,6 +85,15 @@ def test_time_that_a_span_covers_is_not_sampled(scenes):
 def test_a_fault_in_the_probe_is_logged_once_and_the_request_goes_on(scenes, played):
     assert [span["status"]["status_code"] for span in scenes["with_broken_probe"]] == ["UNSET", "UNSET"]
     assert played.stderr.count("could not find a span's line of code") == 1
+
+
+def test_python_3_10_gets_the_names_that_later_versions_have():
+    file = Path(inspect.getfile(Site))
+    codes = [compile(file.read_text(), file, "exec")]
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+    assert [qualified_name(code) for code in codes] == [code.co_qualname for code in codes]
+    assert "Project.own_frames" in map(qualified_name, codes)
 
 
 def test_a_function_has_the_time_of_all_its_lines_and_is_placed_at_the_busiest():

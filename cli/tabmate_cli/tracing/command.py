@@ -45,7 +45,7 @@ def _greet(gateway: str, endpoint: str, token: str) -> str:
     except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
         raise SetupError("--url must be an address such as http://localhost:8000.") from None
     except httpx2.HTTPError:
-        return f"Tabmate is not running at {gateway}, so spans are lost until it is. Run `tabmate up`, or give --url."
+        return f"Tabmate is not running at {gateway}, so nothing is found until it is. Run `tabmate up`, or give --url."
     if response.status_code in (401, 403):
         return f"{gateway} refuses the spans. Give an API key that may export, with --token or TABMATE_TOKEN."
     if response.is_server_error:

@@ -5,7 +5,7 @@ The stock exporter needs a recent protobuf, and fails in an app that has an olde
 
 import http.client
 import json
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import lru_cache
@@ -16,9 +16,16 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 _TIMEOUT = 10
+_TRY_AGAIN = (429, 502, 503, 504)
+_MAX_UNSENT_BYTES = 64 * 2**20
 
 
 class JsonExporter(SpanExporter):
+    """What cannot be sent now goes with a later batch, or at exit.
+
+    A failure is silent: the command has said, once, if Tabmate is not there.
+    """
+
     def __init__(self, endpoint: str, token: str) -> None:
         self._url = urlsplit(endpoint)
         # Taken now, since a test that records or forbids HTTP replaces these classes.
@@ -26,18 +33,32 @@ class JsonExporter(SpanExporter):
         self._headers = {"Content-Type": "application/json"}
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
+        self._unsent: deque[bytes] = deque()
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        """A failure is silent: the command has said, once, if Tabmate is not there."""
-        body = json.dumps(encode(spans), separators=(",", ":"), check_circular=False).encode()
+        self._unsent.append(json.dumps(encode(spans), separators=(",", ":"), check_circular=False).encode())
+        self._send_all()
+        excess = sum(map(len, self._unsent)) - _MAX_UNSENT_BYTES
+        while excess > 0:
+            excess -= len(self._unsent.popleft())
+        return SpanExportResult.FAILURE if self._unsent else SpanExportResult.SUCCESS
+
+    def shutdown(self) -> None:
+        self._send_all()
+
+    def _send_all(self) -> None:
+        """Newest first, so that a batch that always fails holds up none that come after it."""
+        while self._unsent and self._is_answered(self._unsent[-1]):
+            self._unsent.pop()
+
+    def _is_answered(self, body: bytes) -> bool:
         try:
             with closing(self._connect(self._url.netloc, timeout=_TIMEOUT)) as connection:
                 connection.request("POST", self._url.path, body, self._headers)
                 with connection.getresponse() as response:
-                    accepted = response.status == 200
-        except (OSError, http.client.HTTPException):
-            accepted = False
-        return SpanExportResult.SUCCESS if accepted else SpanExportResult.FAILURE
+                    return response.status not in _TRY_AGAIN
+        except Exception:  # a test that forbids sockets raises an error of its own
+            return False
 
 
 def encode(spans: Sequence[ReadableSpan]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ needs_node = pytest.mark.skipif(not shutil.which("npm"), reason="needs Node and 
 
 APPS = Path(__file__).parent / "apps"
 ROOT = Path(__file__).parents[3]
-LIBRARIES = ["django", "flask", "fastapi", "httpx2", "sqlalchemy[asyncio]", "aiosqlite", "pytest"]
+LIBRARIES = ["djangorestframework", "flask", "fastapi", "httpx2", "sqlalchemy[asyncio]", "aiosqlite", "pytest"]
 
 
 def environment(folder, *packages):
@@ -44,18 +44,24 @@ def checked(*command, **options):
     assert result.stdout, result.stderr
     assert "could not" not in result.stderr
     problems = [one for one in json.loads(result.stdout)["problems"] if not one["timed"]]
-    return result.returncode, [(one["kind"], *one["code"].values()) for one in problems]
+    return result.returncode, sorted((one["kind"], *one["code"].values()) for one in problems)
 
 
 def test_a_django_templates_loop_is_found_and_its_fix_passes_though_the_test_still_loops(scripts):
     installed = sorted(scripts.parent.glob("lib/*/site-packages/*.dist-info"))
-    command = scripts / "python", "manage.py", "test", "checks"
+    command = scripts / "python", "manage.py", "test", "checks.Users.test_page"
     assert checked(*command, cwd="django_app") == (1, [("n_plus_one", "templates/users.html", 3, None)])
 
     views = Path("django_app/views.py")
     views.write_text(views.read_text().replace("objects.all()", 'objects.prefetch_related("groups")'))
     assert checked(*command, cwd="django_app") == (0, [])
     assert sorted(scripts.parent.glob("lib/*/site-packages/*.dist-info")) == installed
+
+
+def test_an_async_view_and_a_serializer_have_their_own_lines_and_not_the_middlewares(scripts):
+    found = checked(scripts / "python", "manage.py", "test", "checks.Users.test_others", cwd="django_app")
+    places = [("views.py", 14, "counts"), ("views.py", 17, "UserSerializer.groups")]
+    assert found == (1, [("n_plus_one", *place) for place in places])
 
 
 def test_an_async_query_is_found_through_the_pytest_script_with_warnings_as_errors(scripts):

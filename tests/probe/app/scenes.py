@@ -12,6 +12,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import anyio
 import jinja2
@@ -23,6 +24,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from sqlalchemy import text
 from sqlalchemy.ext.asyncio import create_async_engine
+from starlette.middleware.exceptions import ExceptionMiddleware
 
 import tabmate_probe
 from tabmate_probe.activities import current_activity
@@ -52,6 +54,9 @@ async def serve_async(view):
         await view()
 
 def library_view():
+    query()
+
+async def library_app(scope, receive, send):
     query()
 """
 exec(compile(LIBRARY, "/venv/site-packages/library.py", "exec"), library)
@@ -135,6 +140,16 @@ async def greenlet():
     await engine.dispose()
 
 
+async def middleware():
+    await ExceptionMiddleware(library["library_app"])({"type": "lifespan"}, None, None)
+
+
+def with_sleep_replaced():
+    with mock.patch("time.sleep") as sleep:
+        busy()
+    sleep.assert_not_called()
+
+
 def forked():
     busy()
 
@@ -147,7 +162,7 @@ def with_broken_probe():
 async def play_async():
     serve = library["serve_async"]
     await asyncio.gather(serve(waiting), serve(waiting_too))
-    for view in (in_anyio_thread, in_child_task, gathered, threaded, greenlet):
+    for view in (in_anyio_thread, in_child_task, gathered, threaded, greenlet, middleware):
         await serve(view)
 
 
@@ -157,7 +172,9 @@ def print_spans():
     exporter.clear()
 
 
-for view in (method, template, library["library_view"], busy, covered, pooled, with_broken_probe):
+for view in (method, template, library["library_view"], busy, covered, pooled):
+    library["serve"](view)
+for view in (with_sleep_replaced, with_broken_probe):
     library["serve"](view)
 with suppress(ValueError):
     library["serve"](error)

@@ -3,7 +3,13 @@ from django.test import TestCase
 
 
 class Users(TestCase):
-    def test_they_are_listed(self):
+    def setUp(self):
         for number in range(30):
             User.objects.create(username=f"user{number}")
+
+    def test_page(self):
         self.assertContains(self.client.get("/users/"), "user29")
+
+    def test_others(self):
+        self.assertContains(self.client.get("/counts/"), "user29")
+        self.assertContains(self.client.get("/api/"), "user29")
