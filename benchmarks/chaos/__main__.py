@@ -49,6 +49,7 @@ ALL: list[Fault] = [
     redis_faults.redis_frozen,
     redis_faults.redis_stays_away,
     load_faults.ten_times_the_load,
+    export_faults.redis_killed_in_an_analysis,
     export_faults.exports_past_capacity,
     export_faults.problems_flood_a_sidebar,
     upload_faults.exports_stall,

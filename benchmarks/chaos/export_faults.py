@@ -5,12 +5,13 @@ import re
 import signal
 import time
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
 from benchmarks.chaos.cluster import PATIENCE_SECONDS
 from benchmarks.chaos.ledger import Episode
+from benchmarks.chaos.redis_faults import redis_restarted
 from benchmarks.chaos.stage import Stage
 from tabmate.runtime.tasks import running
 from tabmate.stores.exports import Exports
@@ -25,25 +26,38 @@ _FLOODING_EXPORTERS = 6
 
 
 async def analysers_killed(stage: Stage, episode: Episode) -> None:
-    """Each export is sent twice, as by an exporter that did not hear the reply."""
     episode.excuses = lambda request: request.kind == "trace" and request.outcome == "refused"
-    cluster, route, exports, traces_each = stage.cluster, _new_route(), 30, 10
+    cluster = stage.cluster
 
-    async def kill_them_at_work() -> None:
-        await eventually(lambda: _is_analysing(stage), PATIENCE_SECONDS)
+    async def kill() -> None:
         for analyser in [process for process, service in cluster.members.items() if service == "interactions"]:
             cluster.retire(analyser, signal.SIGKILL)
             cluster.add("interactions")
 
+    await _one_problem_despite(stage, kill)
+
+
+async def redis_killed_in_an_analysis(stage: Stage, episode: Episode) -> None:
+    await _one_problem_despite(stage, lambda: redis_restarted(stage, episode))
+
+
+async def _one_problem_despite(stage: Stage, fault: Callable[[], Awaitable[None]]) -> None:
+    """Each export is sent twice, as by an exporter that did not hear the reply."""
+    route, exports, traces_each = _new_route(), 30, 10
+
+    async def strike_at_work() -> None:
+        await _until_analysing(stage)
+        await fault()
+
     async with _sidebar(stage) as (session, heard):
         template = _template(route, traces_each, queries=12, session=session)
-        killing = asyncio.create_task(kill_them_at_work())
+        striking = asyncio.create_task(strike_at_work())
         for _ in range(exports):
             body = _with_new_ids(template)
             await _export_until_acknowledged(stage, body)
             await _export_until_acknowledged(stage, body)
             await asyncio.sleep(0.1)
-        await killing
+        await striking
         await _all_analysed(stage)
 
     counts, sent = await _problem_counts(stage, route), exports * traces_each
@@ -79,7 +93,10 @@ async def exports_past_capacity(stage: Stage, episode: Episode) -> None:
     print(f"  {rate:,.0f} spans a second were analysed. The lag reached {longest_lag:.1f} s, with {refused} refusals.")
     counts = await _problem_counts(stage, route)
     stage.ledger.require(counts == [acknowledged], f"{acknowledged} traces were acknowledged, and {counts} counted.")
-    stage.ledger.timed("The lag of the analysis under a flood of exports", longest_lag, 15)
+    stage.ledger.timed("The lag of the analysis under a flood of exports", longest_lag, 10)
+    news = (await stage.traffic.gateway().post(f"/sessions/{session}/interactions")).json["summary"]
+    stage.ledger.require(news.count("**N+1.**") == 1, f"A flood with one problem was said as {news!r}.")
+    await _require_live_links(stage, news)
 
 
 async def problems_flood_a_sidebar(stage: Stage, episode: Episode) -> None:
@@ -101,7 +118,13 @@ async def problems_flood_a_sidebar(stage: Stage, episode: Episode) -> None:
     stage.ledger.require(said + counted == problems, f"Of {problems} problems {said} were said, {counted} counted.")
     listed = len(await _problem_counts(stage, route))
     stage.ledger.require(listed == problems, f"Of {problems} problems {listed} are listed.")
-    for link in re.findall(r"\((\S+/waterfalls/\S+?)\)", news):
+    await _require_live_links(stage, news)
+
+
+async def _require_live_links(stage: Stage, news: str) -> None:
+    links = re.findall(r"\((\S+/waterfalls/\S+?)\)", news)
+    stage.ledger.require(links, f"No link was said in {news!r}.")
+    for link in links:
         status = (await stage.traffic.gateway().get(urlsplit(link).path)).status
         stage.ledger.require(status == 200, f"A link that was said answers {status}.")
 
@@ -114,7 +137,9 @@ async def _sidebar(stage: Stage) -> AsyncIterator[tuple[str, list[str]]]:
 
     async def poll() -> None:
         async with one_poll_at_a_time:
-            heard.append((await stage.traffic.gateway().post(f"/sessions/{session}/interactions")).json["summary"])
+            response = await stage.traffic.gateway().post(f"/sessions/{session}/interactions")
+            if response.status != 503:
+                heard.append(response.json["summary"])
 
     async def keep_polling() -> None:
         while True:
@@ -156,10 +181,16 @@ async def _export_until_acknowledged(stage: Stage, body: bytes) -> int:
     raise AssertionError("an export was never acknowledged")
 
 
-async def _is_analysing(stage: Stage) -> bool:
-    """A claimed trace is due later than any that is only waiting to go quiet."""
-    now, _ = await stage.cluster.redis.time()
-    return bool(await stage.cluster.redis.zcount(stage.cluster.keys.exports("due"), (now + 17) * 1000, "+inf"))
+async def _until_analysing(stage: Stage) -> None:
+    """A claimed trace is due later than any that is only waiting to go quiet. A claim may last only milliseconds."""
+    redis, due = stage.cluster.redis, stage.cluster.keys.exports("due")
+    give_up = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < give_up:
+        now, _ = await redis.time()
+        if await redis.zcount(due, (now + 17) * 1000, "+inf"):
+            return
+        await asyncio.sleep(0.002)
+    raise AssertionError("no analysis began")
 
 
 async def _all_analysed(stage: Stage) -> None:
