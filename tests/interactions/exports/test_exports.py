@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+from urllib.parse import urlsplit
 
 import pytest
 from google.rpc.status_pb2 import Status
@@ -10,8 +11,11 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from tabmate.stores.traces.store import TRACES_PER_SCOPE
 from tabmate_interactions.exports.parcels import MAX_TRACES_PER_EXPORT
+from tests.support import browsing
 from tests.support.client import Client
+from tests.support.rendering import links
 from tests.support.trace_builders import encode, fetch, flatten, loop, otlp, protobuf, request
 from tests.support.waiting import eventually
 
@@ -159,6 +163,21 @@ async def test_spans_past_a_limit_are_a_partial_success(client):
     body = b"".join(protobuf(child, f"{number + 1:032x}") for number in range(MAX_TRACES_PER_EXPORT + 3))
 
     assert (await client.post("/v1/traces", body, PROTOBUF)).content.startswith(b"\n")
+
+
+async def test_of_a_flood_a_sample_is_stored_and_all_is_counted_and_a_rare_problem_has_its_link(client, redis, keys):
+    session, flood = await client.session(), [browsing.page("/health") for _ in range(500)]
+    now, _ = await redis.time()
+    await redis.zadd(keys.exports("due"), {f"to come {n}": (now + 600) * 1000 for n in range(TRACES_PER_SCOPE)})
+    await browsing.export(client, *flood, browsing.page("/returns", status=500))
+
+    async def all_counted():
+        return [route["count"] for route in (await client.get("/routes")).json["routes"]] == [500, 1]
+
+    await eventually(all_counted)
+    [link] = links(await poll(client, session))
+    assert (await client.get(urlsplit(link).path)).status == 200
+    assert (await client.get("/traces")).json["total"] <= 101
 
 
 async def test_while_the_analysis_is_behind_exporters_are_asked_to_come_back_and_that_is_counted(copilot, redis, keys):

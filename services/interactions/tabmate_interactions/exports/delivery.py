@@ -75,7 +75,7 @@ class Delivery:
             return False
 
     async def _deliver_claim(self, claim: Claim) -> None:
-        is_flood = self.sampler.is_flood(sum(trace.span_count for trace in claim.traces), claim.others)
+        is_flood = self.sampler.is_flood(claim)
         with suppress(RedisError):  # the claim lapses, and is tried again
             await self._drop([trace for trace in claim.traces if not trace.parcels], "expired")
             await self._drop([trace for trace in claim.traces if trace.attempt > _MOST_ATTEMPTS], "analysis_failed")

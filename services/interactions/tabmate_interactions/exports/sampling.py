@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from tabmate.stores.traces.entries import TraceEntry
 from tabmate.stores.traces.store import TRACES_PER_SCOPE, TRACES_PER_SESSION
+from tabmate_interactions.exports.gathering import Claim
 
 _BUSY_TRACES = 50  # waiting at once, which takes over 30 a second
 _BURST_SPANS = 25_000
@@ -38,10 +39,13 @@ class Sampler:
         self._sampling_since = time.monotonic()
         self._spans_in_a_row = 0
 
-    def is_flood(self, spans: int, traces_waiting: int) -> bool:
-        """For each claim in turn. A short burst is no flood, and neither is the end of a long one."""
-        self._spans_in_a_row = self._spans_in_a_row + spans if traces_waiting >= _BUSY_TRACES else 0
-        return self._spans_in_a_row > _BURST_SPANS or traces_waiting >= TRACES_PER_SCOPE
+    def is_flood(self, claim: Claim) -> bool:
+        """For each claim in turn. A short burst is no flood, and the end of a long one stays in the lists."""
+        if len(claim.traces) + claim.others < _BUSY_TRACES:
+            self._spans_in_a_row = 0
+        self._spans_in_a_row += sum(trace.span_count for trace in claim.traces)
+        others_needed = _BUSY_TRACES if self._spans_in_a_row > _BURST_SPANS else TRACES_PER_SCOPE
+        return claim.others >= others_needed
 
     def sample_of(self, recipient: Hashable) -> Sample:
         """Each begins afresh now and then, so a problem's examples stay recent."""
