@@ -7,9 +7,10 @@ says little about its own tail. What all the operations show of pauses, such as 
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from math import exp, lgamma
+from math import exp, lgamma, prod, sqrt
 
-_LEAST_MS, _LEAST_SHARE = 2, 0.2  # a machine drifts by this much from one run to the next
+HINT = 0.02  # a chance below this proves nothing alone, but supports what others show
+LEAST_MS, _LEAST_SHARE = 2, 0.2  # a machine drifts by this much from one run to the next
 _MARGIN = 0.75  # an earlier request that came this near to a threshold counts as having passed it
 _PAUSE_MS = 50  # may strike any request, even if the recording happens to show none
 _TAIL_POWER = 3  # past the longest pause seen, one twice as long is taken to be eight times as rare
@@ -23,6 +24,11 @@ def may_be_missed(share: float, requests: int) -> bool:
     return (1 - share) ** requests > _UNLIKELY
 
 
+def joint_chance(chances: Sequence[float]) -> float:
+    """A Chernoff bound on the product of those that are hints, which leaves room for them to be related."""
+    return prod(sqrt(min(1, chance / HINT)) * (1 + HINT) for chance in chances)
+
+
 class Noise:
     """Every figure is a request's milliseconds in an operation, less the usual ones."""
 
@@ -32,7 +38,7 @@ class Noise:
     def chance(self, before: Sequence[float], after: Sequence[float], usual_ms: float) -> float:
         """That `after` would be at least this slow if nothing had changed."""
         before = sorted(before)
-        least = max(_LEAST_MS, _LEAST_SHARE * usual_ms)
+        least = max(LEAST_MS, _LEAST_SHARE * usual_ms)
         slow = sorted((excess for excess in after if excess >= least), reverse=True)
         chances = [1.0]
         for count in _spread(len(slow)):

@@ -1,23 +1,24 @@
 """Which operations got slower, and which service is to blame for each."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import log, log1p
+from math import log, log1p, sqrt
 from statistics import fmean, median
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
 from tabmate.stores.traces.report import Code
-from tabmate_cli.compare.chance import Noise
+from tabmate_cli.compare.chance import HINT, LEAST_MS, Noise, joint_chance
 from tabmate_cli.compare.operations import Measured, Operation, Route, Sample, measure
 from tabmate_interactions.spans import Span
 from tabmate_interactions.trace import Trace
 
-_FALSE_ALARMS = 0.01  # the chance allowed of any suspect at all, when nothing has changed
-_HINT = 0.05  # an operation's own chance, below which it may support what another shows
-_SHARED_BY_CALLER = 1 / 3
+_CHANGED = 0.002  # there is no suspect unless some charge's chance is below this
+_LISTED = 0.05
+_SHARED_BY_CALLER = 1 / 3  # of a gap's growth, by its other peers on average
 
 
 class Gap(BaseModel):
@@ -67,19 +68,48 @@ class _Change:
         return self.added_ms * growth * log1p(len(self.after.samples))
 
 
+class _Charge(NamedTuple):
+    service: str
+    change: _Change
+    chance: float  # that any operation would look so slow, if nothing had changed
+
+
 def find_suspects(before: Sequence[Trace], after: Sequence[Trace]) -> list[Suspect]:
     """The likeliest service first, and within a service the likeliest operation."""
-    changes = _changes(measure(before, after))
-    gaps = _growth_of_gaps(changes)
-    blamed: dict[str, list[_Change]] = defaultdict(list)
-    for change in sorted(changes, key=lambda change: change.operation):
-        if change.added_ms > 0 and change.chance * len(changes) < _FALSE_ALARMS:
-            blamed[_blame(change, gaps)].append(change)
+    return [_suspect(charge.service, charge.change) for charge in _rank(_changes(measure(before, after)))]
 
-    suspects = []
-    for service in sorted(blamed, key=lambda service: -sum(change.weight for change in blamed[service])):
-        suspects += [_suspect(service, change) for change in sorted(blamed[service], key=lambda one: -one.weight)]
-    return suspects
+
+def _rank(changes: list[_Change]) -> list[_Charge]:
+    """To say that anything changed takes more proof than to say what, once that is known."""
+    charges = list(_charges(changes))
+    if not any(charge.chance < _CHANGED for charge in charges):
+        return []
+    scores: dict[str, float] = defaultdict(float)
+    for service, change, chance in charges:
+        certainty = sqrt(_CHANGED / max(_CHANGED, chance))
+        scores[service] += change.weight * certainty
+    listed = [charge for charge in charges if charge.chance < _LISTED]
+    return sorted(listed, key=lambda one: (-scores[one.service], one.service, -one.change.weight, one.change.operation))
+
+
+def _charges(changes: list[_Change]) -> Iterator[_Charge]:
+    growth, joint_chances = _growth_of_gaps(changes), _chances_of_gaps(changes)
+    for change in changes:
+        if change.added_ms >= LEAST_MS and change.chance < HINT:
+            service = _blame(change, growth)
+            alone = change.chance * len(changes)
+            together = joint_chances.get(service, 1) if change.operation.caller else 1
+            yield _Charge(service, change, min(alone, together))
+
+
+def _chances_of_gaps(changes: list[_Change]) -> dict[str, float]:
+    """For each service, that any service's gaps would together look as slow as its own, if nothing had changed."""
+    chances = defaultdict(list)
+    for change in changes:
+        if change.operation.caller:
+            chances[change.operation.caller].append(change.chance)
+            chances[change.operation.service].append(change.chance)
+    return {service: joint_chance(own) * len(chances) for service, own in chances.items()}
 
 
 def _changes(measured: dict[Operation, tuple[Measured, Measured]]) -> list[_Change]:
@@ -123,7 +153,7 @@ def _growth_of_gaps(changes: list[_Change]) -> dict[str, dict[str, float]]:
     for change in changes:
         callee, _, caller = change.operation
         if caller:
-            added = change.added_per_call if change.chance < _HINT else 0
+            added = change.added_per_call if change.chance < HINT else 0
             gaps[caller][callee] = gaps[callee][caller] = max(gaps[caller][callee], added)
     return gaps
 
