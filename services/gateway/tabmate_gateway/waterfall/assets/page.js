@@ -1,14 +1,14 @@
 // What is in view, and how the mouse, the keyboard and the address change it.
 
+import { byId } from "./dom.js";
+import { counted, figure } from "./format.js";
 import { drawFindings, drawHeading, drawSpan, showPane } from "./panels.js";
 import { drawRows, fitIndent, rowsPerPage, scrollToRow } from "./rows.js";
-import { counted } from "./text.js";
 import { drawOverview, drawZoom, onDrag } from "./timeline.js";
 import { Trace } from "./trace.js";
 
 const SHORTEST_ZOOM_MS = 0.01;
 
-const byId = (id) => document.getElementById(id);
 const { report, titles } = JSON.parse(byId("data").textContent);
 const trace = new Trace(report);
 const [list, search, overview] = ["rows", "search", "overview"].map(byId);
@@ -28,7 +28,7 @@ function wanted() {
 
 function listRows() {
   view.rows = trace.rows(wanted(), view.folded);
-  const some = view.rows.length < trace.spans.length ? `${view.rows.length.toLocaleString("en")} of ` : "";
+  const some = view.rows.length < trace.spans.length ? `${figure(view.rows.length)} of ` : "";
   byId("shown").textContent = some + counted(trace.spans.length, "row");
   byId("no-match").hidden = view.rows.length > 0;
   byId("critical-only").ariaPressed = view.criticalOnly;
@@ -57,6 +57,15 @@ function move(rows) {
 
 function toggleFold(span) {
   if (!view.folded.delete(span)) view.folded.add(span);
+  listRows();
+}
+
+/** The top rows stay open, unless nothing else can be folded. */
+function toggleAllFolds() {
+  const parents = trace.spans.filter((span) => span.children.length);
+  const below = parents.filter((span) => span.parent);
+  if (view.folded.size) view.folded.clear();
+  else view.folded = new Set(below.length ? below : parents);
   listRows();
 }
 
@@ -134,12 +143,7 @@ list.addEventListener("mousedown", (event) => {
 list.addEventListener("scroll", () => drawRows(list, view));
 byId("critical-only").addEventListener("click", toggleCriticalOnly);
 byId("zoom-out").addEventListener("click", () => zoom(0, trace.length));
-byId("fold").addEventListener("click", () => {
-  const parents = trace.spans.filter((span) => span.children.length);
-  const below = parents.filter((span) => span.parent);
-  view.folded = new Set(view.folded.size ? [] : below.length ? below : parents);
-  listRows();
-});
+byId("fold").addEventListener("click", toggleAllFolds);
 for (const button of byId("panes").children) button.addEventListener("click", () => showPane(button.value));
 onDrag(overview, trace, zoom);
 addEventListener("hashchange", () => select(spanInAddress()));

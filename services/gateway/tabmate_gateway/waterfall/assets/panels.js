@@ -1,8 +1,7 @@
 // What stands around the waterfall: the heading, the findings, and the selected span.
 
-import { counted, duration, element, placeInCode } from "./text.js";
-
-const byId = (id) => document.getElementById(id);
+import { byId, element } from "./dom.js";
+import { counted, duration, placeInCode } from "./format.js";
 
 export function drawHeading(report, trace) {
   document.title = `${report.name} · Tabmate`;
@@ -10,41 +9,39 @@ export function drawHeading(report, trace) {
   byId("name").textContent = report.name;
   byId("took").textContent = `took ${duration(report.request_ms)}`;
   byId("facts").append(
-    element("span", "", new Date(report.started_at).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" })),
-    element("span", "", counted(report.span_count, "span")),
-    element("span", report.error_count ? "error" : "", counted(report.error_count, "error")),
-    element("span", "code", report.trace_id),
+    element("span", {}, new Date(report.started_at).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" })),
+    element("span", {}, counted(report.span_count, "span")),
+    element(report.error_count ? "span.error" : "span", {}, counted(report.error_count, "error")),
+    element("span.code", {}, report.trace_id),
   );
   for (const [service, colour] of trace.services) {
-    byId("services").append(element("li", `colour-${colour}`, element("i", "dot"), service));
+    byId("services").append(element(`li.colour-${colour}`, {}, element("i.dot"), service));
   }
 }
 
 /** Returns a button for each finding. */
 export function drawFindings(report, titles) {
-  const buttons = report.findings.map((finding, number) =>
-    element(
-      "button",
-      `finding card ${finding.kind === "error" ? "failed" : ""}`,
-      element(
-        "span",
-        "title",
-        element("b", "badge", String(number + 1)),
-        titles[finding.kind],
-        gain(finding),
-      ),
-      finding.code && element("span", "code place", placeInCode(finding.code)),
-      element("span", "", finding.detail),
-      element("span", "code subject", finding.subject),
-      element("span", "advice", finding.advice),
-    ),
-  );
+  const buttons = report.findings.map((finding, number) => findingButton(finding, number, titles[finding.kind]));
   byId("findings").append(
-    element("h2", "", buttons.length ? counted(buttons.length, "finding") : "No findings"),
+    element("h2", {}, buttons.length ? counted(buttons.length, "finding") : "No findings"),
     ...buttons,
-    ...report.caveats.map((caveat) => element("p", "caveat", caveat)),
+    ...report.caveats.map((caveat) => element("p.caveat", {}, caveat)),
   );
   return buttons;
+}
+
+function findingButton(finding, number, title) {
+  const button = element(
+    "button.finding.card",
+    {},
+    element("span.title", {}, element("b.badge", {}, String(number + 1)), title, gain(finding)),
+    finding.code && element("span.code.place", {}, placeInCode(finding.code)),
+    element("span", {}, finding.detail),
+    element("span.code.subject", {}, finding.subject),
+    element("span.advice", {}, finding.advice),
+  );
+  button.classList.toggle("failed", finding.kind === "error");
+  return button;
 }
 
 /** Where there is no room for both, the findings and the selected span share a place. */
@@ -54,7 +51,7 @@ export function showPane(name) {
 }
 
 function gain({ kind, saving_ms }) {
-  return kind !== "error" && saving_ms >= 1 && element("small", "", `up to ${duration(saving_ms)} to gain`);
+  return kind !== "error" && saving_ms >= 1 && element("small", {}, `up to ${duration(saving_ms)} to gain`);
 }
 
 function attributes(span) {
@@ -66,11 +63,11 @@ function attributes(span) {
 function ownTime({ own_time: functions, self_ms: whole }) {
   if (!functions?.length) return [];
   const items = functions.map(({ code, ms }) => {
-    const item = element("li", "", element("b", "", duration(ms)), element("span", "code", placeInCode(code)));
+    const item = element("li", {}, element("b", {}, duration(ms)), element("span.code", {}, placeInCode(code)));
     item.style.setProperty("--share", `${Math.min(ms / whole, 1) * 100}%`);
     return item;
   });
-  return [element("h3", "", "Where its own time went"), element("ol", "own-time", ...items)];
+  return [element("h3", {}, "Where its own time went"), element("ol.own-time", {}, ...items)];
 }
 
 export function drawSpan(span, report) {
@@ -88,15 +85,15 @@ export function drawSpan(span, report) {
   byId("span").replaceChildren(
     element(
       "div",
-      "",
-      element("h2", `colour-${span.colour}`, element("i", "dot"), span.name || "(unnamed)"),
-      span.code && element("p", "code place", placeInCode(span.code)),
-      span.error !== null && element("p", "error", span.error || "Failed, with no message."),
-      span.statement && element("p", "code subject", span.statement),
+      {},
+      element(`h2.colour-${span.colour}`, {}, element("i.dot"), span.name || "(unnamed)"),
+      span.code && element("p.code.place", {}, placeInCode(span.code)),
+      span.error !== null && element("p.error", {}, span.error || "Failed, with no message."),
+      span.statement && element("p.code.subject", {}, span.statement),
       ...ownTime(span),
-      element("dl", "", ...facts.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)])),
-      span.stack && element("h3", "", "Stack trace"),
-      span.stack && Object.assign(element("pre", "code subject", span.stack), { tabIndex: 0 }),
+      element("dl", {}, ...facts.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)])),
+      span.stack && element("h3", {}, "Stack trace"),
+      span.stack && element("pre.code.subject", { tabIndex: 0 }, span.stack),
     ),
   );
 }

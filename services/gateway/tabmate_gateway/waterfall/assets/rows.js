@@ -1,11 +1,11 @@
 // The waterfall itself. Only the rows in sight exist as elements.
 
-import { duration, element } from "./text.js";
+import { drawing, element } from "./dom.js";
+import { duration } from "./format.js";
 
 const ROW_PIXELS = 26;
 const SPARE_ROWS = 8;
 const DEEPEST_INDENT = 16;
-const SVG = "http://www.w3.org/2000/svg";
 
 export function rowsPerPage(list) {
   return Math.max(1, Math.floor(list.clientHeight / ROW_PIXELS) - 1);
@@ -39,7 +39,7 @@ export function drawRows(list, view) {
 }
 
 function row(span, view) {
-  const made = element("div", `row lanes colour-${span.colour}`, name(span), track(span, view.zoom));
+  const made = element(`div.row.lanes.colour-${span.colour}`, {}, name(span), track(span, view.zoom));
   made.id = `row-${span.position}`;
   made.dataset.position = span.position;
   made.classList.toggle("failed", span.error !== null);
@@ -66,35 +66,30 @@ function row(span, view) {
 
 function name(span) {
   const made = element(
-    "div",
-    "name",
-    element("i", "caret"),
-    element("i", "dot"),
-    element("span", span.statement ? "label code" : "label", span.label),
-    ...span.findings.slice(0, 3).map((number) => element("b", "badge", String(number + 1))),
+    "div.name",
+    { title: span.label },
+    element("i.caret"),
+    element("i.dot"),
+    element(span.statement ? "span.label.code" : "span.label", {}, span.label),
+    ...span.findings.slice(0, 3).map((number) => element("b.badge", {}, String(number + 1))),
   );
-  made.title = span.label;
   made.style.setProperty("--level", Math.min(span.level, DEEPEST_INDENT));
   return made;
 }
 
 function track(span, [from, to]) {
   const percent = (ms) => Math.min(Math.max(((ms - from) / (to - from)) * 100, 0), 100);
-  if (span.end_ms < from || span.start_ms > to) return element("div", "track");
+  if (span.end_ms < from || span.start_ms > to) return element("div.track");
   const [left, right] = [percent(span.start_ms), percent(span.end_ms)];
 
-  const bar = element("div", "bar");
+  const bar = element("div.bar");
   Object.assign(bar.style, { left: `${left}%`, width: `${right - left}%` });
-  const time = element("span", "time", duration(span.duration_ms));
+  const time = element("span.time", {}, duration(span.duration_ms));
   if (right < 86) time.style.left = `${right}%`;
   else if (left > 14) time.style.right = `${100 - left}%`;
   else time.classList.add("within");
 
-  const path = document.createElementNS(SVG, "path");
-  path.setAttribute("d", span.critical.map(([start, end]) => `M${percent(start)} 1H${percent(end)}`).join(""));
-  const critical = document.createElementNS(SVG, "svg");
-  critical.setAttribute("viewBox", "0 0 100 2");
-  critical.setAttribute("preserveAspectRatio", "none");
-  critical.append(path);
-  return element("div", "track", bar, critical, time);
+  const d = span.critical.map(([start, end]) => `M${percent(start)} 1H${percent(end)}`).join("");
+  const critical = drawing("svg", { viewBox: "0 0 100 2", preserveAspectRatio: "none" }, drawing("path", { d }));
+  return element("div.track", {}, bar, critical, time);
 }

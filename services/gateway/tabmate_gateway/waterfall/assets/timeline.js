@@ -1,15 +1,14 @@
 // Above the rows: the whole trace in miniature, where dragging zooms, and the axis of the part in view.
 
-import { element } from "./text.js";
+import { element } from "./dom.js";
 
 export function drawOverview(overview, trace) {
   const canvas = overview.querySelector("canvas");
   const [width, height] = [overview.clientWidth, overview.clientHeight].map((size) => size * devicePixelRatio);
   Object.assign(canvas, { width, height });
   const pen = canvas.getContext("2d");
-  const style = getComputedStyle(overview);
-  const colours = [...new Set(trace.services.values())].map((number) => style.getPropertyValue(`--colour-${number}`));
-  const failed = style.getPropertyValue("--failed");
+  const colours = [...new Set(trace.services.values())].map((number) => resolved(canvas, `--colour-${number}`));
+  const failed = resolved(canvas, "--failed");
   const rows = trace.rows(() => true, new Set());
   const step = Math.min(height / rows.length, 4 * devicePixelRatio);
   rows.forEach((span, index) => {
@@ -17,6 +16,12 @@ export function drawOverview(overview, trace) {
     const [left, length] = [span.start_ms, span.duration_ms].map((ms) => (ms / trace.length) * width);
     pen.fillRect(left, index * step, Math.max(length, 1), Math.max(step * 0.75, 1));
   });
+}
+
+/** A canvas cannot choose between a variable's light and dark values, but its element can. */
+function resolved(canvas, variable) {
+  canvas.style.color = `var(${variable})`;
+  return getComputedStyle(canvas).color;
 }
 
 export function drawZoom(overview, axis, trace, [from, to]) {
@@ -32,7 +37,7 @@ export function drawZoom(overview, axis, trace, [from, to]) {
   const [unit, size] = step >= 500 ? ["s", 1000] : ["ms", 1];
   const ticks = [];
   for (let count = Math.ceil(from / step); count * step < to - step / 2; count++) {
-    const tick = element("span", "", `${Number(((count * step) / size).toPrecision(12))} ${unit}`);
+    const tick = element("span", {}, `${Number(((count * step) / size).toPrecision(12))} ${unit}`);
     tick.style.left = share(count * step, from, to - from);
     ticks.push(tick);
   }

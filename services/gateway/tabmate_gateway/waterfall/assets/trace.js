@@ -1,5 +1,7 @@
 // The report's rows as a tree. It may be 10,000 deep, so nothing here recurses.
 
+import { shortStatement } from "./format.js";
+
 const COLOURS = 8;
 
 export class Trace {
@@ -43,9 +45,9 @@ export class Trace {
   }
 }
 
-/** Spans are often named just `SELECT` or `GET`, and a list of columns or a host would fill the row. */
+/** Spans are often named just `SELECT` or `GET`, and a host would fill the row. */
 function label({ name, statement, attributes }) {
-  if (statement) return statement.replace(/^(select) .{20,}? (from )/i, "$1 … $2");
+  if (statement) return shortStatement(statement);
   const address = attributes.route ?? attributes.url;
   const whole = address && /^(HTTP )?[a-z]+$/i.test(name) ? `${name} ${address}` : name;
   return whole.replace(/^HTTP (?=[A-Z]+ )/, "").replace(/https?:\/\/[^/\s]*(?=\/.)/, "") || "(unnamed)";

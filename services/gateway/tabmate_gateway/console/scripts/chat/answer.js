@@ -73,10 +73,10 @@ function plan({ steps, change, step, failed }, running) {
     let state = at < step ? "done" : "waiting";
     if (failed.includes(at)) state = "failed";
     else if (change === "started" && at === step && running) state = "running";
-    const mark = element("span", { className: "mark", role: "img", ariaLabel: state }, MARKS[state] ?? "");
+    const mark = element("span.mark", { role: "img", ariaLabel: state }, MARKS[state] ?? "");
     return element("li", { className: state }, mark, element("span", {}, text));
   });
-  return element("div", { className: "plan" }, element("h3", {}, "Plan"), element("ol", {}, ...items));
+  return element("div.plan", {}, element("h3", {}, "Plan"), element("ol", {}, ...items));
 }
 
 function approval({ state, calls }) {
@@ -96,5 +96,5 @@ function flow(steps) {
   const said = ({ action, selector, value }) => [action, selector, value].filter(Boolean).join(" ");
   const items = steps.map((step) => element("li", {}, element("code", {}, said(step))));
   const intro = aside("In the extension, these steps would now run on your page:");
-  return element("div", { className: "prose" }, intro, element("ol", {}, ...items));
+  return element("div.prose", {}, intro, element("ol", {}, ...items));
 }

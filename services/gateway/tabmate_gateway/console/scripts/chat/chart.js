@@ -17,8 +17,8 @@ export function chart(options) {
     const name = all.length > 1 && series.name ? [element("p", {}, series.name)] : [];
     return [...name, ...(series.type === "line" && known.length > 1 ? line(known) : bars(known, series.label?.formatter))];
   });
-  if (!drawn.length) drawn.push(element("p", { className: "aside" }, "Only the extension can draw this chart."));
-  return element("figure", { className: "chart" }, element("figcaption", {}, title), ...drawn);
+  if (!drawn.length) drawn.push(element("p.aside", {}, "Only the extension can draw this chart."));
+  return element("figure.chart", {}, element("figcaption", {}, title), ...drawn);
 }
 
 /** A datum is a number, an `[x, y]` pair, or either as the `value` of an object. */
@@ -38,7 +38,7 @@ function bars(points, formatter) {
     return [element("dt", { title: label }, label), element("dd", {}, bar, format.replace("{c}", figure(value)))];
   });
   const left = points.length - shown.length;
-  return [element("dl", {}, ...rows), left ? element("p", { className: "aside" }, `and ${figure(left)} more`) : ""];
+  return [element("dl", {}, ...rows), left ? element("p.aside", {}, `and ${figure(left)} more`) : ""];
 }
 
 function line(points) {
@@ -48,6 +48,6 @@ function line(points) {
   const ends = [points[0].label, `${figure(low)} to ${figure(high)}`, points.at(-1).label];
   return [
     drawing("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, drawing("polyline", { points: corners.join(" ") })),
-    element("p", { className: "ends" }, ...ends.map((text) => element("span", {}, text))),
+    element("p.ends", {}, ...ends.map((text) => element("span", {}, text))),
   ];
 }

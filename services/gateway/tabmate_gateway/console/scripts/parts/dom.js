@@ -1,22 +1,8 @@
-// Whatever comes from a model, a trace or a memory enters the page as a text node, here.
+// Making elements, and changing them without disturbing the reader.
 
-export const byId = (id) => document.getElementById(id);
+import { byId, drawing, element } from "../../../waterfalls/assets/dom.js";
 
-/** `name` is a tag with any classes, as in "p.aside". A child that is null, false or empty is left out. */
-export function element(name, properties = {}, ...children) {
-  const [tag, ...classes] = name.split(".");
-  const made = Object.assign(document.createElement(tag), properties);
-  if (classes.length) made.classList.add(...classes);
-  made.append(...children.filter(Boolean));
-  return made;
-}
-
-export function drawing(tag, attributes = {}, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
-}
+export { byId, drawing, element };
 
 export const icon = (name) => drawing("svg", { "aria-hidden": true }, drawing("use", { href: `#icon-${name}` }));
 

@@ -1,9 +1,6 @@
 // Figures and times, as a person reads them.
 
-// The waterfall's own, so that both write a figure alike.
-export { counted, duration, placeInCode } from "../../../waterfalls/assets/text.js";
-
-export const figure = (value) => value.toLocaleString("en");
+export * from "../../../waterfalls/assets/format.js";
 
 /** The time of day, and the date too unless it is today's. */
 export function when(moment, timeStyle = "short") {

@@ -1,11 +1,6 @@
-// Elements and figures. Whatever comes from a trace enters the page as a text node, here.
+// Figures, statements and places in code, as the waterfall and the console write them.
 
-export function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children.filter(Boolean));
-  return made;
-}
+export const figure = (value) => value.toLocaleString("en");
 
 export function duration(ms) {
   if (ms >= 5_400_000) return `${(ms / 3_600_000).toFixed(1)} h`;
@@ -22,5 +17,8 @@ export function placeInCode(code) {
 }
 
 export function counted(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** Without a long list of columns, which would leave no room for the table. */
+export const shortStatement = (statement) => statement.replace(/^(select) .{20,}? (from )/i, "$1 … $2");
