@@ -4,6 +4,8 @@ import json
 import time
 import uuid
 
+from tests.support.waiting import eventually
+
 _DROP = """files => {
   const dataTransfer = new DataTransfer();
   for (const [name, text] of Object.entries(files)) dataTransfer.items.add(new File([text], name));
@@ -50,8 +52,13 @@ async def drop(page, files):
     await page.evaluate(_DROP, files)
 
 
-async def clipboard(page):
-    return await page.evaluate("navigator.clipboard.readText()")
+async def copied(page, text):
+    """Waits until the clipboard holds it."""
+
+    async def holds_it():
+        return await page.evaluate("navigator.clipboard.readText()") == text
+
+    await eventually(holds_it)
 
 
 def otlp(route, *, queries=0, query_ms=20, table="lines"):

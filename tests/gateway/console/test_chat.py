@@ -1,4 +1,5 @@
 import asyncio
+import re
 import threading
 
 import pytest
@@ -7,8 +8,8 @@ from playwright.async_api import expect
 from tests.gateway.console.actions import (
     ask,
     button,
-    clipboard,
     conversation,
+    copied,
     last_answer,
     open_view,
     question_box,
@@ -122,9 +123,11 @@ async def test_a_plan_is_ticked_off_in_place(console, page, provider):
     await expect(page.locator(".plan li")).to_have_text(["✓Look <b>", "✓Count"])
 
 
-async def test_a_failure_is_said_and_a_refused_question_is_given_back(console, page, provider):
+async def test_a_failure_is_said_for_a_person_and_a_refused_question_is_given_back(console, page, provider):
     provider.queue(refuses(401))
     await console(rate_limit="1/hour")
+    await ask(page, "long " * 20_001)
+    await expect(last_answer(page)).to_have_text(re.compile(r"^The question \w+ .* characters\.$"))
     await ask(page, "one")
     await expect(last_answer(page).locator(".error")).to_contain_text("key")
     await ask(page, "two")
@@ -253,8 +256,7 @@ async def test_code_scrolls_and_can_be_copied_and_the_chat_keeps_the_width_it_is
     await ask(page, "go")
     await expect(button(page, "Stop")).to_be_hidden()
     await button(last_answer(page), "Copy").click()
-    await expect(button(page, "Copied")).to_be_visible()
-    assert await clipboard(page) == code
+    await copied(page, code)
     assert await last_answer(page).locator("pre").evaluate("pre => pre.scrollWidth > pre.clientWidth")
 
     async def width():

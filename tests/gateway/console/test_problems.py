@@ -1,22 +1,31 @@
+import re
+
 import pytest
 from playwright.async_api import expect
 
 from tests.gateway.console.actions import (
     button,
-    clipboard,
     conversation,
+    copied,
     export,
     last_answer,
     otlp,
     question_box,
     waterfall,
 )
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.browser
 
 
 def problems(page):
     return page.locator("#problems li")
+
+
+async def findings_told(page):
+    """Those that the chat describes, and those that it counts beside a link to the list."""
+    text = await page.locator("#log").inner_text()
+    return text.count("N+1.") + sum(map(int, re.findall(r"(\d+) more", text)))
 
 
 async def test_a_lead_reaches_the_worst_problems_line_of_code_and_acts_on_it(copilot, page, provider):
@@ -32,10 +41,8 @@ async def test_a_lead_reaches_the_worst_problems_line_of_code_and_acts_on_it(cop
     await expect(page.locator(".line-of-code")).to_be_in_viewport()
 
     await button(page, "Copy bug report").click()
-    await expect(button(page, "Copied")).to_be_visible()
-    assert (
-        await clipboard(page) == (await client.get(f"/problems/{page.url.rpartition('/')[2]}/report")).content.decode()
-    )
+    report = await client.get(f"/problems/{page.url.rpartition('/')[2]}/report")
+    await copied(page, report.content.decode())
     await button(page, "Ask the copilot").click()
     await expect(page.get_by_text("Hello from the provider.")).to_be_visible()
     assert "shop/views.py:42 in list_lines" in provider.requests[-1].text
@@ -75,6 +82,21 @@ async def test_problems_are_searched_filtered_and_muted(console, page):
     await expect(page.get_by_role("button", name="open 2")).to_be_visible()
 
 
+async def test_a_problem_shows_its_whole_statement_and_its_way_to_being_fixed(console, page):
+    client = await console("interactions")
+    table = "lines_" * 30
+    await export(client, otlp("/orders", queries=20, table=table))
+    await problems(page).first.click()
+    statement = page.locator("#view pre")
+    await expect(statement).to_have_text(f"SELECT * FROM {table} WHERE id = ?")
+    assert await statement.evaluate("pre => pre.scrollWidth <= pre.clientWidth")
+
+    await export(client, otlp("/orders", queries=1))
+    await expect(page.locator(".fixed-note")).to_have_text("1 clean run since it was last seen.")
+    await export(client, otlp("/orders", queries=1), otlp("/orders", queries=1))
+    await expect(page.locator(".fixed-note")).to_contain_text("took 410 ms, and now takes 30 ms")
+
+
 async def test_a_finding_takes_neither_the_keyboard_nor_the_waterfall_being_read(console, page):
     client = await console("interactions")
     await export(client, otlp("/orders", queries=20))
@@ -98,9 +120,11 @@ async def test_a_hidden_tab_and_a_second_tab_both_show_the_findings_of_forty_pag
     names = [f"{first}{last}" for first in "abcde" for last in "stuvwxyz"]
     await export(client, *(otlp(f"/{name}", queries=12, table=name) for name in names))
 
+    async def both_tell_of_forty():
+        return [await findings_told(tab) for tab in (page, second)] == [40, 40]
+
+    await eventually(both_tell_of_forty)
     await expect(problems(second)).to_have_count(40)
-    await expect(last_answer(page)).to_contain_text("N+1")
-    await expect(second.locator("#log")).to_have_text(await page.locator("#log").text_content())
     await page.evaluate("delete document.hidden")
     await expect(problems(page)).to_have_count(40)
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from playwright.async_api import expect
 
-from tests.gateway.console.actions import ask, button, drop, export, last_answer, open_view, otlp, rows, waterfall
+from tests.gateway.console.actions import ask, button, drop, export, last_answer, open_view, otlp, question_box, rows, waterfall
 
 pytestmark = pytest.mark.browser
 
@@ -60,6 +60,7 @@ async def test_a_prompt_is_about_the_selected_trace(console, page):
     await open_view(page, "Requests")
     await expect(rows(page)).to_have_count(2)
     await rows(page).filter(has_text="/orders").click()
+    await expect(question_box(page)).to_have_attribute("placeholder", "Ask about this request")
     await button(page, "Slow queries").click()
     await expect(last_answer(page).get_by_role("table")).to_contain_text("FROM lines")
     await expect(last_answer(page).locator(".chart dd").first).to_contain_text("ms")

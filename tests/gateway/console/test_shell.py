@@ -4,7 +4,7 @@ import pytest
 from playwright.async_api import expect
 
 from tabmate.stores.local_model import LocalModel, announce_local_model
-from tests.gateway.console.actions import ask, export, open_view, otlp
+from tests.gateway.console.actions import ask, button, export, last_answer, open_view, otlp
 
 pytestmark = pytest.mark.browser
 
@@ -26,6 +26,14 @@ async def test_back_reload_and_a_pasted_link_all_show_their_view(console, page):
     for address in ("nowhere", "problems/unknown", "requests/%", "requests/..%2Fme", "chats/unknown", "passages/x"):
         await page.goto(f"{client.url}/#/{address}")
         await expect(title).to_have_text("This cannot be shown")
+
+
+async def test_a_question_is_not_about_a_request_that_has_expired(console, page):
+    client = await console()
+    await page.goto(f"{client.url}/#/requests/expired")
+    await expect(page.locator("#view")).to_contain_text("There is no such trace")
+    await ask(page, "hello")
+    await expect(last_answer(page)).to_have_text("Hello from the provider.")
 
 
 async def test_a_manifest_that_fails_is_said_and_fetched_again(copilot, page):
@@ -64,10 +72,12 @@ async def test_a_narrow_dark_screen_shows_one_part_at_a_time_and_nothing_overflo
     await page.locator("#problems a").click()
     await expect(page.locator(".line-of-code")).to_be_visible()
     await nothing_overflows("view")
-    await open_view(page, "Chat")
+    await button(page, "Chat").click()
     await ask(page, "go" * 100)
     await expect(page.locator(".answer", has=page.locator("table")).locator("pre")).to_be_visible()
     await nothing_overflows("chat")
+    await button(page, "Hide chat").click()
+    await expect(page.locator(".line-of-code")).to_be_visible()
     for name in ("Requests", "Routes", "Chats", "Usage"):
         await open_view(page, name)
         await expect(page.get_by_role("table", name=name)).to_be_visible()
@@ -76,3 +86,8 @@ async def test_a_narrow_dark_screen_shows_one_part_at_a_time_and_nothing_overflo
         await open_view(page, name)
         await expect(page.get_by_role("region", name=name)).to_be_visible()
         await nothing_overflows("view")
+
+    # A step's number is the first cell of its row, so it is whole wherever the row is.
+    step = page.locator("#steps li").first
+    await expect(step).to_be_in_viewport(ratio=1)
+    assert await step.evaluate("step => getComputedStyle(step, '::before').width") == "28px"

@@ -108,3 +108,16 @@ async def test_openid_signs_in_with_pkce_renews_its_token_and_returns_to_the_vie
     await expect(page.locator(".question")).to_have_text("hello")
     await button(page, "Sign out").click()
     await expect(button(page, "Sign in")).to_be_visible()
+
+
+async def test_a_key_takes_the_place_of_an_openid_token_that_is_refused(console, page, identity):
+    await console("gateway", openid_url=identity.url, openid_client_id=CLIENT, api_keys="ana:key-of-ana")
+    identity.verdict = {"code": "once"}
+    await button(page, "Sign in").click()
+    await expect(page.locator("#user")).to_be_visible()
+    await page.route("**/routes", lambda route: route.fulfill(status=401, json={"detail": "It expired."}), times=1)
+    await open_view(page, "Routes")
+    await expect(page.get_by_role("alert")).to_have_text("It expired.")
+    await page.get_by_label("API key").fill("key-of-ana")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#user span")).to_have_text("ana")

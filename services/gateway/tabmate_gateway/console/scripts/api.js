@@ -5,7 +5,9 @@ import { askToSignIn, bearer } from "./shell/sign-in.js";
 /** The gateway's address, as this browser knows it. */
 export const GATEWAY = new URL(".", location.href).href.replace(/\/$/, "");
 
-export class Refusal extends Error {
+const MOST_IN_A_PAGE = 1000;
+
+class Refusal extends Error {
   /** `status` is 0 when no reply came. */
   constructor(message, status = 0) {
     super(message);
@@ -51,6 +53,18 @@ export const path = (parts, ...values) => String.raw(parts, ...values.map(encode
 export function withQuery(address, parameters) {
   const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
   return query.size ? `${address}?${query}` : address;
+}
+
+/** The first `wanted` items of a paged list, which its replies hold under the name of its route. */
+export async function listOf(route, query, wanted) {
+  const items = [];
+  let page;
+  do {
+    const limit = Math.min(wanted - items.length, MOST_IN_A_PAGE);
+    page = await call("GET", withQuery(route, { ...query, limit, cursor: page?.next }));
+    items.push(...page[route]);
+  } while (page.next && items.length < wanted);
+  return { items, total: page.total, hasMore: Boolean(page.next) };
 }
 
 /** The typed events of one response, each with the `number` to resume from. EventSource cannot send a bearer token. */

@@ -1,6 +1,6 @@
 // An answer's typed events as elements.
 
-import { codeBlock } from "../parts/actions.js";
+import { snippet } from "../parts/actions.js";
 import { element } from "../parts/dom.js";
 import { markdown } from "../parts/markdown.js";
 import { chart } from "./chart.js";
@@ -82,7 +82,7 @@ function plan({ steps, change, step, failed }, running) {
 function approval({ state, calls }) {
   const title = element("h3", {}, APPROVALS[state]);
   if (state !== "asked") return element("div.approval", {}, title, aside(calls.map(({ tool }) => tool).join(", ")));
-  const shown = calls.flatMap((call) => [element("code", {}, call.tool), codeBlock(inPlainSight(call.arguments))]);
+  const shown = calls.flatMap((call) => [element("code", {}, call.tool), snippet(inPlainSight(call.arguments))]);
   return element("div.approval.asked", {}, title, ...shown);
 }
 

@@ -70,8 +70,13 @@ async function copy(text) {
   if (!document.execCommand("copy")) throw new Error("The browser refused to copy.");
 }
 
-export function codeBlock(text) {
-  const code = text.replace(/\n$/, "");
-  const lines = element("pre", { tabIndex: 0 }, element("code", {}, code));
-  return element("div.code-block", {}, lines, copyButton("Copy", () => code));
+/** Code whose lines and indentation matter. It scrolls sideways. */
+export function codeBlock(code, language) {
+  const caption = element("figcaption", {}, element("span", {}, language), copyButton("Copy", () => code));
+  return element("figure.code-block", {}, caption, element("pre", { tabIndex: 0 }, element("code", {}, code)));
+}
+
+/** A statement, a command or an address. It wraps, to be read whole. */
+export function snippet(text) {
+  return element("div.snippet", {}, copyButton("Copy", () => text), element("pre", {}, element("code", {}, text)));
 }

@@ -1,6 +1,6 @@
 // Markdown as elements. markdown-it only parses: no HTML is ever made, so none can slip in.
 
-import { codeBlock } from "./actions.js";
+import { codeBlock, snippet } from "./actions.js";
 import { element } from "./dom.js";
 
 const parser = markdownit();
@@ -26,7 +26,7 @@ function opened(token, parent) {
   if (token.tag === "a") return parent.appendChild(link(token.attrGet("href")));
   const made = element(token.tag);
   if (token.attrGet("start")) made.start = token.attrGet("start");
-  made.style.textAlign = token.attrGet("style")?.replace("text-align:", "") ?? "";
+  if (token.attrGet("style")) made.dataset.align = token.attrGet("style").replace("text-align:", "");
   parent.append(token.tag === "table" ? element("div.table", { tabIndex: 0 }, made) : made);
   return made;
 }
@@ -35,7 +35,7 @@ function leaf(token) {
   switch (token.type) {
     case "fence":
     case "code_block":
-      return codeBlock(token.content);
+      return fenced(token);
     case "code_inline":
       return element("code", {}, token.content);
     case "image": // fetching it could carry data away
@@ -48,6 +48,14 @@ function leaf(token) {
     default:
       return token.content;
   }
+}
+
+/** A finding's statement is one long line, with no indentation to lose. */
+function fenced({ content, info }) {
+  const code = content.replace(/\n$/, "");
+  const [language] = info.trim().split(" ");
+  const isStatement = ["sql", "text"].includes(language) && !code.includes("\n");
+  return isStatement ? snippet(code) : codeBlock(code, language);
 }
 
 function link(href, ...children) {

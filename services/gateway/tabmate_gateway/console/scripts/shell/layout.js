@@ -1,7 +1,7 @@
 // A wide screen has the chat beside the view, as wide as the reader likes. A narrow one shows either.
 
 import { byId } from "../parts/dom.js";
-import { go } from "./router.js";
+import { go, returnToView } from "./router.js";
 
 const KEPT = "tabmate.chat-width";
 const [LEAST_PERCENT, USUAL_PERCENT, MOST_PERCENT] = [24, 36, 70];
@@ -10,8 +10,7 @@ const narrow = matchMedia("(width <= 860px)");
 const [main, splitter] = [document.querySelector("main"), byId("splitter")];
 
 export function startLayout() {
-  main.hidden = false;
-  document.querySelector("nav").hidden = false;
+  for (const part of document.querySelectorAll("main, nav, #show-chat")) part.hidden = false;
   resize(Number(localStorage.getItem(KEPT)) || USUAL_PERCENT);
   splitter.onpointerdown = (event) => {
     event.preventDefault();
@@ -26,24 +25,22 @@ export function startLayout() {
     if (key in STEPS) resize(Number(splitter.ariaValueNow) + STEPS[key]);
   };
   splitter.ondblclick = () => resize(USUAL_PERCENT);
-  byId("hide-chat").onclick = () => {
-    setChatHidden(true);
-    byId("show-chat").focus();
-  };
+  byId("hide-chat").onclick = hideChat;
   byId("show-chat").onclick = showChat;
   if (!narrow.matches) byId("question").focus();
 }
 
 /** Brings the chat into sight, and gives it the keyboard. */
 export function showChat() {
-  setChatHidden(false);
+  document.body.classList.remove("chat-hidden");
   if (narrow.matches) go("/chat");
   else byId("question").focus();
 }
 
-function setChatHidden(hidden) {
-  document.body.classList.toggle("chat-hidden", hidden);
-  byId("show-chat").hidden = !hidden;
+function hideChat() {
+  if (narrow.matches) returnToView();
+  else document.body.classList.add("chat-hidden");
+  byId("show-chat").focus();
 }
 
 function resize(wanted) {

@@ -1,6 +1,5 @@
 // Which view is shown. Its address is the page's fragment, as in `#/problems?status=muted`.
 
-import { byId } from "../parts/dom.js";
 import { View } from "./view.js";
 
 let routes = [];
@@ -11,7 +10,7 @@ export function startRouter(all) {
   addEventListener("hashchange", () => {
     show();
     // The link that had the keyboard may have gone with its view.
-    if (document.activeElement === document.body) byId("view").focus();
+    if (document.activeElement === document.body) current.root.focus();
   });
   show();
 }
@@ -20,6 +19,9 @@ export function go(address) {
   location.hash = address;
   show(); // at once, so that what the caller says next is not cleared by the change of view
 }
+
+/** From the chat of a narrow screen, back to the view that waits behind it. */
+export const returnToView = () => go(`/${current.address}`);
 
 /** The `trace` or the `problem` that the reader is looking at, if any. */
 export const selection = () => ({ ...current?.selection });
@@ -34,10 +36,6 @@ function show() {
     const shown = isChat ? routes[0].path : address;
     current = new View(shown, routeFor(shown));
     current.draw();
-  }
-  for (const link of document.querySelectorAll("nav a")) {
-    const isCurrent = link.hash === `#/${current.section}`;
-    link.ariaCurrent = isCurrent ? "page" : null;
   }
 }
 

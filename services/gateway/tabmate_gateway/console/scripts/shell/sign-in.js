@@ -9,10 +9,11 @@ let renewal = null;
 let hasToken = false;
 
 export async function startSignIn(auth) {
-  byId("key-form").onsubmit = (event) => {
+  byId("key-form").onsubmit = async (event) => {
     event.preventDefault();
     const key = byId("key").value.trim();
     if (!/^[!-~]+$/.test(key)) return askToSignIn("That API key is not known.");
+    await openId?.removeUser(); // its token, though refused, would be sent in place of the key
     sessionStorage.setItem(KEY, key);
     location.reload();
   };

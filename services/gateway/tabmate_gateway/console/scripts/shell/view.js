@@ -3,17 +3,29 @@
 import { withQuery } from "../api.js";
 import { byId, element, pause, showStatus } from "../parts/dom.js";
 import { heading } from "../parts/page.js";
+import { showModel } from "./header.js";
 
 const REFRESH_SECONDS = 2;
+const PLACEHOLDERS = { trace: "Ask about this request", problem: "Ask about this problem" };
 
 /** Puts a sentence, or an error's, at the foot of the view. */
 export const showViewStatus = (news) => showStatus(byId("view-status"), news);
 
-/** What a view's function is given. It fills `root`, and sets `selection` if questions are to be about what it shows. */
+/** Says which item of the navigation is shown: there, in the tab's title, and to a screen reader. */
+function markSection(section) {
+  const links = [...document.querySelectorAll("nav a")];
+  const marked = links.find((link) => link.hash === `#/${section}`);
+  for (const link of links) link.ariaCurrent = link === marked ? "page" : null;
+  marked?.scrollIntoView({ block: "nearest", inline: "center" });
+  byId("view").ariaLabel = marked?.textContent;
+  document.title = [marked?.textContent, byId("agent").textContent].filter(Boolean).join(" · ");
+}
+
+/** What a view's function is given. It fills `root`, and calls `select` if questions are to be about what it shows. */
 export class View {
   #route;
   #hasLeft = false;
-  selection = {};
+  selection;
 
   /** `route` is the entry that fits the address, if one does. */
   constructor(address, route) {
@@ -22,13 +34,11 @@ export class View {
     this.address = address;
     this.path = path;
     this.query = Object.fromEntries(new URLSearchParams(query));
-    this.section = this.#route?.under ?? path.split("/")[0];
-    this.root = element("div.sheet");
+    this.root = element("div.sheet", { tabIndex: -1 });
     byId("view").firstElementChild.replaceWith(this.root);
+    this.select({});
     showViewStatus();
-    const name = document.querySelector(`nav a[href="#/${CSS.escape(this.section)}"]`)?.textContent;
-    byId("view").ariaLabel = name;
-    document.title = [name, byId("agent").textContent].filter(Boolean).join(" · ");
+    markSection(route?.under ?? path.split("/")[0]);
   }
 
   async draw() {
@@ -37,9 +47,18 @@ export class View {
       const values = this.path.split("/").slice(1).map(decodeURIComponent);
       await this.#route.draw(this, ...values);
     } catch (error) {
+      this.select({});
       const home = element("a.button", { href: "#/problems" }, "Go to Problems");
       this.root.replaceChildren(heading("This cannot be shown", error.message, home));
     }
+  }
+
+  /** Makes questions be about a `trace` or a `problem`, and says so in the question box. */
+  select(selection) {
+    if (this.#hasLeft) return;
+    this.selection = selection;
+    const [kind] = Object.keys(selection);
+    byId("question").placeholder = PLACEHOLDERS[kind] ?? "Ask anything";
   }
 
   leave() {
@@ -69,7 +88,8 @@ export class View {
       if (mine !== loads || this.#hasLeft) return;
       if (loaded instanceof Error) {
         hasFailed = true;
-        return showViewStatus(loaded);
+        // That Tabmate is away is for the banner to say.
+        return loaded.status === 0 ? showModel() : showViewStatus(loaded);
       }
       if (hasFailed) showViewStatus();
       hasFailed = false;

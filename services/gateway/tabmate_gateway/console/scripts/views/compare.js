@@ -3,7 +3,7 @@
 import { call, path } from "../api.js";
 import { element } from "../parts/dom.js";
 import { kindChip } from "../parts/findings.js";
-import { duration, figure, when } from "../parts/format.js";
+import { counted, duration, figure, shortStatement, when } from "../parts/format.js";
 import { backLink, heading, tiles } from "../parts/page.js";
 import { Table } from "../parts/table.js";
 
@@ -60,7 +60,7 @@ function findings(pairs, isSameRequest) {
 function times(title, pairs, nameField, timeField) {
   const ms = (one) => one?.[timeField] ?? 0;
   const size = (pair) => Math.abs(ms(pair.after) - ms(pair.before));
-  const cell = (one) => (one ? [duration(ms(one)), element("small", {}, ` in ${figure(one.count)}`)] : "–");
+  const cell = (one) => (one ? [duration(ms(one)), element("small", {}, ` in ${counted(one.count, "call")}`)] : "–");
   return section(title, pairs.toSorted((one, other) => size(other) - size(one)), [
     { name: "Name", style: "name", draw: (pair) => text((pair.after ?? pair.before)[nameField]) },
     { name: "Before", style: "number", draw: (pair) => cell(pair.before) },
@@ -69,7 +69,7 @@ function times(title, pairs, nameField, timeField) {
   ]);
 }
 
-const text = (value) => element("code", { title: value }, value);
+const text = (value) => element("code", { title: value }, shortStatement(value));
 
 function section(label, rows, columns) {
   if (!rows.length) return [];

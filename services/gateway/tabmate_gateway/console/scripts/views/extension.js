@@ -1,7 +1,7 @@
 // How to connect the extension and an app, with this gateway's own address.
 
 import { GATEWAY } from "../api.js";
-import { codeBlock } from "../parts/actions.js";
+import { snippet } from "../parts/actions.js";
 import { element, fromTemplate } from "../parts/dom.js";
 import { heading } from "../parts/page.js";
 import { traceCommand } from "./first-steps.js";
@@ -10,9 +10,9 @@ const EXPORTER = `OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=${GATEWAY}/v1/traces\nOTEL_
 
 export function extensionView(view) {
   const steps = fromTemplate("extension");
-  steps.getElementById("address").append(codeBlock(GATEWAY));
+  steps.getElementById("address").append(snippet(GATEWAY));
   steps.getElementById("command").append(traceCommand());
-  steps.getElementById("otlp").append(codeBlock(EXPORTER));
+  steps.getElementById("otlp").append(snippet(EXPORTER));
   const lede = "With the Browser Copilot extension, this copilot sits beside your app, watches its requests and can act on the page.";
   view.root.append(element("div.stack.reading", {}, heading("Put it in every tab", lede), steps));
 }

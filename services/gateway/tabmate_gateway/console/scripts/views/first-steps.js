@@ -1,7 +1,7 @@
 // What stands in place of the problems until there is one.
 
 import { GATEWAY } from "../api.js";
-import { codeBlock } from "../parts/actions.js";
+import { snippet } from "../parts/actions.js";
 import { element } from "../parts/dom.js";
 import { counted } from "../parts/format.js";
 import { heading } from "../parts/page.js";
@@ -13,7 +13,7 @@ const USUAL_GATEWAY = "http://localhost:8000";
 export function traceCommand() {
   const option = GATEWAY === USUAL_GATEWAY ? "" : ` --url ${GATEWAY}`;
   const token = isSignedIn() ? " --token API_KEY" : "";
-  return codeBlock(`tabmate trace${option}${token} -- python manage.py runserver`);
+  return snippet(`tabmate trace${option}${token} -- python manage.py runserver`);
 }
 
 /** `show` takes the number of requests that have come, and hides all this without one. */

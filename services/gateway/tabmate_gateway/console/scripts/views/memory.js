@@ -1,13 +1,12 @@
 // See, search, add and delete memories.
 
-import { call, path, withQuery } from "../api.js";
+import { call, listOf, path } from "../api.js";
 import { confirmDeletion, deleteButton, oneAtATime } from "../parts/actions.js";
 import { drawList, element } from "../parts/dom.js";
 import { counted, when } from "../parts/format.js";
 import { emptyNote, heading, searchBox } from "../parts/page.js";
 
 const PAGE = 30;
-const MOST_IN_A_REPLY = 1000;
 const REFRESH_SECONDS = 10;
 const QUOTED_CHARACTERS = 300;
 
@@ -16,10 +15,10 @@ export function memoryView(view) {
   const list = element("ul", { id: "memories", ariaLabel: "Memories" });
   const [note, deleted] = [emptyNote(), element("div", { id: "deleted", role: "status" })];
   const search = searchBox(view, "Search memories", () => refresh());
-  const fact = element("input", { placeholder: "Add a fact, such as “I work on checkout”", ariaLabel: "A fact to remember", maxLength: 4000, required: true });
+  const fact = element("input", { placeholder: "Add a fact about you or your app", ariaLabel: "A fact to remember", maxLength: 4000, required: true });
   const form = element("form.row", { onsubmit: oneAtATime(remember) }, fact, element("button", {}, "Remember"));
   const more = element("button.more", { hidden: true, onclick: showMore }, "Show more");
-  const forgetAll = element("button.danger", { onclick: forgetEverything }, "Delete all");
+  const forgetAll = element("button.danger", { hidden: true, onclick: forgetEverything }, "Delete all");
   const title = heading("Memory", "Facts and earlier exchanges, kept across tabs. Each question recalls those that fit.", forgetAll);
   view.root.append(title, form, element("div.tools", {}, search), deleted, list, note, more);
 
@@ -60,29 +59,20 @@ export function memoryView(view) {
     refresh();
   }
 
-  async function load() {
-    const found = [];
-    let cursor;
-    do {
-      const limit = Math.min(shown - found.length, MOST_IN_A_REPLY);
-      const page = await call("GET", withQuery("memories", { q: view.query.q, limit, cursor }));
-      found.push(...page.memories);
-      cursor = page.next;
-    } while (cursor && found.length < shown);
-    return { memories: found.filter(({ matches }) => matches !== false), hasMore: Boolean(cursor) };
-  }
-
   function item(memory) {
     const about = element("small", {}, element("span.chip", {}, memory.kind), when(memory.created_at));
     return element("li", { className: memory.kind }, element("p", {}, memory.text), about, deleteButton(memory.text, () => forget(memory)));
   }
 
-  function draw({ memories, hasMore }) {
+  function draw({ items, hasMore }) {
+    const memories = items.filter(({ matches }) => matches !== false);
     drawList(list, memories, ({ id }) => id, item);
     more.hidden = !hasMore;
+    forgetAll.hidden = !items.length;
     const nothing = view.query.q ? "Nothing matches." : "Nothing is remembered yet.";
     note.textContent = memories.length ? "" : nothing;
   }
 
+  const load = () => listOf("memories", { q: view.query.q }, shown);
   const refresh = view.live(load, draw, REFRESH_SECONDS);
 }

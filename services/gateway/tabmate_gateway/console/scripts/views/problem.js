@@ -2,10 +2,10 @@
 
 import { call, path, request } from "../api.js";
 import { ask } from "../chat/conversation.js";
-import { codeBlock, copyButton, oneAtATime } from "../parts/actions.js";
+import { copyButton, oneAtATime, snippet } from "../parts/actions.js";
 import { element, icon } from "../parts/dom.js";
 import { kindChip, statusChip, titleOf, trend } from "../parts/findings.js";
-import { duration, figure, placeInCode, when } from "../parts/format.js";
+import { counted, duration, figure, placeInCode, when } from "../parts/format.js";
 import { backLink, tiles } from "../parts/page.js";
 import { Table } from "../parts/table.js";
 import { showChat } from "../shell/layout.js";
@@ -15,7 +15,7 @@ import { REQUEST_COLUMNS } from "./requests.js";
 export async function problemView(view, id) {
   const load = () => call("GET", path`problems/${id}`);
   let problem = await load();
-  view.selection = { problem: id };
+  view.select({ problem: id });
 
   const explain = () => {
     showChat();
@@ -53,7 +53,7 @@ function cause({ code, subject, route, advice }) {
     ? element("div.line-of-code", {}, icon("code"), element("code", {}, placeInCode(code)), copyButton("Copy", () => fileAndLine(code)))
     : element("p.aside", {}, ...unknown);
   const fix = element("p.advice", {}, element("b", {}, "How to fix it"), advice);
-  return element("div.stack", {}, place, subject !== route && codeBlock(subject), fix);
+  return element("div.stack", {}, place, subject !== route && snippet(subject), fix);
 }
 
 /** As an editor's "go to file" takes it. */
@@ -68,7 +68,13 @@ function history(problem) {
     "Last seen": when(problem.last_seen),
     [recent.period]: trend(recent),
   });
-  if (problem.status !== "fixed" || !problem.fix) return [all];
-  const { at, before_ms: before, after_ms: after } = problem.fix;
-  return [element("p.fixed-note", {}, `Fixed (${when(at)}). The request took ${duration(before)}, and now takes ${duration(after)}.`), all];
+  const note = progress(problem);
+  return note ? [element("p.fixed-note", {}, note), all] : [all];
+}
+
+function progress({ status, fix, clean_runs: cleanRuns }) {
+  if (status === "fixed" && fix) {
+    return `Fixed (${when(fix.at)}). The request took ${duration(fix.before_ms)}, and now takes ${duration(fix.after_ms)}.`;
+  }
+  return cleanRuns ? `${counted(cleanRuns, "clean run")} since it was last seen.` : "";
 }

@@ -4,7 +4,7 @@ import { call, path, withQuery } from "../api.js";
 import { oneAtATime } from "../parts/actions.js";
 import { drawList, element, icon } from "../parts/dom.js";
 import { kindChip, statusChip, titleOf, trend } from "../parts/findings.js";
-import { counted, duration, figure, placeInCode } from "../parts/format.js";
+import { counted, duration, figure, placeInCode, shortStatement } from "../parts/format.js";
 import { emptyNote, heading, searchBox } from "../parts/page.js";
 import { firstSteps } from "./first-steps.js";
 
@@ -67,7 +67,7 @@ function row(problem, view, refresh) {
     "div.what",
     {},
     element("h3", {}, kindChip(kind), link, status !== "open" && statusChip(status), element("small", {}, service)),
-    subject !== route && element("code.subject", { title: subject }, subject),
+    subject !== route && element("code.subject", { title: subject }, shortStatement(subject)),
     code && element("code.place", {}, icon("code"), element("span", {}, placeInCode(code))),
   );
   const cost = element("p.cost", {}, element("b", {}, duration(problem.saving_ms), element("small", {}, " lost")), counted(count, "request"));
@@ -88,6 +88,6 @@ export const muteLabel = ({ status }) => (status === "muted" ? "Unmute" : "Mute"
 export function toggleMuted({ id, status }, view) {
   return view.attempt(async () => {
     await call("PATCH", path`problems/${id}`, { status: status === "muted" ? "open" : "muted" });
-    return status === "muted" ? "Unmuted." : "Muted. It is now under Muted.";
+    return status === "muted" ? "Unmuted." : "Muted. It is still counted, and no longer announced.";
   });
 }

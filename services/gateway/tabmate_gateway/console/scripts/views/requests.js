@@ -1,6 +1,6 @@
 // Every trace that the user may see, as it comes.
 
-import { call, path, withQuery } from "../api.js";
+import { call, listOf, path } from "../api.js";
 import { confirmDeletion, deleteButton } from "../parts/actions.js";
 import { element, icon } from "../parts/dom.js";
 import { kindChip } from "../parts/findings.js";
@@ -10,7 +10,6 @@ import { Table } from "../parts/table.js";
 import { go } from "../shell/router.js";
 
 const PAGE = 100;
-const MOST_IN_A_REPLY = 1000;
 
 export const REQUEST_COLUMNS = [
   { name: "Time", style: "time", draw: (trace) => when(trace.started_at, "medium"), sortBy: (trace) => Date.parse(trace.started_at) },
@@ -83,18 +82,11 @@ export function requestsView(view) {
   /** The server lists the newest first. Any other order needs them all. */
   async function load() {
     const wanted = table.sort === "-Time" ? shown : Infinity;
-    const traces = [];
-    let page;
-    do {
-      const limit = Math.min(wanted - traces.length, MOST_IN_A_REPLY);
-      page = await call("GET", withQuery("traces", { q: view.query.q, limit, cursor: page?.next }));
-      traces.push(...page.traces);
-    } while (page.next && traces.length < wanted);
-    return { traces, total: page.total, shown };
+    return { ...(await listOf("traces", { q: view.query.q }, wanted)), shown };
   }
 
-  const refresh = view.live(load, ({ traces, total }) => {
-    table.show(traces, shown);
+  const refresh = view.live(load, ({ items, total }) => {
+    table.show(items, shown);
     more.hidden = total <= shown;
     count.textContent = total > shown ? `${figure(shown)} of ${figure(total)}` : counted(total, "request");
     const nothing = view.query.q ? "Nothing matches." : "No request has come yet. Start your app under tracing, or add a trace.";

@@ -9,7 +9,7 @@ import { acceptDrops } from "./upload.js";
 const tokenOf = ({ waterfall }) => waterfall.split("/").at(-1);
 
 export async function traceView(view, id) {
-  view.selection = { trace: id };
+  view.select({ trace: id });
   waterfallView(view, tokenOf(await call("GET", path`traces/${id}`)));
 }
 
@@ -18,17 +18,17 @@ export function waterfallView(view, token) {
   const { span } = view.query;
   const address = path`waterfalls/${token}` + (span ? path`#span-${span}` : "");
   const frame = element("iframe", { id: "waterfall", title: "Waterfall", src: address });
-  const note = element("span.aside", { hidden: !view.selection.trace }, "Questions in the chat are about this request.");
   frame.onload = async () => {
     const page = frame.contentDocument;
     if (!page) return;
     acceptDrops(page);
-    view.selection.trace ??= await findId(page.body.dataset.trace, token);
-    note.hidden = !view.selection.trace;
+    if (view.selection.trace) return;
+    const trace = await findId(page.body.dataset.trace, token);
+    if (trace) view.select({ trace });
   };
   const newTab = element("a.button.quiet", { href: address, target: "_blank", rel: "noreferrer" }, icon("out"), "New tab");
   view.root.className = "framed";
-  view.root.append(element("div.bar", {}, backLink("Requests", "#/requests"), note, newTab), frame);
+  view.root.append(element("div.bar", {}, backLink("Requests", "#/requests"), newTab), frame);
 }
 
 /** There is none if the trace has expired, or if the link came from somebody else. */

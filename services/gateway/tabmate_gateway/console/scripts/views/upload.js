@@ -47,8 +47,10 @@ export function acceptDrops(page) {
 
 const addFiles = (files) => addAll(files.map((file) => ({ name: file.name, read: () => checked(file) })));
 
-function checked(file) {
+async function checked(file) {
   if (file.size > LARGEST_MB * 2 ** 20) throw new Error(`It is larger than ${LARGEST_MB} MB.`);
+  const isReadable = await file.slice(0, 1).text().then(() => true, () => false);
+  if (!isReadable) throw new Error("It cannot be read. If it is a folder, drop the files in it.");
   if (!file.size) throw new Error("It is empty.");
   return file;
 }
