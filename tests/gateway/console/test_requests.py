@@ -3,7 +3,18 @@ import json
 import pytest
 from playwright.async_api import expect
 
-from tests.gateway.console.actions import ask, button, drop, export, last_answer, open_view, otlp, question_box, rows, waterfall
+from tests.gateway.console.actions import (
+    ask,
+    button,
+    drop,
+    export,
+    last_answer,
+    open_view,
+    otlp,
+    question_box,
+    rows,
+    waterfall,
+)
 
 pytestmark = pytest.mark.browser
 

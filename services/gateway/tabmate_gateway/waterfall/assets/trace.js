@@ -18,7 +18,16 @@ export class Trace {
       span.colour = this.services.get(span.service);
       span.end_ms = span.start_ms + span.duration_ms;
       span.label = label(span);
-      span.words = [span.name, span.service, span.id, span.statement, span.error, span.code?.file, span.code?.function, ...Object.values(span.attributes)]
+      span.words = [
+        span.name,
+        span.service,
+        span.id,
+        span.statement,
+        span.error,
+        span.code?.file,
+        span.code?.function,
+        ...Object.values(span.attributes),
+      ]
         .join(" ")
         .toLowerCase();
     }

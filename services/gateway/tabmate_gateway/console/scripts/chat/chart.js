@@ -15,7 +15,10 @@ export function chart(options) {
     const known = points.filter(({ value }) => Number.isFinite(value));
     if (!known.length) return [];
     const name = all.length > 1 && series.name ? [element("p", {}, series.name)] : [];
-    return [...name, ...(series.type === "line" && known.length > 1 ? line(known) : bars(known, series.label?.formatter))];
+    return [
+      ...name,
+      ...(series.type === "line" && known.length > 1 ? line(known) : bars(known, series.label?.formatter)),
+    ];
   });
   if (!drawn.length) drawn.push(element("p.aside", {}, "Only the extension can draw this chart."));
   return element("figure.chart", {}, element("figcaption", {}, title), ...drawn);
@@ -47,7 +50,11 @@ function line(points) {
   const corners = values.map((value, at) => `${at / (values.length - 1)},${1 - (value - low) / (high - low || 1)}`);
   const ends = [points[0].label, `${figure(low)} to ${figure(high)}`, points.at(-1).label];
   return [
-    drawing("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, drawing("polyline", { points: corners.join(" ") })),
+    drawing(
+      "svg",
+      { viewBox: "0 0 1 1", preserveAspectRatio: "none" },
+      drawing("polyline", { points: corners.join(" ") }),
+    ),
     element("p.ends", {}, ...ends.map((text) => element("span", {}, text))),
   ];
 }

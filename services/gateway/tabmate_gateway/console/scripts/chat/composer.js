@@ -11,7 +11,9 @@ let chosen = 0;
 
 export function startComposer(prompts) {
   startDraft();
-  const buttons = prompts.map((prompt) => element("button", { title: prompt.text, onclick: () => use(prompt) }, prompt.name));
+  const buttons = prompts.map((prompt) =>
+    element("button", { title: prompt.text, onclick: () => use(prompt) }, prompt.name),
+  );
   byId("prompts").append(...buttons);
   box.addEventListener("input", () => offer(prompts));
   box.addEventListener("focus", () => offer(prompts));
@@ -47,9 +49,15 @@ function offer(prompts) {
   offered = typed.startsWith("/") ? prompts.filter(fits) : [];
   const options = offered.map((prompt, at) => {
     const properties = { id: `prompt-${at}`, role: "option", onclick: () => pick(prompt) };
-    return element("li", properties, element("b", {}, prompt.name), element("span", {}, prompt.text.replace(INPUT, "…")));
+    return element(
+      "li",
+      properties,
+      element("b", {}, prompt.name),
+      element("span", {}, prompt.text.replace(INPUT, "…")),
+    );
   });
-  if (typed === "/" && !prompts.length) options.push(element("li.aside", {}, "This copilot has no ready-made prompts."));
+  if (typed === "/" && !prompts.length)
+    options.push(element("li.aside", {}, "This copilot has no ready-made prompts."));
   menu.replaceChildren(...options);
   menu.hidden = !options.length;
   box.removeAttribute("aria-activedescendant");

@@ -147,7 +147,8 @@ function repliesTo(turn) {
 function openLinkInPlace(event) {
   const href = event.target.closest("a")?.href ?? "";
   if (!href.startsWith(`${GATEWAY}/`) && !/\/waterfalls\//.test(href)) return;
-  const [, view, span] = href.match(/\/((?:waterfalls|passages|problems|requests)(?:\/[\w-]+)?)(?:#span-(\d+))?$/) ?? [];
+  const [, view, span] =
+    href.match(/\/((?:waterfalls|passages|problems|requests)(?:\/[\w-]+)?)(?:#span-(\d+))?$/) ?? [];
   if (!view || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   go(withQuery(`/${view}`, { span }));

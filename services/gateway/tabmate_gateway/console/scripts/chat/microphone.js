@@ -39,7 +39,9 @@ async function transcribe(recording) {
 async function record() {
   if (!navigator.mediaDevices) throw new Error("A browser allows the microphone only on localhost or over HTTPS.");
   const stream = await navigator.mediaDevices.getUserMedia({ audio: true }).catch((error) => {
-    throw new Error(error.name === "NotFoundError" ? "There is no microphone." : "The browser did not allow the microphone.");
+    throw new Error(
+      error.name === "NotFoundError" ? "There is no microphone." : "The browser did not allow the microphone.",
+    );
   });
   const recorder = new MediaRecorder(stream);
   try {

@@ -13,7 +13,8 @@ export async function loadTitles() {
 
 export const titleOf = (kind) => titles[kind] ?? kind;
 
-export const kindChip = (kind) => element(FAILURES.includes(kind) ? "span.chip.failure" : "span.chip.slow", {}, titleOf(kind));
+export const kindChip = (kind) =>
+  element(FAILURES.includes(kind) ? "span.chip.failure" : "span.chip.slow", {}, titleOf(kind));
 
 export const statusChip = (status) => element(`span.chip.status.${status}`, {}, status);
 
@@ -24,7 +25,15 @@ export function trend({ counts, period }) {
     const height = count ? Math.max((count / most) * 24, 4) : 1.5;
     return drawing("rect", { x: at * 6, y: 24 - height, width: 4, height, rx: 0.75, class: count ? "seen" : "" });
   });
-  const label = `${period}: seen ${counted(counts.reduce((sum, count) => sum + count), "time")}`;
+  const label = `${period}: seen ${counted(
+    counts.reduce((sum, count) => sum + count),
+    "time",
+  )}`;
   const viewBox = `0 0 ${counts.length * 6 - 2} 24`;
-  return drawing("svg", { class: "trend", viewBox, preserveAspectRatio: "none", role: "img" }, drawing("title", {}, label), ...bars);
+  return drawing(
+    "svg",
+    { class: "trend", viewBox, preserveAspectRatio: "none", role: "img" },
+    drawing("title", {}, label),
+    ...bars,
+  );
 }

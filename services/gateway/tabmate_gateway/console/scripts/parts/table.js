@@ -36,7 +36,11 @@ export class Table {
   }
 
   #row(row) {
-    return element("tr", {}, ...this.columns.map(({ draw, style = "" }) => element("td", { className: style }, ...[draw(row)].flat())));
+    return element(
+      "tr",
+      {},
+      ...this.columns.map(({ draw, style = "" }) => element("td", { className: style }, ...[draw(row)].flat())),
+    );
   }
 
   #heading({ name, style = "", sortBy }) {

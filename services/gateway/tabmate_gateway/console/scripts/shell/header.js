@@ -5,7 +5,13 @@ import { byId, pause, showStatus } from "../parts/dom.js";
 import { figure } from "../parts/format.js";
 import { isSignedIn } from "./sign-in.js";
 
-const PROVIDERS = { azure: "Azure OpenAI", compatible: "OpenAI-compatible", openrouter: "OpenRouter", openai: "OpenAI", local: "local" };
+const PROVIDERS = {
+  azure: "Azure OpenAI",
+  compatible: "OpenAI-compatible",
+  openrouter: "OpenRouter",
+  openai: "OpenAI",
+  local: "local",
+};
 
 /** Without `text`, the banner goes. */
 export function showBanner(text, state) {

@@ -41,6 +41,7 @@ function show() {
 
 function routeFor(address) {
   const segments = address.split("?")[0].split("/");
-  const fits = (parts) => parts.length === segments.length && parts.every((part, at) => part.startsWith(":") || part === segments[at]);
+  const fits = (parts) =>
+    parts.length === segments.length && parts.every((part, at) => part.startsWith(":") || part === segments[at]);
   return routes.find(({ path }) => fits(path.split("/")));
 }

@@ -55,7 +55,10 @@ export async function bearer() {
   if (!user) return sessionStorage.getItem(KEY);
   if (!(user.refresh_token && user.expires_in < 30)) return user.access_token;
   // A refresh token may be good only once, so requests that meet here share one renewal.
-  renewal ??= openId.signinSilent().catch(() => user).finally(() => (renewal = null));
+  renewal ??= openId
+    .signinSilent()
+    .catch(() => user)
+    .finally(() => (renewal = null));
   return (await renewal).access_token;
 }
 

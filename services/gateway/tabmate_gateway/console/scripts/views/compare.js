@@ -12,7 +12,9 @@ const MOST_ROWS = 12;
 export async function compareView(view, ...ids) {
   const [before, after] = await Promise.all(ids.map((id) => call("GET", path`traces/${id}`)));
   const isSameRequest = before.route === after.route && before.service === after.service;
-  const title = isSameRequest ? heading(after.name, "Two runs of one request.") : heading(`${before.name} and ${after.name}`, "These are different requests.");
+  const title = isSameRequest
+    ? heading(after.name, "Two runs of one request.")
+    : heading(`${before.name} and ${after.name}`, "These are different requests.");
   const link = (trace) => element("a", { href: path`#/requests/${trace.id}` }, duration(trace.request_ms));
   const totals = tiles({
     [`Before, ${when(before.started_at, "medium")}`]: link(before),
@@ -25,9 +27,22 @@ export async function compareView(view, ...ids) {
     backLink("Requests", "#/requests"),
     title,
     totals,
-    ...findings(pairs("findings", (one) => one.problem || `${one.kind} ${one.subject}`), isSameRequest),
-    ...times("Queries", pairs("statements", (one) => `${one.service} ${one.statement}`), "statement", "total_ms"),
-    ...times("Own time, by operation", pairs("operations", (one) => `${one.service} ${one.name}`), "name", "self_ms"),
+    ...findings(
+      pairs("findings", (one) => one.problem || `${one.kind} ${one.subject}`),
+      isSameRequest,
+    ),
+    ...times(
+      "Queries",
+      pairs("statements", (one) => `${one.service} ${one.statement}`),
+      "statement",
+      "total_ms",
+    ),
+    ...times(
+      "Own time, by operation",
+      pairs("operations", (one) => `${one.service} ${one.name}`),
+      "name",
+      "self_ms",
+    ),
   );
 }
 
@@ -40,7 +55,9 @@ function paired(before, after, keyOf) {
 
 function change(before, after) {
   if (after === before) return element("span.aside", {}, "none");
-  return after < before ? element("span.better", {}, `−${duration(before - after)}`) : element("span.error", {}, `+${duration(after - before)}`);
+  return after < before
+    ? element("span.better", {}, `−${duration(before - after)}`)
+    : element("span.error", {}, `+${duration(after - before)}`);
 }
 
 /** Only between runs of one request is a finding gone or new. */
@@ -61,12 +78,16 @@ function times(title, pairs, nameField, timeField) {
   const ms = (one) => one?.[timeField] ?? 0;
   const size = (pair) => Math.abs(ms(pair.after) - ms(pair.before));
   const cell = (one) => (one ? [duration(ms(one)), element("small", {}, ` in ${counted(one.count, "call")}`)] : "–");
-  return section(title, pairs.toSorted((one, other) => size(other) - size(one)), [
-    { name: "Name", style: "name", draw: (pair) => text((pair.after ?? pair.before)[nameField]) },
-    { name: "Before", style: "number", draw: (pair) => cell(pair.before) },
-    { name: "After", style: "number", draw: (pair) => cell(pair.after) },
-    { name: "Change", style: "number", draw: (pair) => change(ms(pair.before), ms(pair.after)) },
-  ]);
+  return section(
+    title,
+    pairs.toSorted((one, other) => size(other) - size(one)),
+    [
+      { name: "Name", style: "name", draw: (pair) => text((pair.after ?? pair.before)[nameField]) },
+      { name: "Before", style: "number", draw: (pair) => cell(pair.before) },
+      { name: "After", style: "number", draw: (pair) => cell(pair.after) },
+      { name: "Change", style: "number", draw: (pair) => change(ms(pair.before), ms(pair.after)) },
+    ],
+  );
 }
 
 const text = (value) => element("code", { title: value }, shortStatement(value));

@@ -13,6 +13,7 @@ export function extensionView(view) {
   steps.getElementById("address").append(snippet(GATEWAY));
   steps.getElementById("command").append(traceCommand());
   steps.getElementById("otlp").append(snippet(EXPORTER));
-  const lede = "With the Browser Copilot extension, this copilot sits beside your app, watches its requests and can act on the page.";
+  const lede =
+    "With the Browser Copilot extension, this copilot sits beside your app, watches its requests and can act on the page.";
   view.root.append(element("div.stack.reading", {}, heading("Put it in every tab", lede), steps));
 }

@@ -20,8 +20,18 @@ export function traceCommand() {
 export function firstSteps() {
   const waiting = element("p.waiting-line", { role: "status" });
   const lede = "Start your app with this in front of its usual command, and click through it.";
-  const whose = isSignedIn() && element("p.aside", {}, "The key must be one that may export. Only a maintainer sees other people's requests.");
-  const steps = element("div.stack.reading", { hidden: true }, heading("No problems yet", lede), traceCommand(), whose, waiting, uploadArea());
+  const whose =
+    isSignedIn() &&
+    element("p.aside", {}, "The key must be one that may export. Only a maintainer sees other people's requests.");
+  const steps = element(
+    "div.stack.reading",
+    { hidden: true },
+    heading("No problems yet", lede),
+    traceCommand(),
+    whose,
+    waiting,
+    uploadArea(),
+  );
   const show = (requests) => {
     steps.hidden = requests === undefined;
     waiting.classList.toggle("arrived", requests > 0);

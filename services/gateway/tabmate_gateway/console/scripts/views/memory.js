@@ -15,11 +15,20 @@ export function memoryView(view) {
   const list = element("ul", { id: "memories", ariaLabel: "Memories" });
   const [note, deleted] = [emptyNote(), element("div", { id: "deleted", role: "status" })];
   const search = searchBox(view, "Search memories", () => refresh());
-  const fact = element("input", { placeholder: "Add a fact about you or your app", ariaLabel: "A fact to remember", maxLength: 4000, required: true });
+  const fact = element("input", {
+    placeholder: "Add a fact about you or your app",
+    ariaLabel: "A fact to remember",
+    maxLength: 4000,
+    required: true,
+  });
   const form = element("form.row", { onsubmit: oneAtATime(remember) }, fact, element("button", {}, "Remember"));
   const more = element("button.more", { hidden: true, onclick: showMore }, "Show more");
   const forgetAll = element("button.danger", { hidden: true, onclick: forgetEverything }, "Delete all");
-  const title = heading("Memory", "Facts and earlier exchanges, kept across tabs. Each question recalls those that fit.", forgetAll);
+  const title = heading(
+    "Memory",
+    "Facts and earlier exchanges, kept across tabs. Each question recalls those that fit.",
+    forgetAll,
+  );
   view.root.append(title, form, element("div.tools", {}, search), deleted, list, note, more);
 
   async function remember() {
@@ -39,7 +48,9 @@ export function memoryView(view) {
     await view.attempt(async () => {
       const { also_deleted: others = [] } = await call("DELETE", path`memories/${id}`);
       const lead = others.length ? `Deleted, with ${counted(others.length, "exchange")} that held it:` : "Deleted:";
-      const quoted = [text, ...others.map((other) => other.text)].map((one) => element("li", {}, one.slice(0, QUOTED_CHARACTERS)));
+      const quoted = [text, ...others.map((other) => other.text)].map((one) =>
+        element("li", {}, one.slice(0, QUOTED_CHARACTERS)),
+      );
       deleted.replaceChildren(element("b", {}, lead), element("ul", {}, ...quoted));
     });
     refresh();
@@ -61,7 +72,13 @@ export function memoryView(view) {
 
   function item(memory) {
     const about = element("small", {}, element("span.chip", {}, memory.kind), when(memory.created_at));
-    return element("li", { className: memory.kind }, element("p", {}, memory.text), about, deleteButton(memory.text, () => forget(memory)));
+    return element(
+      "li",
+      { className: memory.kind },
+      element("p", {}, memory.text),
+      about,
+      deleteButton(memory.text, () => forget(memory)),
+    );
   }
 
   function draw({ items, hasMore }) {

@@ -29,12 +29,24 @@ export async function problemView(view, id) {
   const [title, figures] = [element("div.problem-title"), element("div.stack")];
   const examples = new Table({ label: "Examples", columns: REQUEST_COLUMNS, keyOf: (trace) => trace.id });
   const examplesTitle = element("h3", {}, "Examples");
-  view.root.append(backLink("Problems", "#/problems"), title, actions, cause(problem), figures, examplesTitle, examples.element);
+  view.root.append(
+    backLink("Problems", "#/problems"),
+    title,
+    actions,
+    cause(problem),
+    figures,
+    examplesTitle,
+    examples.element,
+  );
 
   function draw(loaded) {
     problem = loaded;
     const chips = element("p", {}, kindChip(problem.kind), statusChip(problem.status), problem.service);
-    title.replaceChildren(chips, element("h2", {}, problem.route || problem.service), element("p.lede", {}, problem.detail));
+    title.replaceChildren(
+      chips,
+      element("h2", {}, problem.route || problem.service),
+      element("p.lede", {}, problem.detail),
+    );
     mute.textContent = muteLabel(problem);
     example.hidden = examplesTitle.hidden = !problem.examples.length;
     example.href = path`#/requests/${problem.examples[0]?.id}`;
@@ -48,9 +60,19 @@ export async function problemView(view, id) {
 
 /** Drawn once, so that a new occurrence does not take away what the reader has selected. */
 function cause({ code, subject, route, advice }) {
-  const unknown = ["The trace does not name the line. Start the app with ", element("code", {}, "tabmate trace"), ", and it will."];
+  const unknown = [
+    "The trace does not name the line. Start the app with ",
+    element("code", {}, "tabmate trace"),
+    ", and it will.",
+  ];
   const place = code
-    ? element("div.line-of-code", {}, icon("code"), element("code", {}, placeInCode(code)), copyButton("Copy", () => fileAndLine(code)))
+    ? element(
+        "div.line-of-code",
+        {},
+        icon("code"),
+        element("code", {}, placeInCode(code)),
+        copyButton("Copy", () => fileAndLine(code)),
+      )
     : element("p.aside", {}, ...unknown);
   const fix = element("p.advice", {}, element("b", {}, "How to fix it"), advice);
   return element("div.stack", {}, place, subject !== route && snippet(subject), fix);

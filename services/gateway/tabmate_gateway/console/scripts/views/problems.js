@@ -19,10 +19,18 @@ export function problemsView(view) {
     view.setQuery(changes);
     draw(loaded);
   };
-  const tabs = STATUSES.map((status) => element("button", { onclick: () => filter({ status }) }, status, element("small")));
+  const tabs = STATUSES.map((status) =>
+    element("button", { onclick: () => filter({ status }) }, status, element("small")),
+  );
   const kinds = element("select", { ariaLabel: "Kind", onchange: () => filter({ kind: kinds.value }) });
   const search = searchBox(view, "Search problems", () => refresh());
-  const tools = element("div.tools", {}, element("div.segments", { role: "group", ariaLabel: "Status" }, ...tabs), search, kinds);
+  const tools = element(
+    "div.tools",
+    {},
+    element("div.segments", { role: "group", ariaLabel: "Status" }, ...tabs),
+    search,
+    kinds,
+  );
   const more = element("button.more", { onclick: () => draw(loaded, PAGE) }, "Show more");
   const title = heading("Problems", "Each cause once, ranked by the time that it has cost.");
   const listing = element("div.stack", { hidden: true }, title, tools, list, note, more);
@@ -49,7 +57,12 @@ export function problemsView(view) {
     kinds.value = kind ?? "";
 
     const chosen = having(status);
-    drawList(list, chosen.slice(0, shown), ({ id }) => id, (problem) => row(problem, view, refresh));
+    drawList(
+      list,
+      chosen.slice(0, shown),
+      ({ id }) => id,
+      (problem) => row(problem, view, refresh),
+    );
     more.hidden = chosen.length <= shown;
     const nothing = q || kind ? "Nothing matches." : `No problem is ${status}.`;
     note.textContent = chosen.length ? "" : nothing;
@@ -70,7 +83,12 @@ function row(problem, view, refresh) {
     subject !== route && element("code.subject", { title: subject }, shortStatement(subject)),
     code && element("code.place", {}, icon("code"), element("span", {}, placeInCode(code))),
   );
-  const cost = element("p.cost", {}, element("b", {}, duration(problem.saving_ms), element("small", {}, " lost")), counted(count, "request"));
+  const cost = element(
+    "p.cost",
+    {},
+    element("b", {}, duration(problem.saving_ms), element("small", {}, " lost")),
+    counted(count, "request"),
+  );
   const mute = element("button.round.quiet", { title: muteLabel(problem) }, icon(status === "muted" ? "bell" : "mute"));
   mute.ariaLabel = `${muteLabel(problem)}: ${titleOf(kind)} in ${route}`;
   mute.onclick = oneAtATime(() => toggleMuted(problem, view).then(refresh));
@@ -80,7 +98,9 @@ function row(problem, view, refresh) {
 /** By the hour while the problem is less than a day old, and then by the day. */
 export function recentCounts({ trend: days, trend_hours: hours, first_seen: first }) {
   const isYoung = Date.now() - new Date(first) < hours.length * 3600 * 1000;
-  return isYoung ? { counts: hours, period: `Last ${hours.length} hours` } : { counts: days, period: `Last ${days.length} days` };
+  return isYoung
+    ? { counts: hours, period: `Last ${hours.length} hours` }
+    : { counts: days, period: `Last ${days.length} days` };
 }
 
 export const muteLabel = ({ status }) => (status === "muted" ? "Unmute" : "Mute");

@@ -12,14 +12,22 @@ import { go } from "../shell/router.js";
 const PAGE = 100;
 
 export const REQUEST_COLUMNS = [
-  { name: "Time", style: "time", draw: (trace) => when(trace.started_at, "medium"), sortBy: (trace) => Date.parse(trace.started_at) },
+  {
+    name: "Time",
+    style: "time",
+    draw: (trace) => when(trace.started_at, "medium"),
+    sortBy: (trace) => Date.parse(trace.started_at),
+  },
   { name: "Request", style: "name", draw: requestName, sortBy: (trace) => trace.name },
   { name: "Findings", style: "kinds", draw: outcome, sortBy: (trace) => -trace.findings },
   { name: "Took", style: "number", draw: (trace) => duration(trace.request_ms), sortBy: (trace) => trace.request_ms },
 ];
 
 function requestName({ id, name, service }) {
-  return [element("a.whole", { href: path`#/requests/${id}`, title: name }, name || "(unnamed)"), element("small", {}, service)];
+  return [
+    element("a.whole", { href: path`#/requests/${id}`, title: name }, name || "(unnamed)"),
+    element("small", {}, service),
+  ];
 }
 
 function outcome({ kinds, failed }) {
@@ -36,15 +44,39 @@ export function requestsView(view) {
     ...REQUEST_COLUMNS,
     { name: "Delete", style: "control", draw: (trace) => deleteButton(trace.name, () => remove(trace)) },
   ];
-  const table = new Table({ label: "Requests", columns, keyOf: (trace) => trace.id, view, sort: "-Time", onSort: () => refresh() });
+  const table = new Table({
+    label: "Requests",
+    columns,
+    keyOf: (trace) => trace.id,
+    view,
+    sort: "-Time",
+    onSort: () => refresh(),
+  });
   const [note, count] = [emptyNote(), element("span.aside.count")];
   const more = element("button.more", { hidden: true, onclick: showMore }, "Show more");
   const add = element("a.button", { href: "#/upload" }, icon("plus"), "Add a trace");
-  const tools = element("div.tools", {}, searchBox(view, "Search requests", () => refresh()), count, compare);
-  view.root.append(heading("Requests", "Every trace that you may see, as it comes.", add), tools, table.element, note, more);
+  const tools = element(
+    "div.tools",
+    {},
+    searchBox(view, "Search requests", () => refresh()),
+    count,
+    compare,
+  );
+  view.root.append(
+    heading("Requests", "Every trace that you may see, as it comes.", add),
+    tools,
+    table.element,
+    note,
+    more,
+  );
 
   function checkbox(trace) {
-    const box = element("input", { type: "checkbox", value: trace.id, ariaLabel: `Compare: ${trace.name}`, checked: chosen.has(trace.id) });
+    const box = element("input", {
+      type: "checkbox",
+      value: trace.id,
+      ariaLabel: `Compare: ${trace.name}`,
+      checked: chosen.has(trace.id),
+    });
     box.onchange = () => choose(trace, box.checked);
     return box;
   }
@@ -60,12 +92,15 @@ export function requestsView(view) {
   }
 
   function openComparison() {
-    const [before, after] = [...chosen.values()].sort((one, other) => Date.parse(one.started_at) - Date.parse(other.started_at));
+    const [before, after] = [...chosen.values()].sort(
+      (one, other) => Date.parse(one.started_at) - Date.parse(other.started_at),
+    );
     go(path`/compare/${before.id}/${after.id}`);
   }
 
   async function remove(trace) {
-    if (!(await confirmDeletion("Delete this trace?", `${trace.name}\n\nLinks to its waterfall will stop working.`))) return;
+    if (!(await confirmDeletion("Delete this trace?", `${trace.name}\n\nLinks to its waterfall will stop working.`)))
+      return;
     await view.attempt(async () => {
       await call("DELETE", path`traces/${trace.id}`);
       choose(trace, false);
@@ -89,7 +124,9 @@ export function requestsView(view) {
     table.show(items, shown);
     more.hidden = total <= shown;
     count.textContent = total > shown ? `${figure(shown)} of ${figure(total)}` : counted(total, "request");
-    const nothing = view.query.q ? "Nothing matches." : "No request has come yet. Start your app under tracing, or add a trace.";
+    const nothing = view.query.q
+      ? "Nothing matches."
+      : "No request has come yet. Start your app under tracing, or add a trace.";
     note.textContent = total ? "" : nothing;
   });
 }

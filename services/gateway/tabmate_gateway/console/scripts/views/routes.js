@@ -25,9 +25,19 @@ function errors(row) {
 }
 
 export function routesView(view) {
-  const table = new Table({ label: "Routes", columns: COLUMNS, keyOf: (row) => `${row.service} ${row.route}`, view, sort: "-p95" });
+  const table = new Table({
+    label: "Routes",
+    columns: COLUMNS,
+    keyOf: (row) => `${row.service} ${row.route}`,
+    view,
+    sort: "-p95",
+  });
   const note = emptyNote();
-  const tools = element("div.tools", {}, searchBox(view, "Search routes", () => refresh()));
+  const tools = element(
+    "div.tools",
+    {},
+    searchBox(view, "Search routes", () => refresh()),
+  );
   view.root.append(heading("Routes", "How long each route takes, and how often it fails."), tools, table.element, note);
   const refresh = view.live(
     () => call("GET", "routes"),
