@@ -55,7 +55,7 @@ async def test_a_conversation_by_keyboard_is_streamed_as_markdown_and_stays_text
     await expect(last_answer(page).locator("pre")).to_contain_text(["<iframe src=//example.com>", "series"])
     await expect(last_answer(page)).to_contain_text("<img src=x onerror=alert(1)>")
     await expect(last_answer(page).get_by_role("link")).to_have_text(["a picture"])
-    await expect(page.locator("#log :is(img, script, iframe, figure, b)")).to_have_count(0)
+    await expect(page.locator("#log :is(img, script, iframe, .chart, b)")).to_have_count(0)
 
 
 async def test_stop_ends_the_model_call_and_keeps_what_was_said(console, page, provider):
