@@ -1,7 +1,8 @@
-"""The shop's tables, and a few years of made-up trade to fill them. The slowness that they cause is real."""
+"""The shop's tables, and a few years of made-up trade to fill them."""
 
 import random
 import sqlite3
+import time
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
@@ -10,6 +11,7 @@ from sqlalchemy import Engine, ForeignKey, create_engine
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 _ORDERS = 100_000
+_ROUND_TRIP_SECONDS = 0.015
 _COFFEES = [
     ("Yirgacheffe", "Ethiopia", "Jasmine, lemon, black tea", 2400),
     ("Huila", "Colombia", "Red apple, caramel", 1900),
@@ -52,8 +54,7 @@ class Line(Base):
     __tablename__ = "lines"
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    # Nobody gave these an index, so each look-up reads the whole table.
-    order_id: Mapped[int] = mapped_column(ForeignKey("orders.id"), deferred=True)
+    order_id: Mapped[int] = mapped_column(ForeignKey("orders.id"), index=True, deferred=True)
     coffee_id: Mapped[int] = mapped_column(ForeignKey("coffees.id"), deferred=True)
     bags: Mapped[int]
 
@@ -69,7 +70,7 @@ class Invoice(Base):
 
 def create_database(file: Path) -> Engine:
     # The address names the database in spans, and `creator` says where it really lies.
-    engine = create_engine("sqlite:///shop", creator=lambda: sqlite3.connect(file, check_same_thread=False))
+    engine = create_engine("sqlite:///shop", creator=lambda: _connect(file))
     Base.metadata.create_all(engine, [Base.metadata.tables[name] for name in ("coffees", "orders", "lines")])
     chance, today = random.Random(0), date.today()  # noqa: DTZ011 - the shop's own day
     orders = ((chance.choice(_CAFES), str(today - timedelta(days=age // 20))) for age in reversed(range(_ORDERS)))
@@ -83,3 +84,10 @@ def create_database(file: Path) -> Engine:
         database.executemany("INSERT INTO orders (customer, placed) VALUES (?, ?)", orders)
         database.executemany("INSERT INTO lines (order_id, coffee_id, bags) VALUES (?, ?, ?)", lines)
     return engine
+
+
+def _connect(file: Path) -> sqlite3.Connection:
+    """Each statement waits as for a database across a network, so an N+1 costs the same on any machine."""
+    connection = sqlite3.connect(file, check_same_thread=False)
+    connection.set_trace_callback(lambda _statement: time.sleep(_ROUND_TRIP_SECONDS))
+    return connection

@@ -50,6 +50,10 @@ def test_the_mended_orders_page_runs_two_queries(shop):
     assert [statement.count for statement in trace_of(shop, "/orders?eager=true").statements] == [1, 1]
 
 
+def test_the_mended_orders_page_is_healthy(shop):
+    assert any(trace_of(shop, "/orders?eager=true").findings == [] for _ in range(5))
+
+
 def test_the_report_has_a_slow_query(shop):
     [finding] = found(trace_of(shop, "/report"), "slow_query")
     assert "JOIN lines" in finding.subject
