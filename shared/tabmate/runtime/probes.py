@@ -7,11 +7,12 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
 import orjson
 import structlog
-from prometheus_client import MetricsHandler
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from tabmate.errors import Unavailable
 
@@ -64,22 +65,26 @@ def serving(port: int, probes: Probes) -> Iterator[None]:
     """On every address, for a scraper in another container. Nothing that it sends holds a user's name or text."""
     questions = {"/healthz": probes.why_not_alive, "/readyz": probes.why_not_ready}
 
-    class Handler(MetricsHandler):
+    class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             ask = questions.get(self.path.partition("?")[0])
-            with suppress(ConnectionError):  # the caller has given up
-                if ask:
-                    self._reply(ask())
-                else:
-                    super().do_GET()
+            if not ask:
+                self._reply(200, CONTENT_TYPE_PLAIN_0_0_4, generate_latest())
+            elif fault := ask():
+                self._reply(503, "application/json", orjson.dumps({"detail": fault}))
+            else:
+                self._reply(200, "application/json", orjson.dumps({"status": "ok"}))
 
-        def _reply(self, fault: str | None) -> None:
-            body = orjson.dumps({"detail": fault} if fault else {"status": "ok"})
-            self.send_response(503 if fault else 200)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+        def _reply(self, status: int, content_type: str, body: bytes) -> None:
+            with suppress(ConnectionError):  # the caller has given up
+                self.send_response(status)
+                self.send_header("Content-Type", content_type)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+        def log_message(self, format: str, *args: object) -> None:
+            """A line for each probe would drown the log."""
 
     try:
         server = _Server(("", port), Handler)
