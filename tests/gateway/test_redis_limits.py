@@ -1,11 +1,14 @@
 """A Redis that is out of memory, or out of disk."""
 
+import json
 import resource
 import sys
 
 import pytest
 
 from tabmate.runtime.connection import DISK_FULL, REDIS_FULL
+from tabmate.runtime.settings import Settings
+from tabmate_cli.doctor.stores import check_redis
 from tests.support.commands import run
 from tests.support.waiting import eventually
 
@@ -32,7 +35,8 @@ async def test_a_full_disk_is_named_and_all_goes_on_once_there_is_room(copilot, 
     # Redis inherits Python's disregard of SIGXFSZ, so past a limit on its files' size, a write fails as on a full disk.
     server = start_redis("appendonly yes", restore_signals=False)
     url = f"redis://127.0.0.1:{server.port}"
-    client = await copilot(redis_url=url)
+    [worker] = processes.workers(redis_url=url)
+    client = await copilot("gateway", redis_url=url)
     session = await client.session()
 
     async def is_unready():
@@ -46,6 +50,11 @@ async def test_a_full_disk_is_named_and_all_goes_on_once_there_is_room(copilot, 
     assert await refusals(client, session) == {(503, DISK_FULL)}
     code, said = run(processes, "status", redis_url=url)
     assert (code, "disk" in said, "tabmate serve" in said) == (1, True, False)
+    assert ["disk" in found.text async for found in check_redis(Settings(redis_url=url))] == [True]
+    metrics = (await client.get("/metrics")).content
+    assert (b"tabmate_redis_up 0" in metrics, b"tabmate_workers" in metrics) == (True, False)
+    await eventually(lambda: DISK_FULL in worker.log.read_text())
 
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     await eventually(answers)
+    assert all(json.loads(line) for line in worker.log.read_text().splitlines())

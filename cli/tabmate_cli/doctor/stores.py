@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 import asyncpg  # type: ignore[import-untyped]
 from redis.exceptions import RedisError
 
-from tabmate.runtime.connection import connect, explain, private_url
+from tabmate.runtime.connection import cannot_write_to_disk, connect, explain, private_url
 from tabmate.runtime.settings import Settings
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, place
 from tabmate_cli.private_redis import OLDEST_VERSION, installed_server
@@ -22,6 +21,7 @@ async def check_redis(settings: Settings) -> AsyncIterator[Finding]:
         return
     async with connect(settings) as redis:
         try:
+            await redis.ping()  # unlike INFO, this fails when Redis's disk is full
             info = await redis.info()
         except RedisError as error:
             yield fault(explain(error, settings))
@@ -49,9 +49,13 @@ def _redis_flaws(info: Mapping[str, Any]) -> Iterator[Finding]:
 
 async def _private_redis(settings: Settings) -> Finding:
     if private_url(settings.data_dir):
-        with suppress(RedisError):  # a Redis that was killed leaves its socket behind
+        try:
             async with connect(settings) as redis:
                 await redis.ping()
+        except RedisError as error:
+            if cannot_write_to_disk(error):  # any other comes from the socket that a killed Redis leaves behind
+                return fault(explain(error, settings))
+        else:
             return ok(f"The private Redis is running, with its files in {settings.data_dir}.")
     nearest = next(folder for folder in (settings.data_dir, *settings.data_dir.parents) if os.access(folder, os.F_OK))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):

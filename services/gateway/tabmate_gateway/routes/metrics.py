@@ -31,8 +31,9 @@ _EXPORT_COUNTERS: dict[Unit, str] = {
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(gateway: Gateway, caller: MetricsCaller) -> Response:
     now = CollectorRegistry()
-    redis_up = Gauge("tabmate_redis_up", "Whether Redis answered this scrape.", registry=now)
+    redis_up = Gauge("tabmate_redis_up", "Whether Redis answered this scrape, and can write to its disk.", registry=now)
     with suppress(RedisError):
+        await gateway.redis.ping()  # with a full disk the reads below still work, and would show every worker as gone
         _add_queues(await census(gateway.redis, gateway.keys, dead_letters=1), now)
         _add_exports(await gateway.exports.state(), now)
         redis_up.set(1)
