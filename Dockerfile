@@ -23,15 +23,15 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 # The cache folder is made here so that a volume mounted on it belongs to the user too.
 RUN useradd --uid 10001 --create-home tabmate && install -d -o tabmate -g tabmate /home/tabmate/.cache
-# Most entries of an mcp.json start their server with npx or uvx.
+# Most entries of an mcp.json start their server with npx, or with uvx, which Tabmate depends on.
 COPY --from=node /usr/local/bin/node /usr/local/bin/
 COPY --from=node /usr/local/lib/node_modules/npm /usr/local/lib/node_modules/npm
 RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm \
     && ln -s ../lib/node_modules/npm/bin/npx-cli.js /usr/local/bin/npx
-COPY --from=build /usr/local/bin/uv /usr/local/bin/uvx /usr/local/bin/
-RUN npx --version && uvx --version
 COPY --from=build /opt/tabmate /opt/tabmate
 ENV PATH=/opt/tabmate/bin:$PATH PYTHONUNBUFFERED=1
+RUN npx --version && uvx --version && tabmate --help >/dev/null
+# A number, so that Kubernetes can tell that it is not root. The Helm chart names the same.
 USER 10001
 WORKDIR /home/tabmate
 EXPOSE 8000
