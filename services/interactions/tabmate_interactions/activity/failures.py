@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from tabmate_interactions.activity.calls import Call
 from tabmate_interactions.activity.roles import Role
 from tabmate_interactions.spans import MILLISECOND, Raised
 from tabmate_interactions.timeline.tree import Node
@@ -34,6 +35,11 @@ def has_failed(node: Node) -> bool:
     if span.error is None and span.raised is None and span.status < 500:
         return span.status in _WORTH_ANOTHER_TRY and span.kind == "client"
     return node.action.role is not Role.PLUMBING
+
+
+def is_progress(call: Call) -> bool:
+    """Whether it shows the app at its work. An error handler rolls back, and often logs or clears something."""
+    return call.action.role is not Role.HOUSEKEEPING and not call.action.writes and not has_failed(call.node)
 
 
 def is_refusal(node: Node) -> bool:

@@ -71,7 +71,7 @@ _LIBRARIES = (
     ),
     Library(
         "Fetch the rows in one query: a join or whereIn() in Knex.",
-        "Pass all the rows to one insert() or batchInsert() in Knex.",
+        "Pass all the rows to one insert() in Knex, or use one update() with whereIn().",
         scope="knex",
     ),
     Library(

@@ -63,7 +63,7 @@ def find_awaited(nodes: list[Node]) -> list[Node]:
         elif _is_handed_over(node, parent):
             moved.append((node, _waiter_for_task(node, parent)))
         elif node.end > parent.end + MILLISECOND and node.entry is not node:
-            waiter = _ancestor_around(node, parent)
+            waiter = _ancestor_until(node.end - MILLISECOND, parent)
             if waiter:
                 moved.append((node, waiter))
     if moved:
@@ -142,19 +142,17 @@ def _waiter_for_task(task: Node, sender: Node) -> Node | None:
     request = sender.entry
     if request is None or request.span.kind == "producer":
         return None
+    if request.end - task.end > request.duration * _MOST_LEFT_AFTER_A_TASK:
+        return None
     # The task sends its result a moment before it ends.
-    left = request.end - task.end
-    if not -5 * MILLISECOND - request.duration // 50 <= left <= request.duration * _MOST_LEFT_AFTER_A_TASK:
-        return None
-    if task.start >= request.end:
-        return None
-    return _ancestor_around(task, sender) or request
+    answered = task.end - 5 * MILLISECOND - request.duration // 50
+    return _ancestor_until(max(answered, task.start), sender.parent if sender.span.kind == "producer" else sender)
 
 
-def _ancestor_around(node: Node, ancestor: Node | None) -> Node | None:
-    """The nearest that lasts as long as the node, in the process of the first."""
+def _ancestor_until(time: int, ancestor: Node | None) -> Node | None:
+    """The nearest that lasts that long, in the process of the first."""
     for _ in range(_LEVELS_CLIMBED):
-        if ancestor is None or ancestor.end + MILLISECOND >= node.end:
+        if ancestor is None or ancestor.end >= time:
             return ancestor
         ancestor = None if ancestor.entry is ancestor else ancestor.parent
     return None

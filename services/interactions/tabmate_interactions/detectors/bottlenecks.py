@@ -156,7 +156,7 @@ def _about_own_work(trace: Trace, node: Node, stretches: list[Stretch], figures:
             f"{figures}, went to rendering the template {node.span.attributes['template']}.",
             "Render less: page the rows, cache the fragment, or move work out of the template's loops.",
         )
-    advice = "Profile this code. If it is Python code of your own, tabmate trace names the function and the line."
+    advice = _how_to_profile(trace.scopes[node.span.service])
     start, end = max(stretches, key=lambda stretch: stretch[1] - stretch[0])
     steps = [child for child in node.awaited if _is_a_landmark(child)]
     before = max((step for step in steps if step.end <= start + MILLISECOND), key=attrgetter("end"), default=None)
@@ -164,8 +164,25 @@ def _about_own_work(trace: Trace, node: Node, stretches: list[Stretch], figures:
     sides = [f"{word} {_name(trace, step)}" for word, step in (("after", before), ("before", after)) if step]
     if not sides:
         return f"{figures}, went to its own work.{in_template(node)}", advice
+    if after and _may_hide_a_pool(trace, after):
+        advice += " If it does no work there, it waited for a database connection, which this driver does not record."
     part = "It lies" if (end - start) * 10 >= length(stretches) * 9 else f"The longest part, {spell(end - start)}, lies"
     return f"{figures}, is uninstrumented time. {part} {' and '.join(sides)}.", advice
+
+
+def _how_to_profile(scopes: set[str]) -> str:
+    if any(scope.startswith("@") for scope in scopes):  # npm's names
+        return "Profile this code with node --cpu-prof, and move heavy work off the event loop or out of the request."
+    return "Profile this code. If it is Python code of your own, tabmate trace names the function and the line."
+
+
+def _may_hide_a_pool(trace: Trace, step: Node) -> bool:
+    """Whether this is the request's first query, and no span shows how it got its connection."""
+    handler = next((handler for handler in trace.handlers if handler.node is step.entry), None)
+    if handler is None or handler.connections:
+        return False
+    first = next((call for call in handler.calls if call.action.role is Role.QUERY), None)
+    return first is not None and step in first.nodes and first.span.attributes.get("system") != "sqlite"
 
 
 def _is_a_landmark(node: Node) -> bool:

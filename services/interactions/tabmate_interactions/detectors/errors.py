@@ -7,7 +7,14 @@ from operator import attrgetter
 
 from tabmate.stores.traces.report import FindingKind
 from tabmate_interactions.activity.calls import Call
-from tabmate_interactions.activity.failures import has_failed, is_refusal, message_of, timed_out, type_of, was_given_up
+from tabmate_interactions.activity.failures import (
+    is_progress,
+    is_refusal,
+    message_of,
+    timed_out,
+    type_of,
+    was_given_up,
+)
 from tabmate_interactions.activity.roles import CALLS, Role, label
 from tabmate_interactions.detectors.connections import POOL_ADVICE
 from tabmate_interactions.detectors.evidence import Case, Evidence, code_of, grouped, subject_of, total, waited
@@ -158,12 +165,7 @@ def _is_quoted(node: Node, said: str) -> bool:
 def _went_on_after(trace: Trace, failure: Node, effect: Node) -> bool:
     """Whether the app carried on with its work, which it does after a failure that it has handled."""
     calls = trace.calls_in(effect.entry)
-    return any(failure.end <= call.start < effect.end and _is_work(call) for call in calls[-_LAST_CALLS:])
-
-
-def _is_work(call: Call) -> bool:
-    # An error handler rolls back, and often logs or clears something.
-    return call.action.role is not Role.HOUSEKEEPING and not call.action.writes and not has_failed(call.node)
+    return any(failure.end <= call.start < effect.end and is_progress(call) for call in calls[-_LAST_CALLS:])
 
 
 def _abandoned_call(trace: Trace, failure: Node) -> Call | None:

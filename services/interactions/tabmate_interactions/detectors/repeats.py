@@ -5,10 +5,20 @@ from collections.abc import Iterator
 
 from tabmate_interactions.activity.calls import Call, Handler
 from tabmate_interactions.activity.failures import has_failed
-from tabmate_interactions.activity.roles import Role, label
+from tabmate_interactions.activity.roles import Role
 from tabmate_interactions.activity.waiting import is_polling
-from tabmate_interactions.detectors.evidence import Case, Evidence, about_calls, clusters, grouped, total, waited
+from tabmate_interactions.detectors.evidence import (
+    Case,
+    Evidence,
+    about_calls,
+    clusters,
+    grouped,
+    subject_of,
+    total,
+    waited,
+)
 from tabmate_interactions.detectors.network import is_asset
+from tabmate_interactions.masking.statements import abridged
 from tabmate_interactions.spans import MILLISECOND
 from tabmate_interactions.timeline.tree import Node
 from tabmate_interactions.trace import spell
@@ -50,7 +60,7 @@ def serial_calls(case: Case) -> Iterator[Evidence]:
                 f"{len(calls)} calls in a row took {spell(total(calls))}; together they would take {spell(longest)}.",
                 "Start them at the same time, unless one needs the result of another.",
             )
-            names = list(dict.fromkeys(label(call.span) for call in calls))
+            names = list(dict.fromkeys(abridged(subject_of(call), 80) for call in calls))
             evidence.subject = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
             evidence.is_query = False
             if saving >= longest * 0.75:  # otherwise the longest is worth a look of its own

@@ -1,13 +1,18 @@
 """A call that failed and was made again, until the tries and the pauses between them held the request up."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
-from tabmate_interactions.activity.calls import Call
-from tabmate_interactions.activity.failures import has_failed, is_refusal, message_of
-from tabmate_interactions.activity.roles import CALLS
+from tabmate_interactions.activity.calls import Call, Handler
+from tabmate_interactions.activity.failures import has_failed, is_progress, is_refusal, message_of
 from tabmate_interactions.detectors.evidence import Case, Evidence, about_calls, code_of, grouped, total
+from tabmate_interactions.spans import MILLISECOND
+from tabmate_interactions.timeline.stretches import union, without
 from tabmate_interactions.timeline.timing import runs_before
 from tabmate_interactions.trace import spell
+
+_CALLS_SEARCHED = 50
 
 
 def retries(case: Case) -> Iterator[Evidence]:
@@ -15,10 +20,8 @@ def retries(case: Case) -> Iterator[Evidence]:
         return
     chains: list[list[Call]] = []
     for handler in case.trace.handlers:
-        # A connection that fails inside a call is that call's failure.
-        connections = [one for one in handler.connections if not _is_inside_a_call(one)]
-        for calls in (handler.calls, connections, *(call.parts for call in handler.calls if call.parts)):
-            chains += _chains(calls)
+        for calls in (handler.calls, _own_connections(handler), *(call.parts for call in handler.calls if call.parts)):
+            chains += [chain for chain in _chains(calls) if not _is_ignored(chain, handler)]
 
     for alike in grouped(chains, lambda chain: (chain[0].span.service, chain[0].action.shape)).values():
         stretches = [
@@ -53,9 +56,19 @@ def is_failed_try(call: Call) -> bool:
     return has_failed(call.node) and not is_refusal(call.node)
 
 
-def _is_inside_a_call(connection: Call) -> bool:
-    parent = connection.node.parent
-    return parent is not None and parent.action.role in CALLS
+def _own_connections(handler: Handler) -> list[Call]:
+    """A connection that fails during a call is that call's failure, whether it is recorded under it or beside it."""
+    failing = union([(call.start, call.end + 2 * MILLISECOND) for call in handler.calls if has_failed(call.node)])
+    return [one for one in handler.connections if without([(one.start, one.end)], failing)]
+
+
+def _is_ignored(chain: list[Call], handler: Handler) -> bool:
+    """A call that fails in each round of a loop, while the app goes on with its work, is not being tried again."""
+    if not is_failed_try(chain[-1]) or (handler.node and has_failed(handler.node)):
+        return False
+    first = bisect_left(handler.calls, chain[0].start, key=attrgetter("start"))
+    last = bisect_left(handler.calls, chain[-1].start, key=attrgetter("start"))
+    return any(map(is_progress, handler.calls[first : min(last, first + _CALLS_SEARCHED)]))
 
 
 def _chains(calls: Sequence[Call]) -> Iterator[list[Call]]:

@@ -50,7 +50,7 @@ def _chain(parent: Node, start: int, end: int) -> list[Window]:
             continue
         if child.end <= later.start or runs_before(child, later, most=parent.duration // 100):
             chain.append(window)
-        elif later.parent is child and since < later_start:  # it started what then outlived it
+        elif since < later_start and later.depth > child.depth:  # what it or a sibling started, and was then waited for
             chain.append((child, since, min(until, later_start)))
     return chain[::-1]
 
