@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tabmate_interactions.spans import Span
 
 _DEFAULT_BASELINE = Path("tabmate-baseline.json")
+_NO_CALLS = "No query or outgoing call was traced, so no N+1 could show. See the limits in docs/ci.md."
 
 
 class Format(StrEnum):
@@ -107,4 +108,6 @@ def _run(command: list[str], keep_stdout_free: bool) -> "list[Span]":
     requests = within_requests(spans)
     if not requests:
         raise SetupError("Spans came, but none of a request. The command must make requests, as a test client does.")
+    if not any(span.kind in ("client", "producer") for span in requests):
+        print(f"tabmate: {_NO_CALLS}", file=sys.stderr)
     return requests

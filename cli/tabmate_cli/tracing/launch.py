@@ -108,7 +108,8 @@ def _exporter_variables(endpoint: str, token: str, service: str) -> dict[str, st
 def _project_name(root: Path) -> str:
     """Never the folder's name: a problem's id holds the service, and must be the same in every checkout."""
     with suppress(OSError, ValueError, LookupError, TypeError):
-        return str(tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))["project"]["name"])
+        pyproject = tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))
+        return str((pyproject.get("project") or pyproject["tool"]["poetry"])["name"])
     with suppress(OSError, ValueError, LookupError, TypeError):
         return str(json.loads((root / "package.json").read_bytes())["name"])
     django_packages = sorted(wsgi.parent.name for wsgi in root.glob("*/wsgi.py"))

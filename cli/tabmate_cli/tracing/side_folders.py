@@ -3,14 +3,16 @@
 import hashlib
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from tabmate.errors import SetupError
 from tabmate.runtime.downloads import build_once
 
 _TIMEOUT = 600
+_PROGRESS_SECONDS = 15
 
 
 def install_once(
@@ -24,24 +26,22 @@ def install_once(
     """The folder that the installer's command fills. Apps with the same `identity` share it."""
 
     def install(folder: Path) -> None:
-        _say(f"Installing {label} into a side folder. This happens once.")
-        started = time.monotonic()
         # Run in the folder, so that the app's own project files neither steer the installer nor are changed by it.
-        result = subprocess.run(
-            installer(folder),
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=_TIMEOUT,
-            check=False,
-        )
+        with _progress(label):
+            result = subprocess.run(
+                installer(folder),
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                timeout=_TIMEOUT,
+                check=False,
+            )
         if result.returncode:
             log = folder.with_suffix(".log")
             log.write_bytes(result.stdout)
             raise SetupError(f"OpenTelemetry could not be installed. {advice} The installer's output is in {log}")
-        _say(f"Installed in {time.monotonic() - started:.0f} s.")
 
     name = hashlib.sha256("\n".join(identity).encode()).hexdigest()[:16]
     try:
@@ -51,6 +51,25 @@ def install_once(
     except OSError as error:
         reason = f"{error.filename}: {error.strerror}"
         raise SetupError(f"OpenTelemetry could not be installed ({reason}). Set XDG_CACHE_HOME.") from None
+
+
+@contextmanager
+def _progress(label: str) -> Iterator[None]:
+    """In whole lines, which read as well in a CI log as in a terminal."""
+    done = threading.Event()
+
+    def report() -> None:
+        seconds = 0
+        while not done.wait(_PROGRESS_SECONDS):
+            seconds += _PROGRESS_SECONDS
+            _say(f"Still installing, after {seconds} s.")
+
+    _say(f"Installing {label} into a side folder. This happens once.")
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def _say(text: str) -> None:

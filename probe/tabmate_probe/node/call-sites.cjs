@@ -5,10 +5,12 @@ const path = require("node:path");
 const { fileURLToPath } = require("node:url");
 
 const FRAMES = 60;
+const PLACE = ["code.file.path", "code.line.number", "code.function.name"];
 
 class CallSites {
   #root;
   #calls;
+  #connection = null; // the span that has just got one, while its callback runs
 
   constructor(root, load) {
     const { SpanKind } = load("@opentelemetry/api");
@@ -26,15 +28,24 @@ class CallSites {
 
   #locate(span) {
     const frame = stack().find((one) => ownFile(one.getFileName()));
-    if (!frame) return;
+    // `pool.query()` starts its query in the callback of `connect`, which alone had the app on its stack.
+    const values = frame ? this.#place(frame) : PLACE.map((name) => this.#connection?.attributes[name]);
+    PLACE.forEach((name, index) => values[index] && span.setAttribute(name, values[index]));
+  }
+
+  #place(frame) {
     const file = path.relative(this.#root, ownFile(frame.getFileName()));
-    span.setAttribute("code.file.path", file.split(path.sep).join("/"));
-    span.setAttribute("code.line.number", frame.getLineNumber());
-    if (frame.getFunctionName()) span.setAttribute("code.function.name", frame.getFunctionName());
+    return [file.split(path.sep).join("/"), frame.getLineNumber(), frame.getFunctionName()];
+  }
+
+  onEnd(span) {
+    this.#connection = String(span.name).endsWith(".connect") ? span : null;
+    if (this.#connection) queueMicrotask(() => (this.#connection = null));
+    this.#shortenPaths(span);
   }
 
   // A stack trace has this machine's paths. Relative ones read the same everywhere.
-  onEnd(span) {
+  #shortenPaths(span) {
     for (const { attributes } of span.events) {
       const trace = attributes?.["exception.stacktrace"];
       if (typeof trace === "string") {

@@ -138,6 +138,14 @@ def test_an_app_in_any_language_can_send_to_the_private_receiver_and_its_output_
     assert (result.returncode, json.loads(result.stdout)["problems"][0]["kind"]) == (1, "n_plus_one")
 
 
+def test_a_run_in_which_no_call_was_traced_passes_and_says_that_it_could_see_no_loop():
+    saved("bare.json", request(20))
+    post = 'curl -s --noproxy "*" --json @bare.json "$OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"'
+    result = run_tabmate("check", "--", "sh", "-c", post)
+    assert result.returncode == 0
+    assert "No query or outgoing call was traced" in result.stderr
+
+
 def test_a_tests_own_queries_and_its_loop_of_requests_do_not_count():
     calls = [fetch(f"http://app/orders/{n}", 100 + n * 10, 9, request(8, start=100 + n * 10)) for n in range(20)]
     spans = read(encode(otlp(flatten(span("test_orders", 0, 400, *loop(40, ms=1), *calls))))).spans

@@ -12,6 +12,7 @@ import jsonschema
 import pytest
 from uv import find_uv_bin
 
+from tests.support.postgres import run_postgres
 from tests.support.tracing import run_tabmate
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
@@ -100,6 +101,16 @@ def test_the_wheel_holds_the_probe(tmp_path, scripts):
 @needs_node
 def test_a_node_loop_is_found_through_npm_though_the_process_exits_at_once():
     assert checked("npm", "test", cwd="node_app") == (1, [("n_plus_one", "app.mjs", 4, "listItems")])
+
+
+@needs_node
+def test_a_query_that_a_node_pool_starts_in_a_callback_has_its_line():
+    subprocess.run(["npm", "install", "--silent", "--no-audit", "pg@8"], cwd="node_app", check=True)
+    with run_postgres() as url:
+        if url is None:
+            pytest.skip("needs Postgres")
+        found = checked("node", "pooled.cjs", url, cwd="node_app")
+    assert found == (1, [("n_plus_one", "pooled.cjs", 7, "listTables")])
 
 
 @needs_node
