@@ -1,5 +1,6 @@
 """The MCP server, through the official client."""
 
+import asyncio
 import itertools
 import re
 import subprocess
@@ -79,14 +80,16 @@ async def test_an_agent_reads_a_problem_and_learns_that_its_fix_worked(copilot, 
         assert "40 × SELECT * FROM items WHERE order_id = ?, 400 ms, at shop/views.py:42" in trace
         assert id in trace
 
-        assert (await use(agent, "check_fix", id=id)).startswith("Still open")
+        assert (await use(agent, "check_fix", id=id, wait_seconds=0.1)).startswith("Still open")
         await tab.send(page(status=302))
-        assert re.match(r"(?s)Not proved\. .*status 302", await use(agent, "check_fix", id=id))
+        assert re.match(r"(?s)Not proved\. .*status 302", await use(agent, "check_fix", id=id, wait_seconds=0))
         await tab.send(page())
-        assert "1 of the 3 runs" in await use(agent, "check_fix", id=id)
+        assert "1 of the 3 runs" in await use(agent, "check_fix", id=id, wait_seconds=0)
+        asking = asyncio.create_task(use(agent, "check_fix", id=id))
+        await use(agent, "list_problems")  # by when the question has arrived
         await tab.send(page())
         await tab.send(page())
-        assert re.match(r"Fixed\. .* from 420 ms to 20 ms", await use(agent, "check_fix", id=id))
+        assert re.match(r"Fixed\. .* from 420 ms to 20 ms", await asking)
         assert ids_in(await use(agent, "list_problems")) == []
         assert ids_in(await use(agent, "list_problems", status="fixed")) == [id]
 
@@ -131,6 +134,7 @@ async def test_a_bad_request_is_refused_with_its_cause(copilot):
         assert (await client.post("/mcp", body, ACCEPT | {"Content-Type": "application/json"})).status == status
     async with connect(client) as agent:
         assert "required" in await use(agent, "get_problem", fails=True)
+        assert "There is no such" in await use(agent, "get_problem", id="1234567890123456", fails=True)
         assert "'muted'" in await use(agent, "list_problems", status="closed", fails=True)
 
 
@@ -162,11 +166,37 @@ async def test_recorded_text_is_short_and_stays_marked_as_data(copilot):
         assert (len(ids_in(first)), "offset=10" in first) == (10, True)
         assert set(ids_in(second)) - set(ids_in(first))
         id = ids_in(first)[0]
-        answers = [await use(agent, tool, id=id) for tool in ("get_problem", "check_fix")]
+        answers = [await use(agent, "get_problem", id=id), await use(agent, "check_fix", id=id, wait_seconds=0)]
         for answer in [first, *answers, await use(agent, "get_trace")]:
             assert "Zebra" in answer
             assert "Zebra" not in outside_the_data(answer)
             assert len(answer) < 6000
+
+
+async def test_a_long_stack_keeps_its_ends_and_the_apps_frame_and_the_bug_report_has_all_of_it(copilot):
+    client = await copilot("interactions")
+    frames = [
+        f"    at step{n} (/srv/shop/node_modules/a-library-with-a-long-name/lib/layer.js:{n}:1)" for n in range(50)
+    ]
+    frames[25] = "    at total (/srv/shop/cart.js:7:3)"
+    stack = "\n".join(["TypeError: no price", *frames])
+    document = otlp(flatten(request(20, error="no price", tags={"http.status_code": 500})))
+    exception = {"exception.type": "TypeError", "exception.message": "no price", "exception.stacktrace": stack}
+    attributes = [{"key": key, "value": {"stringValue": value}} for key, value in exception.items()]
+    document["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["events"] = [
+        {"name": "exception", "attributes": attributes}
+    ]
+    await (await Tab.open(client)).send(document)
+
+    async with connect(client) as agent:
+        [id] = ids_in(await use(agent, "list_problems"))
+        problem = await use(agent, "get_problem", id=id)
+    assert re.search(r"(?s)TypeError: no price\n  at step0 .*…\n  at total \(\S+cart.js:7:3\)\n  ….*step49", problem)
+    assert len(problem) < 3000
+    report = (await client.get(f"/problems/{id}/report")).content.decode()
+    assert len(re.findall(r"\n  at \w+ ", report)) == 50
+    assert "cost" not in problem
+    assert "Time lost" not in report
 
 
 def test_a_gateway_starts_without_the_sdk():

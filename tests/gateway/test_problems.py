@@ -83,6 +83,8 @@ async def test_traces_are_paged_and_searched_and_routes_have_their_figures(clien
     first = (await client.get("/traces?limit=3")).json
     second = (await client.get(f"/traces?limit=3&cursor={first['next']}")).json
     assert [trace["request_ms"] for trace in first["traces"] + second["traces"]] == [60, 50, 40, 30, 20]
+    assert len(await traces(client, "?q=&limit=")) == 5
+    assert (await client.get("/traces?limit=0")).status == 400
     assert (first["total"], second["next"]) == (5, None)
     assert [(trace["name"], trace["failed"]) for trace in await traces(client, "?q=error")] == [("GET /stock", True)]
     assert (await client.get("/routes")).json["routes"] == [

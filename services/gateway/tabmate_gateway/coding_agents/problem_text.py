@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import groupby
 
 from tabmate.markdown.findings import TITLES
 from tabmate.markdown.formatting import counted, duration, line, paragraphs, query
 from tabmate.recorder.lifecycle import clean_runs_needed
 from tabmate.stores.problems import Problem
 from tabmate.stores.traces.entries import ListedTrace
-from tabmate.stores.traces.report import TraceReport
+from tabmate.stores.traces.report import Code, TraceReport
 from tabmate_gateway.coding_agents.marking import as_data
-from tabmate_gateway.surfaces.bug_report import stack_of
+from tabmate_gateway.surfaces.bug_report import is_about_time, stack_of
 
 _PAGE = 10
-_STACK_LENGTH = 1800
+_STACK_LENGTH, _STACK_LINE_LENGTH = 1800, 400
 _NO_TRACES = "No problems are known. Run the app with `tabmate trace -- COMMAND`, and make some requests of it."
 _NO_MAINTAINER = "You see only your own traces. To see the team's, this user or API key must be in MAINTAINERS."
 
@@ -29,6 +30,7 @@ def listing(problems: Sequence[Problem], offset: int, left_out: int) -> str:
     return paragraphs(
         f"{counted(len(problems), 'problem')}, by the time lost in all.",
         as_data(map(_item, page)) if page else "",
+        f"There are none from offset={offset} on." if problems and not page else "",
         f"For {rest} more, pass offset={offset + _PAGE}." if rest > 0 else "",
         f"{counted(left_out, 'other')} did not match. For every one, pass status=all and no query." if left_out else "",
     )
@@ -43,9 +45,9 @@ def in_full(problem: Problem, examples: Sequence[ListedTrace], latest: TraceRepo
         _addresses(problem),
         f"Code: {line(str(finding.code), 300)}" if finding.code else "",
         f"Service: {line(finding.service, 60)}",
-        f"{label}: {query(finding.subject, 800)}",
+        f"{label}: {query(finding.subject, 800)}" if finding.subject != problem.route else "",
         f"Detail: {line(finding.detail, 600)}",
-        f"Stack trace:\n{_both_ends(stack)}" if stack else "",
+        f"Stack trace:\n{_shortened(stack, finding.code)}" if stack else "",
         f"Traces, for get_trace: {', '.join(example.entry.id for example in examples)}" if examples else "",
     ]
     return paragraphs(
@@ -83,8 +85,7 @@ def _verdict(problem: Problem, has_run_since: bool) -> str:
         )
     return (
         f"Still open: its latest run, {_ago(problem.last_seen)}, showed the problem. If you have changed the code "
-        f"since, see that the app runs the change, make the request {needed} times, and ask again. "
-        "A trace takes a few seconds to arrive."
+        f"since, see that the app runs the change, make the request {needed} times, and ask again."
     )
 
 
@@ -116,14 +117,30 @@ def _addresses(problem: Problem) -> str:
 
 def _cost(problem: Problem) -> str:
     seen = f"Seen in {counted(problem.count, 'request')}"
-    return f"{seen}, costing each {duration(problem.lost_ms / problem.count)}." if problem.lost_ms else f"{seen}."
+    if not is_about_time(problem):
+        return f"{seen}."
+    return f"{seen}, at a cost of {duration(problem.lost_ms / problem.count)} a request."
 
 
-def _both_ends(stack: str) -> str:
-    """Python puts the innermost frame last, and most other languages put it first."""
-    if len(stack) <= _STACK_LENGTH:
-        return stack
-    return f"{stack[: _STACK_LENGTH // 2]}\n…\n{stack[-_STACK_LENGTH // 2 :]}"
+def _shortened(stack: str, code: Code | None) -> str:
+    """Whole lines: those of the problem's own file, and then from both ends, since languages differ in their order."""
+    lines = stack.splitlines()
+    file = code.file if code and code.file else None
+
+    def rank(position: int) -> tuple[bool, int]:
+        from_an_end = min(position, len(lines) - 1 - position)
+        is_needed = from_an_end == 0 or (file is not None and file in lines[position])
+        return not is_needed, from_an_end
+
+    kept, room = {}, _STACK_LENGTH
+    for position in sorted(range(len(lines)), key=rank):
+        text = lines[position][:_STACK_LINE_LENGTH]
+        room -= len(text) + 1
+        if room < 0:
+            break
+        kept[position] = text
+    runs = groupby(range(len(lines)), key=kept.__contains__)
+    return "\n".join("\n".join(map(kept.__getitem__, run)) if is_kept else "  …" for is_kept, run in runs)
 
 
 def _ago(moment: datetime) -> str:

@@ -1,5 +1,7 @@
 """The tools. A coding agent reads their docstrings, and each shows only what its caller may see."""
 
+import asyncio
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +22,8 @@ from tabmate_gateway.routes.problems import examples_of, searchable
 from tabmate_gateway.searching import has_every_word
 from tabmate_gateway.state import State
 
+_POLL_SECONDS = 0.25
+
 ProblemId = Annotated[str, Field(max_length=100, description="The problem's id, from list_problems.")]
 
 
@@ -32,7 +36,7 @@ class _Call:
 
 async def list_problems(
     context: Context,
-    status: Status | Literal["all"] = "open",
+    status: Literal[Status, "all"] = "open",
     query: Annotated[str, Field(max_length=500, description="Words that must all occur: a route, file or table.")] = "",
     offset: Annotated[int, Field(ge=0, description="How many to skip, to read on.")] = 0,
 ) -> str:
@@ -67,10 +71,14 @@ async def get_trace(
     return trace_text.in_full(trace, report, call.base_url)
 
 
-async def check_fix(context: Context, id: ProblemId) -> str:
+async def check_fix(
+    context: Context,
+    id: ProblemId,
+    wait_seconds: Annotated[float, Field(ge=0, le=30, description="How long to wait for traces to arrive.")] = 10,
+) -> str:
     """Say whether a problem is fixed. First make its request of the changed app, three times, under tracing."""
     with _call_in(context) as call:
-        problem = await call.gateway.problems.get(call.viewer, id.strip())
+        problem = await _once_judged(call, id.strip(), wait_seconds)
         traces = await call.gateway.traces.visible(call.viewer)
     latest = next((trace for trace in traces if _is_a_later_run(trace, problem)), None)
     return problem_text.fix_status(problem, latest)
@@ -88,6 +96,16 @@ def _call_in(context: Context) -> Iterator[_Call]:
         yield _Call(request.app.state.gateway, request.state.caller.viewer, str(request.base_url))
     except (TabmateError, RedisError) as error:
         raise ToolError(as_sentence(error).message) from None
+
+
+async def _once_judged(call: _Call, id: str, seconds: float) -> Problem:
+    """An agent asks straight after its requests, while the app's exporter still holds their traces."""
+    deadline = time.monotonic() + seconds
+    problem = at_first = await call.gateway.problems.get(call.viewer, id)
+    while not problem.fix and problem.count == at_first.count and time.monotonic() < deadline:
+        await asyncio.sleep(_POLL_SECONDS)
+        problem = await call.gateway.problems.get(call.viewer, id)
+    return problem
 
 
 async def _find_trace(call: _Call, id: str) -> ListedTrace | None:

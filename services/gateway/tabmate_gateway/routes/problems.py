@@ -30,7 +30,7 @@ class NewStatus(BaseModel):
 async def list_problems(
     gateway: Gateway,
     caller: ProblemsCaller,
-    status: Annotated[Status | Literal[""], Query(description="Without it, all.")] = "",
+    status: Annotated[Literal[Status, ""], Query(description="Without it, all.")] = "",
     q: Search = "",
 ) -> Problems:
     """By the time lost in all."""

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import Query, Request
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from tabmate.errors import NotFound
 from tabmate.markdown.findings import TITLES
@@ -16,6 +16,7 @@ from tabmate_gateway.surfaces.problems import TraceItem
 
 router = signed_in_router("Traces")
 
+_PAGE = 100
 _GONE = "There is no such trace, or it has expired."
 
 
@@ -48,7 +49,7 @@ async def list_traces(
     gateway: Gateway,
     caller: ProblemsCaller,
     q: Search = "",
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    limit: Annotated[int, Query(ge=1, le=1000), BeforeValidator(lambda given: given or _PAGE)] = _PAGE,
     cursor: Annotated[str, Query(pattern=r"^[0-9]{0,20}$", description="The `next` of the page before.")] = "",
 ) -> TracePage:
     """Newest first: those of all the caller's sessions and, for a maintainer, all exports."""

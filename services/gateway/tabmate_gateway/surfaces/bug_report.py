@@ -6,12 +6,10 @@ from datetime import datetime
 from typing import Literal
 
 from tabmate.markdown.findings import TITLES, console_link, waterfall_link
-from tabmate.markdown.formatting import counted, duration, line, paragraphs
+from tabmate.markdown.formatting import duration, line, paragraphs
 from tabmate.stores.problems import Problem
 from tabmate.stores.traces.entries import ListedTrace
 from tabmate.stores.traces.report import TraceReport
-
-_STACK_LINES = 40
 
 
 def bug_report(problem: Problem, examples: Sequence[ListedTrace], latest: TraceReport | None, base_url: str) -> str:
@@ -34,7 +32,7 @@ def bug_report(problem: Problem, examples: Sequence[ListedTrace], latest: TraceR
         else _fenced(finding.subject, "sql" if finding.subject_is_query else "text"),
         "## Where",
         _list(_places(problem)),
-        _fenced("\n".join(stack.splitlines()[-_STACK_LINES:]), "text") if stack else "",
+        _fenced(stack, "text") if stack else "",
         "## How often",
         _list(_figures(problem)),
         "## How to fix it",
@@ -51,6 +49,11 @@ def stack_of(problem: Problem, report: TraceReport) -> str:
     return next(filter(None, (report.spans[position].stack for position in positions)), "")
 
 
+def is_about_time(problem: Problem) -> bool:
+    """Fixing an error would not save the time that its request took."""
+    return problem.lost_ms > 0 and problem.finding.kind != "error"
+
+
 def _places(problem: Problem) -> list[str]:
     finding = problem.finding
     places = [f"Request: {_code(problem.route)}", f"Service: {_code(finding.service)}"]
@@ -63,12 +66,12 @@ def _places(problem: Problem) -> list[str]:
 
 
 def _figures(problem: Problem) -> list[str]:
-    figures = [
-        f"Seen in {counted(problem.count, 'request')}, first on {_time(problem.first_seen)} "
-        f"and last on {_time(problem.last_seen)}",
-        f"The last of them took {duration(problem.request_ms)}",
-    ]
-    if problem.lost_ms:
+    first, last, took = _time(problem.first_seen), _time(problem.last_seen), duration(problem.request_ms)
+    if problem.count == 1:
+        figures = [f"Seen in 1 request, on {last}, which took {took}"]
+    else:
+        figures = [f"Seen in {problem.count:,} requests, first on {first} and last on {last}", f"The last took {took}"]
+    if is_about_time(problem):
         figures.append(
             f"Time lost: {duration(problem.lost_ms / problem.count)} a request, and {duration(problem.lost_ms)} in all"
         )
