@@ -2,9 +2,12 @@
 
 import re
 
+from fastapi.routing import iter_route_contexts
 from prometheus_client import REGISTRY
 
 from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.runtime.settings import Settings
+from tabmate_gateway.app import create_app
 from tests.docs.pages import ROOT
 
 
@@ -24,3 +27,15 @@ async def test_every_metric_is_described(copilot):
     assert {name.removesuffix("_total") for name in described} == {
         name.removesuffix("_total") for name in served if name.startswith("tabmate_")
     }
+
+
+def test_every_route_is_listed():
+    def without_names(path):
+        return re.sub(r"\{\w+\}", "{}", path)
+
+    routes = iter_route_contexts(create_app(Settings()).routes)
+    served = {(method, without_names(route.path_format)) for route in routes for method in route.methods - {"HEAD"}}
+    table = page("api.md").partition("## Routes")[2].partition("## Errors")[0]
+    first_column = "\n".join(re.findall(r"(?m)^\| ([^|]+)", table))
+    listed = re.findall(r"`([A-Z]+) (/[^`?]*)", first_column)
+    assert {(method, without_names(path)) for method, path in listed} == served
