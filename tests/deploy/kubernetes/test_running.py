@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -10,7 +11,8 @@ from tests.deploy.kubernetes.cluster import Refused, component
 from tests.deploy.kubernetes.node import Pod
 from tests.support.client import Answer, Client
 from tests.support.processes import Processes
-from tests.support.provider import answer, calls, marker
+from tests.support.provider import calls, says
+from tests.support.redis_servers import listens
 from tests.support.trace_builders import flatten, loop, otlp, request
 from tests.support.waiting import eventually, wait_until
 
@@ -87,29 +89,34 @@ async def test_the_installed_copilot_answers_and_loses_no_answer_to_an_eviction(
     namespace.install(VALUES.format(provider=provider.url), chart_with(AGENT))
     namespace.kubectl("scale", "deployment", "tabmate-llm-worker", "--replicas", "2")  # as KEDA would
     pods = start_pods(namespace, node, namespace.pods(7))
-    leaving, staying = (Client(pod.url, "key-of-ann") for pod in pods["gateway"])
+    client = Client(pods["gateway"][0].url, "key-of-ann")
 
-    await check_the_agent_folder_and_settings(staying, provider)
-    await check_that_an_app_can_export(staying, namespace)
-    await check_what_keda_reads(staying, namespace)
+    assert (await client.get("/manifest.json", {"Host": "copilot.example.com"})).json["name"] == "T"
+    await check_the_agent_folder_and_settings(client, provider)
+    await check_that_an_app_can_export(client, namespace)
+    await check_what_keda_reads(client, namespace)
     check_that_redis_is_guarded_and_bounded(pods["redis"][0])
-    assert (await staying.get("/manifest.json", {"Host": "copilot.example.com"})).json["name"] == "T"
+    await check_that_an_answer_outlives_its_pods(pods["gateway"], pods["llm-worker"], namespace, provider)
 
-    # This answer outlasts the gateway's sleep and the worker's 7 s, unless the machine stalls.
-    session, seen = await leaving.session(), Answer()
-    asking = asyncio.create_task(leaving.ask(session, marker("long", tokens=400, rate=20), into=seen, timeout=120))
+
+async def check_that_an_answer_outlives_its_pods(gateways, workers, namespace, provider):
+    client, seen = Client(gateways[0].url, "key-of-ann"), Answer()
+    never, go_on = threading.Event(), threading.Event()
+    provider.queue(says("It began here, ", never), says(go_on, "and ended there."))
+    asking = asyncio.create_task(client.ask(await client.session(), "Tell me.", into=seen, timeout=180))
     await eventually(lambda: seen.text)
-    status = await asyncio.to_thread(pods["gateway"][1].execute, "tabmate", "status", "--json")
-    [holder] = [name for queue in json.loads(status.stdout)["queues"] for name, n in queue["workers"].items() if n]
-    idle, busy = sorted(pods["llm-worker"], key=lambda pod: f"-{pod.process.pid}-" in holder)
-    evicted = [busy, pods["gateway"][0]]
-    await asyncio.gather(*(asyncio.to_thread(evict, namespace, pod) for pod in evicted))
+    status = json.loads(gateways[1].execute("tabmate", "status", "--json").stdout)
+    [holder] = [name for queue in status["queues"] for name, jobs in queue["workers"].items() if jobs]
+    idle, busy = sorted(workers, key=lambda pod: f"-{pod.process.pid}-" in holder)
 
-    assert ((await asking).text, seen.failure) == (answer("long", 400), "")
-    assert (await staying.messages(session))[-1] == seen.text
-    for pod in evicted:
-        pod.wait_until_stopped()
-    for last in (idle, pods["gateway"][1]):
+    await asyncio.gather(*(asyncio.to_thread(evict, namespace, pod) for pod in (busy, gateways[0])))
+    busy.wait_until_stopped()
+    await eventually(lambda: not listens(gateways[0].port))
+    go_on.set()
+
+    assert ((await asking).text, seen.failure) == ("It began here, and ended there.", "")
+    gateways[0].wait_until_stopped()
+    for last in (idle, gateways[1]):
         with pytest.raises(Refused, match="disruption budget"):
             namespace.evict(last.name)
 
