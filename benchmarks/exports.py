@@ -30,7 +30,7 @@ from tabmate.stores.keys import Keys
 from tests.support import last_release
 from tests.support.browsing import EXTENSION, Tab, page
 from tests.support.client import Client
-from tests.support.recordings import FOLDERS, labels, recorded
+from tests.support.recordings import labels, recorded
 from tests.support.waiting import eventually
 
 RATE, FINDING_SECONDS = 12_000, 3
@@ -81,7 +81,7 @@ def _new_name() -> str:
 
 def load_recordings(*, varied: bool) -> list[Recording]:
     recordings = []
-    for folder in FOLDERS:
+    for folder in ("main_stacks", "other_stacks"):
         for label in labels(folder):
             document = json.loads(recorded(folder, label["file"]))
             scopes = [scope for group in document["resourceSpans"] for scope in group["scopeSpans"]]

@@ -15,6 +15,7 @@ from tabmate_interactions.masking.text import mask_name
 _LIBRARY_FILE = re.compile(
     r"(?:^|/)(?:site-packages|dist-packages|node_modules|gems|vendor|pkg/mod|python\d\.\d+t?|lib/ruby|go/src)/"
     r"|/Python\d+/Lib/|^(?:node:|internal/|<|native$|/_/src/)"
+    r"|\.(?:pyx|pxi)\Z"  # Cython records the path that a library had when it was built
 )
 _LIBRARY_FUNCTION = re.compile(
     r"(?:javax?|jakarta|jdk|sun|com\.sun|kotlinx?|scala|reactor|okhttp3|feign|graphql|redis\.clients|net\.bytebuddy"

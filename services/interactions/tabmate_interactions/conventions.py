@@ -22,7 +22,7 @@ SYNONYMS = {
     "rpc_status": ("rpc.response.status_code", "rpc.grpc.status_code"),
     "graphql_operation": ("graphql.operation.name",),
     "graphql_type": ("graphql.operation.type",),
-    "graphql_field": ("graphql.field.name",),
+    "graphql_field": ("graphql.field.name", "graphql.path"),
     # Messaging
     "broker": ("messaging.system",),
     "destination": ("messaging.destination.template", "messaging.destination.name", "messaging.destination"),

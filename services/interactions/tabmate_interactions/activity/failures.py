@@ -10,7 +10,7 @@ from tabmate_interactions.timeline.tree import Node
 
 _TIMEOUT = re.compile(
     r"time[d_ -]*out|deadline[_ ]?exceeded|ETIMEDOUT|ExceededTimeLimit|maxTimeMS|execution expired"
-    r"|max(?:imum)?[_ ](?:statement[_ ])?execution[_ ]time",
+    r"|max(?:imum)?[_ ](?:statement[_ ])?(?:execution[_ ])?time\b",
     re.IGNORECASE,
 )
 _CANCELLED = re.compile(r"abort|cancel|hang up", re.IGNORECASE)

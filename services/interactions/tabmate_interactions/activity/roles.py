@@ -61,9 +61,9 @@ _HOUSEKEEPING = _pattern(
     r"|fetch|close|listen|unlisten|select (?:quote|set_config|pg_advisory_unlock_all|last_insert_\w+|changes)\("
     r"|getmore|killcursors|endsessions|ismaster|hello|ping|sasl\w+|(?:commit|abort)transaction)(?:\b|(?<=\())|;?\Z"
 )
-# Go's and PHP's instrumentation records each step of running a statement, some of them with its text.
+# Go's and PHP's instrumentation records each step of running a statement, and asyncpg's each row of a cursor.
 _STEP_OF_A_QUERY = _pattern(
-    r"(?:.*(?:\.|::))?(?:prepare|rows|fetch(?:all)?|reset_session|begin_?(?:tx|transaction))(?: .*)?"
+    r"(?:.*(?:\.|::))?(?:prepare|rows|fetch(?:all)?|reset_session|begin_?(?:tx|transaction)|cursor:)(?: .*)?"
 )
 _CACHE_HOUSEKEEPING = _pattern(r"(?:auth|hello|select|client|info|ping|quit|multi|exec|(?:un)?watch|[hsz]?scan)\b")
 _BLOCKING = _pattern(
@@ -82,6 +82,7 @@ _ASGI_MESSAGE = re.compile(r" (?:http|websocket) (?:send|receive)\Z")
 # These are marked as clients, though all that they do is queue a key in the same process.
 _IN_PROCESS = _pattern(r"dataloader\b")
 _AGENT_STEPS = {"invoke_agent", "create_agent", "execute_tool", "invoke_workflow"}
+_SETTLING = {"settle", "ack", "nack", "commit"}
 _DOCUMENT_STORES = {"mongodb", "mongoose"}
 _BATCH_VALUES = 100
 
@@ -116,8 +117,10 @@ def _action(name: str, kind: SpanKind, statement: str, is_leaf: bool, pairs: tup
         return Action(Role.WORK, shape)
     if kind in ("consumer", "client") and _receives(name, attributes):
         return Action(Role.WAIT if is_leaf else Role.WORK, shape)
-    if kind == "consumer":
+    if kind == "consumer" or attributes.get("message_operation") == "process":
         return Action(Role.WORK, shape)
+    if attributes.get("message_operation") in _SETTLING:
+        return Action(Role.HOUSEKEEPING, shape)
     if _is_connection(name, kind, statement, attributes):
         return Action(Role.CONNECT, shape, opens=bool(_OPENING.fullmatch(name)))
     if statement or "system" in attributes:

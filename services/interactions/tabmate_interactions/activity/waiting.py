@@ -10,7 +10,9 @@ from tabmate_interactions.spans import MILLISECOND
 from tabmate_interactions.timeline.tree import Node
 
 _LEVELS_CLIMBED = 50
+# Rendering a row between two queries can take long. Little is done between two reads of a cache.
 _PAUSE_WHEN_POLLING = 90 * MILLISECOND
+_PAUSE_WHEN_POLLING_A_CACHE = 45 * MILLISECOND
 # A request that waits for a task ends soon after it, though one that polls for the result may take a while.
 _MOST_LEFT_AFTER_A_TASK = 0.4
 
@@ -99,7 +101,8 @@ def is_polling(calls: list[Call]) -> bool:
     """Whether the calls, by start, are mostly long pauses apart."""
     pauses = _pauses(calls)
     usual = pauses[len(pauses) // 2]
-    return usual >= _PAUSE_WHEN_POLLING and usual * len(calls) > 5 * sum(call.duration for call in calls)
+    least = _PAUSE_WHEN_POLLING_A_CACHE if calls[0].action.role is Role.CACHE else _PAUSE_WHEN_POLLING
+    return usual >= least and usual * len(calls) > 5 * sum(call.duration for call in calls)
 
 
 def _pauses(calls: list[Call]) -> list[int]:

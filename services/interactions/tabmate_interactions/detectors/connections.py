@@ -18,6 +18,7 @@ POOL_ADVICE = (
 _OPENING_TIME = 2 * MILLISECOND
 _STEPS_TO_OPEN = 4  # the driver's, DNS, TCP and TLS
 _CHURN_SHARE = 0.15
+_LEAST_OPENED = 0.75
 
 
 def connection_churn(case: Case) -> Iterator[Evidence]:
@@ -25,17 +26,14 @@ def connection_churn(case: Case) -> Iterator[Evidence]:
     for handler in case.trace.handlers:
         if len(handler.connections) < limits.n_plus_one_count:
             continue
-        # Many at once are a pool that is filling up, or that is being waited for.
-        sound = [call for call in handler.connections if not has_failed(call.node) and _is_opening(call)]
-        opened = [steps for steps in clusters(sound) if _is_one_connection(steps)]
+        opened = _opened_in_turn(handler.connections)
         if len(opened) < limits.n_plus_one_count:
             continue
         stretches = case.unexplained(_stretches([step for steps in opened for step in steps]))
         time = length(stretches)
         is_one_long_wait = max(steps[0].duration for steps in opened) * 2 > time
-        is_enough = time >= limits.n_plus_one_ms * MILLISECOND or (
-            len(opened) >= limits.long_loop_count and _opens(opened[0][0]) and not limits.loops_must_take_time
-        )
+        is_many = len(opened) >= limits.long_loop_count and _opens(opened[0][0]) and not limits.loops_must_take_time
+        is_enough = is_many or time >= limits.n_plus_one_ms * MILLISECOND
         if is_one_long_wait or not is_enough or case.trace.share(time) < _CHURN_SHARE:
             continue
         evidence = about_calls(
@@ -66,15 +64,27 @@ def pool_wait(case: Case) -> Iterator[Evidence]:
             yield about_calls("pool_wait", calls, time, detail, POOL_ADVICE, stretches)
 
 
+def _opened_in_turn(connections: list[Call]) -> list[list[Call]]:
+    """The new connections, each as its steps."""
+    opening = [call for call in connections if not has_failed(call.node) and _is_opening(call)]
+    # Where many took no time there is a pool, and the others were only slow.
+    if not any(map(_shows_opening, opening)) and len(opening) < len(connections) * _LEAST_OPENED:
+        return []
+    # Many at once are a pool that is filling up, or that is being waited for.
+    return [steps for steps in clusters(opening) if _is_one_connection(steps)]
+
+
 def _opens(call: Call) -> bool:
     """Whether the spans show that its time went to making a new connection."""
     return call.action.opens or any(part.action.opens and part.duration * 2 > call.duration for part in call.parts)
 
 
+def _shows_opening(call: Call) -> bool:
+    return any(node.action.opens for node in call.nodes)
+
+
 def _is_opening(call: Call) -> bool:
-    if call.action.opens or any(node.action.opens for node in call.others):
-        return True
-    return call.duration >= _OPENING_TIME and "pool" not in call.span.name.lower()
+    return _shows_opening(call) or (call.duration >= _OPENING_TIME and "pool" not in call.span.name.lower())
 
 
 def _is_one_connection(steps: list[Call]) -> bool:

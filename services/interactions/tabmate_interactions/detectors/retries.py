@@ -8,7 +8,7 @@ from tabmate_interactions.activity.calls import Call, Handler
 from tabmate_interactions.activity.failures import has_failed, is_progress, is_refusal, message_of
 from tabmate_interactions.detectors.evidence import Case, Evidence, about_calls, code_of, grouped, total
 from tabmate_interactions.spans import MILLISECOND
-from tabmate_interactions.timeline.stretches import union, without
+from tabmate_interactions.timeline.stretches import Stretch, union, without
 from tabmate_interactions.timeline.timing import runs_before
 from tabmate_interactions.trace import spell
 
@@ -24,36 +24,57 @@ def retries(case: Case) -> Iterator[Evidence]:
             chains += [chain for chain in _chains(calls) if not _is_ignored(chain, handler)]
 
     for alike in grouped(chains, lambda chain: (chain[0].span.service, chain[0].action.shape)).values():
-        stretches = [
-            (chain[0].start, chain[-1].end if is_failed_try(chain[-1]) else chain[-1].start) for chain in alike
-        ]
-        lost = sum(end - start for start, end in stretches)
-        tries = [call for chain in alike for call in chain]
-        failures = [call for call in tries if is_failed_try(call)]
-        # One retry that worked is what retries are for.
-        is_persistent = any(len(chain) > 2 for chain in alike)
-        is_costly = case.is_large_share(lost, case.limits.bottleneck_share)
-        if not any(call.on_path for call in tries) or not (is_costly if is_persistent else case.is_a_bottleneck(lost)):
-            continue
-
-        gave_up = is_failed_try(alike[-1][-1])
-        pauses = max(lost - total(failures), 0)
-        message = message_of(failures[-1].nodes)
-        detail = (
-            f"Failed {len(failures)} of {len(tries)} tries, which took {spell(lost)}{case.of_request(lost)}, "
-            f"{spell(pauses)} of it in pauses. {'It never succeeded. ' if gave_up else ''}"
-            f"{f'The last failure: {message}.' if message else ''}"
-        ).rstrip()
-        is_fatal = gave_up and has_failed(case.trace.request)
-        saving = case.trace.request.duration if is_fatal else lost
-        evidence = about_calls("retries", tries, saving, detail, _advice(failures[-1]), stretches)
-        evidence.code = evidence.code or code_of(tries[-1].nodes)
-        yield evidence
+        lost = sum(map(_time_lost, alike))
+        if _held_the_request_up(case, alike, lost):
+            yield _evidence(case, alike, lost)
 
 
 def is_failed_try(call: Call) -> bool:
     """Whether it failed in a way that another try might not."""
     return has_failed(call.node) and not is_refusal(call.node)
+
+
+def _time_lost(chain: list[Call]) -> int:
+    last = chain[-1]
+    return (last.end if is_failed_try(last) else last.start) - chain[0].start
+
+
+def _held_the_request_up(case: Case, chains: list[list[Call]], lost: int) -> bool:
+    if not any(call.on_path for chain in chains for call in chain):
+        return False
+    if any(len(chain) > 2 for chain in chains):
+        return case.is_large_share(lost, case.limits.bottleneck_share)
+    return case.is_a_bottleneck(lost)  # one retry that worked is what retries are for
+
+
+def _evidence(case: Case, chains: list[list[Call]], lost: int) -> Evidence:
+    tries = [call for chain in chains for call in chain]
+    failures = [call for call in tries if is_failed_try(call)]
+    gave_up = is_failed_try(tries[-1])
+    pauses = max(lost - total(failures), 0)
+    detail = (
+        f"Failed {len(failures)} of {len(tries)} tries, which took {spell(lost)}{case.of_request(lost)}, "
+        f"{spell(pauses)} of it in pauses."
+    )
+    if gave_up:
+        detail += " It never succeeded."
+    message = message_of(failures[-1].nodes)
+    if message:
+        detail += f" The last failure: {message}."
+
+    is_fatal = gave_up and has_failed(case.trace.request)
+    saving = case.trace.request.duration if is_fatal else lost
+    evidence = about_calls("retries", tries, saving, detail, _advice(failures[-1]), list(map(_extent, chains)))
+    evidence.code = evidence.code or code_of(tries[-1].nodes)
+    return evidence
+
+
+def _extent(chain: list[Call]) -> Stretch:
+    """Many loops pause after their last try too, and each pause may be twice the one before."""
+    previous, last = chain[-2:]
+    if not is_failed_try(last):
+        return chain[0].start, last.start
+    return chain[0].start, last.end + 2 * max(last.start - previous.end, 0)
 
 
 def _own_connections(handler: Handler) -> list[Call]:
