@@ -1,5 +1,6 @@
 """`tabmate check`: fail on a problem that is not in the baseline."""
 
+import shutil
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -81,6 +82,8 @@ def _gather(files: list[Path], command: list[str], *, keep_stdout_free: bool) ->
     """Every failure here is a `SetupError`, since exit code 1 means a new problem."""
     if not files and not command:
         raise SetupError("Give trace files, or a command as in: tabmate check -- pytest")
+    if not command and not files[0].exists() and shutil.which(files[0]):
+        raise SetupError(f"{files[0]} is a command, so put -- before it.")
     spans = [span for file in files for span in _read(file)]
     return spans + _run(command, keep_stdout_free) if command else spans
 

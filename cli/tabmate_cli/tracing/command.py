@@ -6,6 +6,7 @@ import sys
 from typing import Annotated
 
 import typer
+from pydantic import HttpUrl, ValidationError
 
 from tabmate.errors import SetupError
 
@@ -18,7 +19,7 @@ def trace(
     """Run an app under tracing, with no change to its code or packages."""
     from tabmate_cli.tracing.launch import traced_environment
 
-    gateway = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/v1/traces")
+    gateway = _gateway_address(url)
     endpoint = f"{gateway}/v1/traces"
     token = token.strip()
     if not (token.isascii() and token.isprintable()):
@@ -35,6 +36,14 @@ def trace(
         raise SetupError(f"{command[0]} cannot be run: {error.strerror}. Check its first line.") from None
 
 
+def _gateway_address(url: str) -> str:
+    try:
+        address = HttpUrl(url if "://" in url else f"http://{url}")
+    except ValidationError:
+        raise SetupError("--url must be an address such as http://localhost:8000.") from None
+    return str(address).rstrip("/").removesuffix("/v1/traces")
+
+
 def _greet(gateway: str, endpoint: str, token: str) -> str:
     """Send an empty export, and say what came of it. The app starts either way, since Tabmate may come later."""
     import httpx2
@@ -42,8 +51,6 @@ def _greet(gateway: str, endpoint: str, token: str) -> str:
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     try:
         response = httpx2.post(endpoint, json={"resourceSpans": []}, headers=headers, timeout=5, trust_env=False)
-    except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
-        raise SetupError("--url must be an address such as http://localhost:8000.") from None
     except httpx2.HTTPError:
         return f"Tabmate is not running at {gateway}, so nothing is found until it is. Run `tabmate up`, or give --url."
     if response.status_code in (401, 403):

@@ -111,6 +111,7 @@ def test_sarif_points_at_the_line_from_the_repositorys_root(run, monkeypatch, tm
     [
         ((), "Give trace files"),
         (("absent.json",), "absent.json: No such file"),
+        (("sh", "tests"), "sh is a command, so put -- before it"),
         (("empty.json",), "empty.json: This is empty"),
         (("good.json", "--baseline", "good.json"), "good.json is not a baseline"),
         (("--", "no-such-command"), "no-such-command was not found"),

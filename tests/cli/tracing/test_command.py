@@ -40,6 +40,10 @@ def test_a_missing_command_gets_one_line(trace):
     assert "no-such-command was not found" in result.stderr
 
 
+def test_an_address_that_cannot_be_one_is_refused():
+    assert "--url must be an address" in refusal(run_tabmate("trace", "--url", "http://[localhost", "--", "true"))
+
+
 def test_a_script_whose_python_is_too_old_gets_one_line(trace, tmp_path):
     described = json.dumps({"version": [3, 8], "prefix": "/usr", "abi": "", "modules": [], "packages": {}})
     for name, text in (("python3.8", f"#!/bin/sh\necho '{described}'"), ("server", f"#!{tmp_path}/python3.8\n")):
