@@ -18,18 +18,7 @@ export class Trace {
       span.colour = this.services.get(span.service);
       span.end_ms = span.start_ms + span.duration_ms;
       span.label = label(span);
-      span.words = [
-        span.name,
-        span.service,
-        span.id,
-        span.statement,
-        span.error,
-        span.code?.file,
-        span.code?.function,
-        ...Object.values(span.attributes),
-      ]
-        .join(" ")
-        .toLowerCase();
+      span.words = words(span);
     }
     report.findings.forEach((finding, number) => finding.spans.forEach((at) => this.spans[at].findings.push(number)));
     this.tops = tops;
@@ -52,6 +41,12 @@ export class Trace {
     }
     return rows;
   }
+}
+
+/** What a search looks in. */
+function words({ name, service, id, statement, error, code, attributes }) {
+  const all = [name, service, id, statement, error, code?.file, code?.function, ...Object.values(attributes)];
+  return all.join(" ").toLowerCase();
 }
 
 /** Spans are often named just `SELECT` or `GET`, and a host would fill the row. */

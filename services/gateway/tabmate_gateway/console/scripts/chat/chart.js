@@ -14,11 +14,9 @@ export function chart(options) {
     const points = listed(series?.data).map((datum, at) => point(datum, categories[at] ?? at + 1));
     const known = points.filter(({ value }) => Number.isFinite(value));
     if (!known.length) return [];
-    const name = all.length > 1 && series.name ? [element("p", {}, series.name)] : [];
-    return [
-      ...name,
-      ...(series.type === "line" && known.length > 1 ? line(known) : bars(known, series.label?.formatter)),
-    ];
+    const name = all.length > 1 && series.name && element("p", {}, series.name);
+    const isLine = series.type === "line" && known.length > 1;
+    return isLine ? [name, ...line(known)] : [name, ...bars(known, series.label?.formatter)];
   });
   if (!drawn.length) drawn.push(element("p.aside", {}, "Only the extension can draw this chart."));
   return element("figure.chart", {}, element("figcaption", {}, title), ...drawn);
@@ -49,12 +47,9 @@ function line(points) {
   const [low, high] = [Math.min, Math.max].map((pick) => values.reduce((one, other) => pick(one, other)));
   const corners = values.map((value, at) => `${at / (values.length - 1)},${1 - (value - low) / (high - low || 1)}`);
   const ends = [points[0].label, `${figure(low)} to ${figure(high)}`, points.at(-1).label];
+  const polyline = drawing("polyline", { points: corners.join(" ") });
   return [
-    drawing(
-      "svg",
-      { viewBox: "0 0 1 1", preserveAspectRatio: "none" },
-      drawing("polyline", { points: corners.join(" ") }),
-    ),
+    drawing("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, polyline),
     element("p.ends", {}, ...ends.map((text) => element("span", {}, text))),
   ];
 }

@@ -11,10 +11,8 @@ let chosen = 0;
 
 export function startComposer(prompts) {
   startDraft();
-  const buttons = prompts.map((prompt) =>
-    element("button", { title: prompt.text, onclick: () => use(prompt) }, prompt.name),
-  );
-  byId("prompts").append(...buttons);
+  const button = (prompt) => element("button", { title: prompt.text, onclick: () => use(prompt) }, prompt.name);
+  byId("prompts").append(...prompts.map(button));
   box.addEventListener("input", () => offer(prompts));
   box.addEventListener("focus", () => offer(prompts));
   box.addEventListener("blur", () => (menu.hidden = true));
@@ -47,27 +45,24 @@ function offer(prompts) {
   const typed = box.value.toLowerCase();
   const fits = ({ name }) => ` ${name.toLowerCase()}`.includes(` ${typed.slice(1)}`);
   offered = typed.startsWith("/") ? prompts.filter(fits) : [];
-  const options = offered.map((prompt, at) => {
-    const properties = { id: `prompt-${at}`, role: "option", onclick: () => pick(prompt) };
-    return element(
-      "li",
-      properties,
-      element("b", {}, prompt.name),
-      element("span", {}, prompt.text.replace(INPUT, "…")),
-    );
-  });
-  if (typed === "/" && !prompts.length)
-    options.push(element("li.aside", {}, "This copilot has no ready-made prompts."));
+  const options = offered.map(option);
+  if (typed === "/" && !prompts.length) options.push(element("li.aside", {}, "This copilot has no prompts."));
   menu.replaceChildren(...options);
   menu.hidden = !options.length;
   box.removeAttribute("aria-activedescendant");
   if (offered.length) choose(0);
 }
 
+function option(prompt, at) {
+  const text = element("span", {}, prompt.text.replace(INPUT, "…"));
+  const properties = { id: `prompt-${at}`, role: "option", onclick: () => pick(prompt) };
+  return element("li", properties, element("b", {}, prompt.name), text);
+}
+
 function choose(at) {
   if (!offered.length) return;
   chosen = (at + offered.length) % offered.length;
-  [...menu.children].forEach((option, its) => (option.ariaSelected = its === chosen));
+  [...menu.children].forEach((item, its) => (item.ariaSelected = its === chosen));
   menu.children[chosen].scrollIntoView({ block: "nearest" });
   box.setAttribute("aria-activedescendant", `prompt-${chosen}`);
 }

@@ -10,6 +10,7 @@ import { drawLog, drawSoon, markUnread, scrollToEnd, startLog } from "./log.js";
 import { newSession, post, postOnce, readSession, session } from "./session.js";
 import { isTurn, keepTranscript, loadTranscript, merge, notice } from "./transcript.js";
 
+const LINK_TO_A_VIEW = /\/((?:waterfalls|passages|problems|requests)(?:\/[\w-]+)?)(?:#span-(\d+))?$/;
 const hint = byId("hint");
 const replies = new WeakMap(); // made once, so that a finding which arrives leaves them the keyboard
 let welcome;
@@ -147,8 +148,7 @@ function repliesTo(turn) {
 function openLinkInPlace(event) {
   const href = event.target.closest("a")?.href ?? "";
   if (!href.startsWith(`${GATEWAY}/`) && !/\/waterfalls\//.test(href)) return;
-  const [, view, span] =
-    href.match(/\/((?:waterfalls|passages|problems|requests)(?:\/[\w-]+)?)(?:#span-(\d+))?$/) ?? [];
+  const [, view, span] = href.match(LINK_TO_A_VIEW) ?? [];
   if (!view || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   go(withQuery(`/${view}`, { span }));

@@ -39,9 +39,8 @@ async function transcribe(recording) {
 async function record() {
   if (!navigator.mediaDevices) throw new Error("A browser allows the microphone only on localhost or over HTTPS.");
   const stream = await navigator.mediaDevices.getUserMedia({ audio: true }).catch((error) => {
-    throw new Error(
-      error.name === "NotFoundError" ? "There is no microphone." : "The browser did not allow the microphone.",
-    );
+    if (error.name === "NotFoundError") throw new Error("There is no microphone.");
+    throw new Error("The browser did not allow the microphone.");
   });
   const recorder = new MediaRecorder(stream);
   try {

@@ -1,4 +1,5 @@
-// What a chat has shown. The server keeps each turn's text, and the findings that it sent. The tab adds what it lacks: charts, plans and approvals.
+// What a chat has shown. The server keeps each turn's text, and the findings that it sent. The tab adds what it
+// lacks: charts, plans and approvals.
 //
 // An entry is a notice, `{events}`, or a turn, `{question, about, id, events, running}`, where `id` is its answer's.
 // A turn is `settled` once the server has said how it ended.
@@ -41,7 +42,7 @@ export function turnsOf({ messages }) {
   });
 }
 
-/** Adds to `entries` what only the server knows: earlier turns and findings, those of another tab, and an answer under way. */
+/** Adds to `entries` what only the server knows: earlier turns and findings, and an answer under way. */
 export function merge(entries, stored) {
   const turns = turnsOf(stored);
   const isNew = (id) => id && !entries.some((entry) => entry.id === id);

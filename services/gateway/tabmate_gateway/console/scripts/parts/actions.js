@@ -40,11 +40,8 @@ export function confirmDeletion(question, detail) {
 }
 
 export function deleteButton(name, onclick) {
-  return element(
-    "button.round.quiet.bin",
-    { ariaLabel: `Delete: ${name.slice(0, 60)}`, title: "Delete", onclick },
-    icon("bin"),
-  );
+  const ariaLabel = `Delete: ${name.slice(0, 60)}`;
+  return element("button.round.quiet.bin", { ariaLabel, title: "Delete", onclick }, icon("bin"));
 }
 
 /** `read` gives the text, or a promise of it. */
@@ -76,21 +73,13 @@ async function copy(text) {
 
 /** Code whose lines and indentation matter. It scrolls sideways. */
 export function codeBlock(code, language) {
-  const caption = element(
-    "figcaption",
-    {},
-    element("span", {}, language),
-    copyButton("Copy", () => code),
-  );
+  const button = copyButton("Copy", () => code);
+  const caption = element("figcaption", {}, element("span", {}, language), button);
   return element("figure.code-block", {}, caption, element("pre", { tabIndex: 0 }, element("code", {}, code)));
 }
 
 /** A statement, a command or an address. It wraps, to be read whole. */
 export function snippet(text) {
-  return element(
-    "div.snippet",
-    {},
-    copyButton("Copy", () => text),
-    element("pre", {}, element("code", {}, text)),
-  );
+  const button = copyButton("Copy", () => text);
+  return element("div.snippet", {}, button, element("pre", {}, element("code", {}, text)));
 }

@@ -25,15 +25,8 @@ export function trend({ counts, period }) {
     const height = count ? Math.max((count / most) * 24, 4) : 1.5;
     return drawing("rect", { x: at * 6, y: 24 - height, width: 4, height, rx: 0.75, class: count ? "seen" : "" });
   });
-  const label = `${period}: seen ${counted(
-    counts.reduce((sum, count) => sum + count),
-    "time",
-  )}`;
+  const total = counts.reduce((sum, count) => sum + count);
+  const title = drawing("title", {}, `${period}: seen ${counted(total, "time")}`);
   const viewBox = `0 0 ${counts.length * 6 - 2} 24`;
-  return drawing(
-    "svg",
-    { class: "trend", viewBox, preserveAspectRatio: "none", role: "img" },
-    drawing("title", {}, label),
-    ...bars,
-  );
+  return drawing("svg", { class: "trend", viewBox, preserveAspectRatio: "none", role: "img" }, title, ...bars);
 }

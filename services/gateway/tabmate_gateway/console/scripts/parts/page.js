@@ -9,6 +9,9 @@ export function heading(title, lede, ...actions) {
   return element("div.heading", {}, words, element("div.actions", {}, ...actions));
 }
 
+/** The line of a list's search box, filters and buttons. */
+export const toolbar = (...tools) => element("div.tools", {}, ...tools);
+
 export const backLink = (name, href) => element("a.button.quiet.back", { href }, icon("back"), name);
 
 /** Keeps its words in the address, as `q`. */

@@ -36,11 +36,8 @@ export class Table {
   }
 
   #row(row) {
-    return element(
-      "tr",
-      {},
-      ...this.columns.map(({ draw, style = "" }) => element("td", { className: style }, ...[draw(row)].flat())),
-    );
+    const cell = ({ draw, style = "" }) => element("td", { className: style }, ...[draw(row)].flat());
+    return element("tr", {}, ...this.columns.map(cell));
   }
 
   #heading({ name, style = "", sortBy }) {
@@ -53,6 +50,11 @@ export class Table {
     };
     return element("th", { className: style }, element("button", { onclick }, name));
   }
+}
+
+/** A cell that names a request or a route, and whose link covers its row. */
+export function linkedName(name, service, href) {
+  return [element("a.whole", { href, title: name }, name || "(unnamed)"), element("small", {}, service)];
 }
 
 const compare = (one, other) => (typeof one === "string" ? one.localeCompare(other) : one - other);

@@ -26,11 +26,8 @@ export function chatsView(view) {
   ];
   const table = new Table({ label: "Chats", columns, keyOf: (chat) => chat.id });
   const note = emptyNote();
-  view.root.append(
-    heading("Chats", "Yours, from the console and the extension. Each is kept for 30 days after its last use."),
-    table.element,
-    note,
-  );
+  const lede = "Yours, from the console and the extension. Each is kept for 30 days after its last use.";
+  view.root.append(heading("Chats", lede), table.element, note);
 
   async function remove(chat) {
     const detail = `${titleOf(chat)}\n\nIts ${counted(chat.turns, "turn")} and its traces go with it.`;

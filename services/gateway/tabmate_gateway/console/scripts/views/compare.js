@@ -23,26 +23,16 @@ export async function compareView(view, ...ids) {
     Spans: `${figure(before.summary.span_count)} → ${figure(after.summary.span_count)}`,
   });
   const pairs = (list, keyOf) => paired(before.summary[list], after.summary[list], keyOf);
+  const found = pairs("findings", (one) => one.problem || `${one.kind} ${one.subject}`);
+  const queries = pairs("statements", (one) => `${one.service} ${one.statement}`);
+  const operations = pairs("operations", (one) => `${one.service} ${one.name}`);
   view.root.append(
     backLink("Requests", "#/requests"),
     title,
     totals,
-    ...findings(
-      pairs("findings", (one) => one.problem || `${one.kind} ${one.subject}`),
-      isSameRequest,
-    ),
-    ...times(
-      "Queries",
-      pairs("statements", (one) => `${one.service} ${one.statement}`),
-      "statement",
-      "total_ms",
-    ),
-    ...times(
-      "Own time, by operation",
-      pairs("operations", (one) => `${one.service} ${one.name}`),
-      "name",
-      "self_ms",
-    ),
+    ...findings(found, isSameRequest),
+    ...times("Queries", queries, "statement", "total_ms"),
+    ...times("Own time, by operation", operations, "name", "self_ms"),
   );
 }
 
@@ -55,9 +45,8 @@ function paired(before, after, keyOf) {
 
 function change(before, after) {
   if (after === before) return element("span.aside", {}, "none");
-  return after < before
-    ? element("span.better", {}, `−${duration(before - after)}`)
-    : element("span.error", {}, `+${duration(after - before)}`);
+  if (after < before) return element("span.better", {}, `−${duration(before - after)}`);
+  return element("span.error", {}, `+${duration(after - before)}`);
 }
 
 /** Only between runs of one request is a finding gone or new. */
@@ -78,16 +67,13 @@ function times(title, pairs, nameField, timeField) {
   const ms = (one) => one?.[timeField] ?? 0;
   const size = (pair) => Math.abs(ms(pair.after) - ms(pair.before));
   const cell = (one) => (one ? [duration(ms(one)), element("small", {}, ` in ${counted(one.count, "call")}`)] : "–");
-  return section(
-    title,
-    pairs.toSorted((one, other) => size(other) - size(one)),
-    [
-      { name: "Name", style: "name", draw: (pair) => text((pair.after ?? pair.before)[nameField]) },
-      { name: "Before", style: "number", draw: (pair) => cell(pair.before) },
-      { name: "After", style: "number", draw: (pair) => cell(pair.after) },
-      { name: "Change", style: "number", draw: (pair) => change(ms(pair.before), ms(pair.after)) },
-    ],
-  );
+  const largestFirst = pairs.toSorted((one, other) => size(other) - size(one));
+  return section(title, largestFirst, [
+    { name: "Name", style: "name", draw: (pair) => text((pair.after ?? pair.before)[nameField]) },
+    { name: "Before", style: "number", draw: (pair) => cell(pair.before) },
+    { name: "After", style: "number", draw: (pair) => cell(pair.after) },
+    { name: "Change", style: "number", draw: (pair) => change(ms(pair.before), ms(pair.after)) },
+  ]);
 }
 
 const text = (value) => element("code", { title: value }, shortStatement(value));

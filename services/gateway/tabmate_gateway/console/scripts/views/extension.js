@@ -13,7 +13,6 @@ export function extensionView(view) {
   steps.getElementById("address").append(snippet(GATEWAY));
   steps.getElementById("command").append(traceCommand());
   steps.getElementById("otlp").append(snippet(EXPORTER));
-  const lede =
-    "With the Browser Copilot extension, this copilot sits beside your app, watches its requests and can act on the page.";
+  const lede = "With the Browser Copilot extension, this copilot sits beside your app, and can watch and act on it.";
   view.root.append(element("div.stack.reading", {}, heading("Put it in every tab", lede), steps));
 }

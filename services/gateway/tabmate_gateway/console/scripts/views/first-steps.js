@@ -20,18 +20,10 @@ export function traceCommand() {
 export function firstSteps() {
   const waiting = element("p.waiting-line", { role: "status" });
   const lede = "Start your app with this in front of its usual command, and click through it.";
-  const whose =
-    isSignedIn() &&
-    element("p.aside", {}, "The key must be one that may export. Only a maintainer sees other people's requests.");
-  const steps = element(
-    "div.stack.reading",
-    { hidden: true },
-    heading("No problems yet", lede),
-    traceCommand(),
-    whose,
-    waiting,
-    uploadArea(),
-  );
+  const whose = "The key must be one that may export. Only a maintainer sees other people's requests.";
+  const command = [traceCommand(), isSignedIn() && element("p.aside", {}, whose)];
+  const title = heading("No problems yet", lede);
+  const steps = element("div.stack.reading", { hidden: true }, title, ...command, waiting, uploadArea());
   const show = (requests) => {
     steps.hidden = requests === undefined;
     waiting.classList.toggle("arrived", requests > 0);

@@ -4,11 +4,12 @@ import { call, listOf, path } from "../api.js";
 import { confirmDeletion, deleteButton, oneAtATime } from "../parts/actions.js";
 import { drawList, element } from "../parts/dom.js";
 import { counted, when } from "../parts/format.js";
-import { emptyNote, heading, searchBox } from "../parts/page.js";
+import { emptyNote, heading, searchBox, toolbar } from "../parts/page.js";
 
 const PAGE = 30;
 const REFRESH_SECONDS = 10;
 const QUOTED_CHARACTERS = 300;
+const quoted = (memory) => memory.text.slice(0, QUOTED_CHARACTERS);
 
 export function memoryView(view) {
   let shown = PAGE;
@@ -24,12 +25,8 @@ export function memoryView(view) {
   const form = element("form.row", { onsubmit: oneAtATime(remember) }, fact, element("button", {}, "Remember"));
   const more = element("button.more", { hidden: true, onclick: showMore }, "Show more");
   const forgetAll = element("button.danger", { hidden: true, onclick: forgetEverything }, "Delete all");
-  const title = heading(
-    "Memory",
-    "Facts and earlier exchanges, kept across tabs. Each question recalls those that fit.",
-    forgetAll,
-  );
-  view.root.append(title, form, element("div.tools", {}, search), deleted, list, note, more);
+  const lede = "Facts and earlier exchanges, kept across tabs. Each question recalls those that fit.";
+  view.root.append(heading("Memory", lede, forgetAll), form, toolbar(search), deleted, list, note, more);
 
   async function remember() {
     await view.attempt(async () => {
@@ -42,16 +39,14 @@ export function memoryView(view) {
     refresh();
   }
 
-  async function forget({ id, text, kind }) {
-    const alsoGoes = kind === "fact" ? "\n\nThe exchanges that said or repeated it go with it." : "";
-    if (!(await confirmDeletion("Delete this memory?", text.slice(0, QUOTED_CHARACTERS) + alsoGoes))) return;
+  async function forget(memory) {
+    const alsoGoes = memory.kind === "fact" ? "\n\nThe exchanges that said or repeated it go with it." : "";
+    if (!(await confirmDeletion("Delete this memory?", quoted(memory) + alsoGoes))) return;
     await view.attempt(async () => {
-      const { also_deleted: others = [] } = await call("DELETE", path`memories/${id}`);
+      const { also_deleted: others = [] } = await call("DELETE", path`memories/${memory.id}`);
       const lead = others.length ? `Deleted, with ${counted(others.length, "exchange")} that held it:` : "Deleted:";
-      const quoted = [text, ...others.map((other) => other.text)].map((one) =>
-        element("li", {}, one.slice(0, QUOTED_CHARACTERS)),
-      );
-      deleted.replaceChildren(element("b", {}, lead), element("ul", {}, ...quoted));
+      const lines = [memory, ...others].map((one) => element("li", {}, quoted(one)));
+      deleted.replaceChildren(element("b", {}, lead), element("ul", {}, ...lines));
     });
     refresh();
   }
@@ -72,13 +67,8 @@ export function memoryView(view) {
 
   function item(memory) {
     const about = element("small", {}, element("span.chip", {}, memory.kind), when(memory.created_at));
-    return element(
-      "li",
-      { className: memory.kind },
-      element("p", {}, memory.text),
-      about,
-      deleteButton(memory.text, () => forget(memory)),
-    );
+    const bin = deleteButton(memory.text, () => forget(memory));
+    return element("li", { className: memory.kind }, element("p", {}, memory.text), about, bin);
   }
 
   function draw({ items, hasMore }) {

@@ -29,24 +29,14 @@ export async function problemView(view, id) {
   const [title, figures] = [element("div.problem-title"), element("div.stack")];
   const examples = new Table({ label: "Examples", columns: REQUEST_COLUMNS, keyOf: (trace) => trace.id });
   const examplesTitle = element("h3", {}, "Examples");
-  view.root.append(
-    backLink("Problems", "#/problems"),
-    title,
-    actions,
-    cause(problem),
-    figures,
-    examplesTitle,
-    examples.element,
-  );
+  const back = backLink("Problems", "#/problems");
+  view.root.append(back, title, actions, cause(problem), figures, examplesTitle, examples.element);
 
   function draw(loaded) {
     problem = loaded;
     const chips = element("p", {}, kindChip(problem.kind), statusChip(problem.status), problem.service);
-    title.replaceChildren(
-      chips,
-      element("h2", {}, problem.route || problem.service),
-      element("p.lede", {}, problem.detail),
-    );
+    const name = element("h2", {}, problem.route || problem.service);
+    title.replaceChildren(chips, name, element("p.lede", {}, problem.detail));
     mute.textContent = muteLabel(problem);
     example.hidden = examplesTitle.hidden = !problem.examples.length;
     example.href = path`#/requests/${problem.examples[0]?.id}`;
@@ -60,26 +50,20 @@ export async function problemView(view, id) {
 
 /** Drawn once, so that a new occurrence does not take away what the reader has selected. */
 function cause({ code, subject, route, advice }) {
-  const unknown = [
-    "The trace does not name the line. Start the app with ",
-    element("code", {}, "tabmate trace"),
-    ", and it will.",
-  ];
-  const place = code
-    ? element(
-        "div.line-of-code",
-        {},
-        icon("code"),
-        element("code", {}, placeInCode(code)),
-        copyButton("Copy", () => fileAndLine(code)),
-      )
-    : element("p.aside", {}, ...unknown);
   const fix = element("p.advice", {}, element("b", {}, "How to fix it"), advice);
-  return element("div.stack", {}, place, subject !== route && snippet(subject), fix);
+  return element("div.stack", {}, lineOfCode(code), subject !== route && snippet(subject), fix);
 }
 
-/** As an editor's "go to file" takes it. */
-const fileAndLine = (code) => (code.file ? placeInCode({ ...code, function: null }) : code.function);
+function lineOfCode(code) {
+  if (!code) {
+    const command = element("code", {}, "tabmate trace");
+    return element("p.aside", {}, "The trace does not name the line. Start the app with ", command, ", and it will.");
+  }
+  // As an editor's "go to file" takes it.
+  const fileAndLine = code.file ? placeInCode({ ...code, function: null }) : code.function;
+  const button = copyButton("Copy", () => fileAndLine);
+  return element("div.line-of-code", {}, icon("code"), element("code", {}, placeInCode(code)), button);
+}
 
 function history(problem) {
   const recent = recentCounts(problem);

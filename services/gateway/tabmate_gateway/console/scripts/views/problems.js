@@ -5,7 +5,7 @@ import { oneAtATime } from "../parts/actions.js";
 import { drawList, element, icon } from "../parts/dom.js";
 import { kindChip, statusChip, titleOf, trend } from "../parts/findings.js";
 import { counted, duration, figure, placeInCode, shortStatement } from "../parts/format.js";
-import { emptyNote, heading, searchBox } from "../parts/page.js";
+import { emptyNote, heading, searchBox, toolbar } from "../parts/page.js";
 import { firstSteps } from "./first-steps.js";
 
 const STATUSES = ["open", "muted", "fixed", "all"];
@@ -19,18 +19,11 @@ export function problemsView(view) {
     view.setQuery(changes);
     draw(loaded);
   };
-  const tabs = STATUSES.map((status) =>
-    element("button", { onclick: () => filter({ status }) }, status, element("small")),
-  );
+  const tab = (status) => element("button", { onclick: () => filter({ status }) }, status, element("small"));
+  const tabs = STATUSES.map(tab);
   const kinds = element("select", { ariaLabel: "Kind", onchange: () => filter({ kind: kinds.value }) });
   const search = searchBox(view, "Search problems", () => refresh());
-  const tools = element(
-    "div.tools",
-    {},
-    element("div.segments", { role: "group", ariaLabel: "Status" }, ...tabs),
-    search,
-    kinds,
-  );
+  const tools = toolbar(element("div.segments", { role: "group", ariaLabel: "Status" }, ...tabs), search, kinds);
   const more = element("button.more", { onclick: () => draw(loaded, PAGE) }, "Show more");
   const title = heading("Problems", "Each cause once, ranked by the time that it has cost.");
   const listing = element("div.stack", { hidden: true }, title, tools, list, note, more);
@@ -57,12 +50,8 @@ export function problemsView(view) {
     kinds.value = kind ?? "";
 
     const chosen = having(status);
-    drawList(
-      list,
-      chosen.slice(0, shown),
-      ({ id }) => id,
-      (problem) => row(problem, view, refresh),
-    );
+    const drawRow = (problem) => row(problem, view, refresh);
+    drawList(list, chosen.slice(0, shown), ({ id }) => id, drawRow);
     more.hidden = chosen.length <= shown;
     const nothing = q || kind ? "Nothing matches." : `No problem is ${status}.`;
     note.textContent = chosen.length ? "" : nothing;
@@ -83,12 +72,8 @@ function row(problem, view, refresh) {
     subject !== route && element("code.subject", { title: subject }, shortStatement(subject)),
     code && element("code.place", {}, icon("code"), element("span", {}, placeInCode(code))),
   );
-  const cost = element(
-    "p.cost",
-    {},
-    element("b", {}, duration(problem.saving_ms), element("small", {}, " lost")),
-    counted(count, "request"),
-  );
+  const lost = element("b", {}, duration(problem.saving_ms), element("small", {}, " lost"));
+  const cost = element("p.cost", {}, lost, counted(count, "request"));
   const mute = element("button.round.quiet", { title: muteLabel(problem) }, icon(status === "muted" ? "bell" : "mute"));
   mute.ariaLabel = `${muteLabel(problem)}: ${titleOf(kind)} in ${route}`;
   mute.onclick = oneAtATime(() => toggleMuted(problem, view).then(refresh));
@@ -98,9 +83,8 @@ function row(problem, view, refresh) {
 /** By the hour while the problem is less than a day old, and then by the day. */
 export function recentCounts({ trend: days, trend_hours: hours, first_seen: first }) {
   const isYoung = Date.now() - new Date(first) < hours.length * 3600 * 1000;
-  return isYoung
-    ? { counts: hours, period: `Last ${hours.length} hours` }
-    : { counts: days, period: `Last ${days.length} days` };
+  if (isYoung) return { counts: hours, period: `Last ${hours.length} hours` };
+  return { counts: days, period: `Last ${days.length} days` };
 }
 
 export const muteLabel = ({ status }) => (status === "muted" ? "Unmute" : "Mute");

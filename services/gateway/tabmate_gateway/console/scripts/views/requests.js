@@ -5,30 +5,21 @@ import { confirmDeletion, deleteButton } from "../parts/actions.js";
 import { element, icon } from "../parts/dom.js";
 import { kindChip } from "../parts/findings.js";
 import { counted, duration, figure, when } from "../parts/format.js";
-import { emptyNote, heading, searchBox } from "../parts/page.js";
-import { Table } from "../parts/table.js";
+import { emptyNote, heading, searchBox, toolbar } from "../parts/page.js";
+import { linkedName, Table } from "../parts/table.js";
 import { go } from "../shell/router.js";
 
 const PAGE = 100;
 
+const startOf = (trace) => Date.parse(trace.started_at);
+const requestName = ({ id, name, service }) => linkedName(name, service, path`#/requests/${id}`);
+
 export const REQUEST_COLUMNS = [
-  {
-    name: "Time",
-    style: "time",
-    draw: (trace) => when(trace.started_at, "medium"),
-    sortBy: (trace) => Date.parse(trace.started_at),
-  },
+  { name: "Time", style: "time", draw: (trace) => when(trace.started_at, "medium"), sortBy: startOf },
   { name: "Request", style: "name", draw: requestName, sortBy: (trace) => trace.name },
   { name: "Findings", style: "kinds", draw: outcome, sortBy: (trace) => -trace.findings },
   { name: "Took", style: "number", draw: (trace) => duration(trace.request_ms), sortBy: (trace) => trace.request_ms },
 ];
-
-function requestName({ id, name, service }) {
-  return [
-    element("a.whole", { href: path`#/requests/${id}`, title: name }, name || "(unnamed)"),
-    element("small", {}, service),
-  ];
-}
 
 function outcome({ kinds, failed }) {
   if (kinds.length) return kinds.map(kindChip);
@@ -55,20 +46,9 @@ export function requestsView(view) {
   const [note, count] = [emptyNote(), element("span.aside.count")];
   const more = element("button.more", { hidden: true, onclick: showMore }, "Show more");
   const add = element("a.button", { href: "#/upload" }, icon("plus"), "Add a trace");
-  const tools = element(
-    "div.tools",
-    {},
-    searchBox(view, "Search requests", () => refresh()),
-    count,
-    compare,
-  );
-  view.root.append(
-    heading("Requests", "Every trace that you may see, as it comes.", add),
-    tools,
-    table.element,
-    note,
-    more,
-  );
+  const search = searchBox(view, "Search requests", () => refresh());
+  const title = heading("Requests", "Every trace that you may see, as it comes.", add);
+  view.root.append(title, toolbar(search, count, compare), table.element, note, more);
 
   function checkbox(trace) {
     const box = element("input", {
@@ -92,15 +72,13 @@ export function requestsView(view) {
   }
 
   function openComparison() {
-    const [before, after] = [...chosen.values()].sort(
-      (one, other) => Date.parse(one.started_at) - Date.parse(other.started_at),
-    );
+    const [before, after] = [...chosen.values()].sort((one, other) => startOf(one) - startOf(other));
     go(path`/compare/${before.id}/${after.id}`);
   }
 
   async function remove(trace) {
-    if (!(await confirmDeletion("Delete this trace?", `${trace.name}\n\nLinks to its waterfall will stop working.`)))
-      return;
+    const detail = `${trace.name}\n\nLinks to its waterfall will stop working.`;
+    if (!(await confirmDeletion("Delete this trace?", detail))) return;
     await view.attempt(async () => {
       await call("DELETE", path`traces/${trace.id}`);
       choose(trace, false);

@@ -3,8 +3,8 @@
 import { call, withQuery } from "../api.js";
 import { element } from "../parts/dom.js";
 import { duration, figure } from "../parts/format.js";
-import { emptyNote, heading, meter, searchBox } from "../parts/page.js";
-import { Table } from "../parts/table.js";
+import { emptyNote, heading, meter, searchBox, toolbar } from "../parts/page.js";
+import { linkedName, Table } from "../parts/table.js";
 
 const COLUMNS = [
   { name: "Route", style: "name", draw: routeName, sortBy: (row) => row.route },
@@ -16,8 +16,7 @@ const COLUMNS = [
 ];
 
 function routeName({ route, service }) {
-  const link = element("a.whole", { href: withQuery("#/requests", { q: route }), title: route }, route || "(unnamed)");
-  return [link, element("small", {}, service)];
+  return linkedName(route, service, withQuery("#/requests", { q: route }));
 }
 
 function errors(row) {
@@ -25,29 +24,20 @@ function errors(row) {
 }
 
 export function routesView(view) {
-  const table = new Table({
-    label: "Routes",
-    columns: COLUMNS,
-    keyOf: (row) => `${row.service} ${row.route}`,
-    view,
-    sort: "-p95",
-  });
+  const keyOf = (row) => `${row.service} ${row.route}`;
+  const table = new Table({ label: "Routes", columns: COLUMNS, keyOf, view, sort: "-p95" });
   const note = emptyNote();
-  const tools = element(
-    "div.tools",
-    {},
-    searchBox(view, "Search routes", () => refresh()),
-  );
+  const tools = toolbar(searchBox(view, "Search routes", () => refresh()));
   view.root.append(heading("Routes", "How long each route takes, and how often it fails."), tools, table.element, note);
-  const refresh = view.live(
-    () => call("GET", "routes"),
-    ({ routes }) => {
-      const words = (view.query.q ?? "").toLowerCase();
-      const found = routes.filter(({ service, route }) => `${service} ${route}`.toLowerCase().includes(words));
-      const slowest = Math.max(...found.map((row) => row.p95_ms));
-      table.show(found.map((row) => ({ ...row, share: row.p95_ms / slowest })));
-      const nothing = words ? "Nothing matches." : "No route has been seen yet.";
-      note.textContent = found.length ? "" : nothing;
-    },
-  );
+
+  function draw({ routes }) {
+    const words = (view.query.q ?? "").toLowerCase();
+    const found = routes.filter(({ service, route }) => `${service} ${route}`.toLowerCase().includes(words));
+    const slowest = Math.max(...found.map((row) => row.p95_ms));
+    table.show(found.map((row) => ({ ...row, share: row.p95_ms / slowest })));
+    const nothing = words ? "Nothing matches." : "No route has been seen yet.";
+    note.textContent = found.length ? "" : nothing;
+  }
+
+  const refresh = view.live(() => call("GET", "routes"), draw);
 }

@@ -26,12 +26,7 @@ export function waterfallView(view, token) {
     const trace = await findId(page.body.dataset.trace, token);
     if (trace) view.select({ trace });
   };
-  const newTab = element(
-    "a.button.quiet",
-    { href: address, target: "_blank", rel: "noreferrer" },
-    icon("out"),
-    "New tab",
-  );
+  const newTab = element("a.button.quiet", { href: address, target: "_blank" }, icon("out"), "New tab");
   view.root.className = "framed";
   view.root.append(element("div.bar", {}, backLink("Requests", "#/requests"), newTab), frame);
 }

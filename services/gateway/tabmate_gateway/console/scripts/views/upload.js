@@ -13,10 +13,8 @@ const LARGEST_MB = 64;
 const ALL_CLEAR = "I found nothing wrong in that trace. Ask me about it, or look through its waterfall.";
 
 export function uploadView(view) {
-  const title = heading(
-    "Why was that slow?",
-    "Give Tabmate a trace. It finds the cause, to the millisecond, and you can ask about it.",
-  );
+  const lede = "Give Tabmate a trace. It finds the cause, to the millisecond, and you can ask about it.";
+  const title = heading("Why was that slow?", lede);
   view.root.append(backLink("Requests", "#/requests"), element("div.stack.reading", {}, title, uploadArea()));
 }
 
@@ -27,9 +25,8 @@ export function uploadArea() {
     target.value = "";
   };
   for (const button of area.getElementById("examples").children) {
-    button.onclick = oneAtATime(() =>
-      addAll([{ name: `${button.dataset.example}.json`, read: () => example(button.dataset.example) }]),
-    );
+    const name = `${button.dataset.example}.json`;
+    button.onclick = oneAtATime(() => addAll([{ name, read: () => example(name) }]));
   }
   return area;
 }
@@ -54,20 +51,17 @@ const addFiles = (files) => addAll(files.map((file) => ({ name: file.name, read:
 
 async function checked(file) {
   if (file.size > LARGEST_MB * 2 ** 20) throw new Error(`It is larger than ${LARGEST_MB} MB.`);
-  const isReadable = await file
-    .slice(0, 1)
-    .text()
-    .then(
-      () => true,
-      () => false,
-    );
-  if (!isReadable) throw new Error("It cannot be read. If it is a folder, drop the files in it.");
+  try {
+    await file.slice(0, 1).text();
+  } catch {
+    throw new Error("It cannot be read. If it is a folder, drop the files in it.");
+  }
   if (!file.size) throw new Error("It is empty.");
   return file;
 }
 
 async function example(name) {
-  const response = await request("GET", `console/examples/${name}.json`);
+  const response = await request("GET", `console/examples/${name}`);
   return response.blob();
 }
 

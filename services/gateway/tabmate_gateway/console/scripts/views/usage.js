@@ -9,6 +9,7 @@ import { Table } from "../parts/table.js";
 const DAYS = 30;
 const REFRESH_SECONDS = 10;
 const nameOf = ({ name, email, user }) => name || email || user;
+const user = (row) => [element("span", {}, nameOf(row)), element("small", {}, row.name && row.email)];
 const count = (name, field) => ({
   name,
   style: "number",
@@ -17,12 +18,7 @@ const count = (name, field) => ({
 });
 const COLUMNS = [
   { name: "Day", style: "time", draw: (row) => row.day, sortBy: (row) => row.day },
-  {
-    name: "User",
-    style: "name",
-    draw: (row) => [element("span", {}, nameOf(row)), element("small", {}, row.name && row.email)],
-    sortBy: nameOf,
-  },
+  { name: "User", style: "name", draw: user, sortBy: nameOf },
   count("Questions", "questions"),
   count("Tool calls", "tool_calls"),
   count("Tokens", "tokens"),
@@ -30,13 +26,8 @@ const COLUMNS = [
 ];
 
 export function usageView(view) {
-  const table = new Table({
-    label: "Usage",
-    columns: COLUMNS,
-    keyOf: (row) => `${row.day} ${row.user}`,
-    view,
-    sort: "-Day",
-  });
+  const keyOf = (row) => `${row.day} ${row.user}`;
+  const table = new Table({ label: "Usage", columns: COLUMNS, keyOf, view, sort: "-Day" });
   const [totals, note] = [element("div"), emptyNote()];
   view.root.append(heading("Usage", `The last ${DAYS} days, by user and by day in UTC.`), totals, table.element, note);
 
