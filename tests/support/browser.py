@@ -44,7 +44,10 @@ async def page(chromium_url):
     async with async_playwright() as playwright:
         browser = await playwright.chromium.connect_over_cdp(chromium_url)
         profile = await browser.new_context(
-            viewport={"width": 1280, "height": 800}, locale="es-UY", permissions=["clipboard-read", "clipboard-write"]
+            viewport={"width": 1280, "height": 800},
+            locale="es-UY",
+            permissions=["clipboard-read", "clipboard-write"],
+            reduced_motion="reduce",  # with no GPU, a pulsing dot takes much of a core
         )
         faults = []
         profile.on("weberror", lambda fault: faults.append(fault.error))

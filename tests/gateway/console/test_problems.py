@@ -142,3 +142,23 @@ async def test_a_second_tab_does_not_make_the_first_repeat_a_finding(console, pa
     await export(client, otlp("/stock", queries=20, table="shelves"))
     await expect(conversation(page)).to_contain_text(["/orders", "/stock"])
     await expect(conversation(page)).to_have_count(2)
+    await page.reload()
+    await expect(conversation(page)).to_have_count(2)
+
+
+async def test_a_finding_that_waited_for_a_reload_is_shown_once(console, page):
+    await page.route("**/interactions", lambda route: route.abort())
+    client = await console("interactions")
+    [session] = (await client.get("/sessions")).json["sessions"]
+    await export(client, otlp("/orders", queries=20))
+
+    async def it_waits():
+        return (await client.get(f"/sessions/{session['id']}")).json["notices"]
+
+    await eventually(it_waits)
+    await page.reload()
+    await expect(conversation(page)).to_contain_text(["/orders"])
+    await page.unroute("**/interactions")
+    await export(client, otlp("/stock", queries=20, table="shelves"))
+    await expect(last_answer(page)).to_contain_text("/stock")
+    assert await findings_told(page) == 2

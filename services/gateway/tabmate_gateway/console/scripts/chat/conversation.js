@@ -8,7 +8,7 @@ import { giveBack, takeBack } from "./draft.js";
 import { follow } from "./following.js";
 import { drawLog, drawSoon, markUnread, scrollToEnd, startLog } from "./log.js";
 import { newSession, post, postOnce, readSession, session } from "./session.js";
-import { isTurn, keepTranscript, loadTranscript, merge, notice } from "./transcript.js";
+import { findingsIn, hasShown, isTurn, keepTranscript, loadTranscript, merge, notice } from "./transcript.js";
 
 const LINK_TO_A_VIEW = /\/((?:waterfalls|passages|problems|requests)(?:\/[\w-]+)?)(?:#span-(\d+))?$/;
 const hint = byId("hint");
@@ -58,9 +58,18 @@ async function findAgain(turn) {
   throw new Error("This question did not reach Tabmate.");
 }
 
-/** Something that was not asked for, such as a trace's findings. */
+/** Something that is no answer, such as what a dropped file holds. */
 export function say(...events) {
   entries.push({ events });
+  markUnread();
+  changed();
+}
+
+/** Those that this chat has not shown, of a message that the server sent `to` a session. */
+export function sayFindings({ text, to }) {
+  const unheard = findingsIn(text, to).filter((finding) => !hasShown(entries, finding));
+  if (!unheard.length) return;
+  entries.push(...unheard);
   markUnread();
   changed();
 }

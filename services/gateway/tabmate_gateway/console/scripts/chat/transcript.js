@@ -2,9 +2,12 @@
 // lacks: charts, plans and approvals.
 //
 // An entry is a notice, `{events}`, or a turn, `{question, about, id, events, running}`, where `id` is its answer's.
-// A turn is `settled` once the server has said how it ended.
+// A turn is `settled` once the server has said how it ended. A finding is a notice with `to`, the session that the
+// server sent it to. What was read from the server's history has its time, `at`.
 
 const KEPT_ENTRIES = 200;
+const AFTER_A_LINK = /(?<=→\]\(\S+\))\n\n/;
+const FIGURES_AND_LINKS = /[\d.,]+ ?(%|[mµ]?s\b|times\b)|\]\(\S+\)/g;
 const keyOf = (session) => `tabmate.v1.transcript:${session}`;
 
 export function loadTranscript(session) {
@@ -27,10 +30,28 @@ export const isTurn = (entry) => "question" in entry;
 
 export const notice = (text) => ({ events: [{ type: "text", text }] });
 
-/** A poll gives a notice no id, and may give several as one text. */
+const textOf = (entry) => entry.events.at(-1)?.text ?? "";
+
+/** A notice for each request that a message tells of. Each ends in its link. */
+export const findingsIn = (message, to) => message.split(AFTER_A_LINK).map((text) => ({ ...notice(text), to }));
+
+/** The history also holds what no poll has taken yet, so after a reload a poll may bring it again. */
+export function hasShown(entries, finding) {
+  return entries.some((ours) => isRetold(ours, finding) || (ours.at && textOf(ours) === textOf(finding)));
+}
+
+/** The server tells each session of a problem once, so two tabs may each be told of it, with different figures. */
+function isRetold(ours, theirs) {
+  const hasHeadline = textOf(theirs).startsWith("**");
+  if (!ours.to || ours.to === theirs.to || !hasHeadline) return false;
+  const gist = (entry) => textOf(entry).replace(FIGURES_AND_LINKS, "");
+  return gist(ours) === gist(theirs);
+}
+
+/** A poll gives a finding no id, and a dropped file's findings stand together under its name. */
 function isSame(ours, theirs) {
   if (isTurn(theirs)) return ours.id === theirs.id;
-  return !isTurn(ours) && ours.events.at(-1).text?.includes(theirs.events[0].text);
+  return !isTurn(ours) && (textOf(ours).includes(textOf(theirs)) || isRetold(ours, theirs));
 }
 
 /** The turns in the server's view of a session. */
@@ -56,9 +77,11 @@ export function merge(entries, stored) {
   }
 
   let place = entries.length;
-  const notices = (stored.notices ?? []).map(({ content, created_at: at }) => ({ ...notice(content), at }));
-  const newestFirst = [...turns, ...notices].sort((one, other) => Date.parse(other.at) - Date.parse(one.at));
-  for (const theirs of newestFirst) {
+  const findings = (stored.notices ?? []).flatMap(({ content, created_at: at }) =>
+    findingsIn(content, stored.id).map((finding) => ({ ...finding, at })),
+  );
+  const oldestFirst = [...turns, ...findings].sort((one, other) => Date.parse(one.at) - Date.parse(other.at));
+  for (const theirs of oldestFirst.reverse()) {
     const known = entries.findLastIndex((ours) => isSame(ours, theirs));
     if (known < 0) entries.splice(place, 0, theirs);
     else place = known;

@@ -6,7 +6,8 @@ import { element, fromTemplate } from "../parts/dom.js";
 import { heading } from "../parts/page.js";
 import { traceCommand } from "./first-steps.js";
 
-const EXPORTER = `OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=${GATEWAY}/v1/traces\nOTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf`;
+const EXPORTER = `OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=${GATEWAY}/v1/traces
+OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf`;
 
 export function extensionView(view) {
   const steps = fromTemplate("extension");

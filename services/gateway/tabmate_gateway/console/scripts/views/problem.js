@@ -80,7 +80,8 @@ function history(problem) {
 
 function progress({ status, fix, clean_runs: cleanRuns }) {
   if (status === "fixed" && fix) {
-    return `Fixed (${when(fix.at)}). The request took ${duration(fix.before_ms)}, and now takes ${duration(fix.after_ms)}.`;
+    const [before, after] = [fix.before_ms, fix.after_ms].map(duration);
+    return `Fixed (${when(fix.at)}). The request took ${before}, and now takes ${after}.`;
   }
   return cleanRuns ? `${counted(cleanRuns, "clean run")} since it was last seen.` : "";
 }
