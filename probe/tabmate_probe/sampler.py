@@ -15,6 +15,7 @@ from tabmate_probe.faults import contained
 from tabmate_probe.sites import Site
 
 # A JSON list of {file, line, function, ms}, longest first. The line is the function's busiest.
+# An empty one says that the time went to libraries alone.
 ATTRIBUTE = "tabmate.own_time"
 
 _INTERVAL = 0.025  # each tick takes the interpreter's lock from the app, which costs far more than the look itself
@@ -76,13 +77,13 @@ def _sample(previous: float, now: float) -> None:
         if site:
             seconds = max(0, now - max(previous, activity.started))
             activity.samples[site] = activity.samples.get(site, 0) + seconds
+        if now - activity.started >= _LEAST_SECONDS:
             _publish(activity)
 
 
 def _publish(activity: Activity) -> None:
-    if sum(activity.samples.values()) < _LEAST_SECONDS:
-        return
-    text = json.dumps(by_function(activity.samples), separators=(",", ":"))
+    is_enough = sum(activity.samples.values()) >= _LEAST_SECONDS
+    text = json.dumps(by_function(activity.samples) if is_enough else [], separators=(",", ":"))
     if activity.span.is_recording():
         activity.span.set_attribute(ATTRIBUTE, text)
 

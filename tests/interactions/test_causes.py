@@ -204,3 +204,12 @@ def test_queries_at_once_that_two_spans_each_record_are_counted_once():
         calls += [recorded_by("orm", start + 0.1, 80), recorded_by("driver", start + 1.2, 60)]
         calls += [recorded_by("orm", start + 10.3, 80), recorded_by("driver", start + 11.4, 5)]
     assert [finding.count for finding in analysed(request(600, *calls)).findings] == [12]
+
+
+@pytest.mark.parametrize(
+    ("declared", "path", "route"),
+    [("/oauth2/token", "/oauth2/token", "/oauth2/token"), ("", "/a/b7", "/a/{id}"), ("/a/17", "/a/17", "/a/{id}")],
+)
+def test_a_digit_in_a_declared_route_is_no_id(declared, path, route):
+    tags = {"http.method": "GET", "http.route": declared, "http.target": path}
+    assert analysed(request(5, name="GET", tags=tags)).route == f"GET {route}"

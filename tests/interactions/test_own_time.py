@@ -22,8 +22,13 @@ def test_a_bottleneck_names_the_function_and_line_that_took_the_time():
 
 
 def test_a_function_that_took_little_of_the_time_is_not_blamed():
-    [finding] = sampled(900, ("report", 12, 30)).findings
+    [finding] = sampled(1500, ("report", 12, 30)).findings
     assert finding.code is None
+
+
+def test_time_that_went_to_libraries_alone_is_told_only_when_it_is_long():
+    assert sampled(900).findings == []
+    assert "It went to libraries" in sampled(1500).findings[0].advice
 
 
 def test_slow_methods_lists_the_apps_functions():
@@ -31,7 +36,7 @@ def test_slow_methods_lists_the_apps_functions():
     assert markdown.index("**checksum** shop/views.py:48") < markdown.index("**report** shop/views.py:12")
 
 
-@pytest.mark.parametrize("text", ['[{"file":"a.py","li', "{}", '[{"ms":-1}]', '[{"ms":5}]', "[" * 5000])
+@pytest.mark.parametrize("text", ['[{"file":"a.py","li', "{}", '[{"ms":-1}]', "[" * 5000])
 def test_samples_that_cannot_be_read_cost_only_themselves(text):
     trace = analysed(request(900, tags={"tabmate.own_time": text}))
     assert (trace.functions, trace.findings[0].kind) == ([], "bottleneck")

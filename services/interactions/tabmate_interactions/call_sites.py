@@ -51,12 +51,12 @@ class _Sample(Struct):
     function: str = ""
 
 
-def from_samples(text: str) -> tuple[SampledFunction, ...]:
-    """The attribute `tabmate.own_time`. One that cannot be read, as when a limit has cut it short, says nothing."""
+def from_samples(text: str) -> tuple[SampledFunction, ...] | None:
+    """The attribute `tabmate.own_time`. None if it cannot be read, as when a limit has cut it short."""
     try:
         samples = msgspec.json.decode(text, type=Annotated[list[_Sample], Meta(max_length=20)])
     except (ValueError, RecursionError, msgspec.MsgspecError):
-        return ()
+        return None
     sites = [(_own(sample.file, str(sample.line), sample.function), sample.ms) for sample in samples]
     return tuple(SampledFunction(site, ms) for site, ms in sites if site)
 

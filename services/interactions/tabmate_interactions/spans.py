@@ -66,6 +66,7 @@ class Span(Struct, omit_defaults=True, gc=False):
     exact: str = ""  # a digest of the query or request with its values, if the span records them all
     code: CallSite | None = None
     own_time: tuple[SampledFunction, ...] = ()
+    sampled: bool = False  # the probe watched it, so time that `own_time` lacks went to libraries
     scope: str = ""  # the instrumentation that recorded it
     user: str = ""
     session: str = ""
@@ -131,7 +132,8 @@ def _add_attributes(span: Span, known: dict[str, str]) -> None:
     call_stack = known.pop("call_stack", "")
     url = known.pop("url", "")
     if "own_time" in known:
-        span.own_time = call_sites.from_samples(known.pop("own_time"))
+        functions = call_sites.from_samples(known.pop("own_time"))
+        span.own_time, span.sampled = functions or (), functions is not None
     span.attributes = {meaning: mask_name(value) for meaning, value in known.items()}
 
     status = known.get("status", "")

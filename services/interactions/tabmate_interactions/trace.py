@@ -9,8 +9,8 @@ from tabmate_interactions.activity import waiting
 from tabmate_interactions.activity.addresses import unify_addresses
 from tabmate_interactions.activity.calls import Call, find_handlers
 from tabmate_interactions.activity.failures import has_failed
-from tabmate_interactions.activity.names import has_catch_all_route, request_name
-from tabmate_interactions.activity.roles import Role, without_ids
+from tabmate_interactions.activity.names import has_catch_all_route, request_name, route_of
+from tabmate_interactions.activity.roles import Role
 from tabmate_interactions.spans import MILLISECOND, Span
 from tabmate_interactions.timeline.critical_path import mark_critical_path
 from tabmate_interactions.timeline.timing import measure
@@ -40,7 +40,7 @@ class Trace:
 
         self.is_catch_all = has_catch_all_route(self.first.span)
         self.name = request_name(self.first.span, self.nodes)
-        self.route = without_ids(self.name)  # the same for all of a service's requests that are worth comparing
+        self.route = route_of(self.first.span, self.name)
         self._stream_starts: dict[Node, int | None] = {}
 
     def _find_request(self) -> tuple[Node, Node]:

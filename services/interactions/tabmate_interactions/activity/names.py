@@ -2,7 +2,7 @@
 
 import re
 
-from tabmate_interactions.activity.roles import label
+from tabmate_interactions.activity.roles import label, without_ids
 from tabmate_interactions.spans import Span
 from tabmate_interactions.timeline.tree import Node
 
@@ -15,10 +15,19 @@ _CATCH_ALL = re.compile(
     )[/?$)}]*(?:\\Z)?\Z""",
     re.VERBOSE,
 )
+# Some instrumentation passes off the path as the route.
+_NUMBER_IN_PATH = re.compile(r"/(?:\d+|[\da-fA-F-]{16,})(?:/|\Z)")
 
 
 def has_catch_all_route(span: Span) -> bool:
     return bool(span.path and _CATCH_ALL.search(span.attributes.get("route") or span.name))
+
+
+def route_of(span: Span, name: str) -> str:
+    """The same for all requests that are worth comparing. A route that the app declares holds no ids."""
+    declared = span.attributes.get("route")
+    is_declared = declared and name.endswith(declared) and not _NUMBER_IN_PATH.search(declared)
+    return name if is_declared else without_ids(name)
 
 
 def request_name(span: Span, nodes: list[Node]) -> str:

@@ -43,10 +43,16 @@ def _could_be_blamed(trace: Trace, node: Node) -> bool:
 
 def _is_suspect(nodes: list[Node], stretches: list[Stretch], least: float) -> bool:
     """A framework spends a little between any two calls, and much more on a page's first load. That is ordinary."""
-    if _hashes_a_password(nodes[0]):
+    if _hashes_a_password(nodes[0]) or _is_in_libraries(nodes, length(stretches)):
         return False
     functions = by_function(sample for node in nodes for sample in node.span.own_time)
     return _has_one_source(stretches, least) or any(function.ms * MILLISECOND >= least * 2 for function in functions)
+
+
+def _is_in_libraries(nodes: list[Node], time: int) -> bool:
+    """Whether the probe watched this time, and found little of it under any line of the app's."""
+    own = sum(sample.ms for node in nodes for sample in node.span.own_time) * MILLISECOND
+    return all(node.span.sampled for node in nodes) and own < time * _FUNCTION_SHARE
 
 
 def _has_one_source(stretches: list[Stretch], least: float) -> bool:
@@ -156,7 +162,7 @@ def _about_own_work(trace: Trace, node: Node, stretches: list[Stretch], figures:
             f"{figures}, went to rendering the template {node.span.attributes['template']}.",
             "Render less: page the rows, cache the fragment, or move work out of the template's loops.",
         )
-    advice = _how_to_profile(trace.scopes[node.span.service])
+    advice = _where_to_look(trace, node, length(stretches))
     start, end = max(stretches, key=lambda stretch: stretch[1] - stretch[0])
     steps = [child for child in node.awaited if _is_a_landmark(child)]
     before = max((step for step in steps if step.end <= start + MILLISECOND), key=attrgetter("end"), default=None)
@@ -170,8 +176,12 @@ def _about_own_work(trace: Trace, node: Node, stretches: list[Stretch], figures:
     return f"{figures}, is uninstrumented time. {part} {' and '.join(sides)}.", advice
 
 
-def _how_to_profile(scopes: set[str]) -> str:
-    if any(scope.startswith("@") for scope in scopes):  # npm's names
+def _where_to_look(trace: Trace, node: Node, time: int) -> str:
+    if _is_in_libraries([node], time):
+        return (
+            "It went to libraries, under no line of yours. Unless it was a first load, give them less data to work on."
+        )
+    if any(scope.startswith("@") for scope in trace.scopes[node.span.service]):  # npm's names
         return "Profile this code with node --cpu-prof, and move heavy work off the event loop or out of the request."
     return "Profile this code. If it is Python code of your own, tabmate trace names the function and the line."
 
