@@ -28,10 +28,9 @@ from tabmate.runtime.tasks import running
 from tabmate.stores.exports import Exports
 from tabmate.stores.keys import Keys
 from tests.support import last_release
-from tests.support.browsing import EXTENSION, Tab, page
+from tests.support.browsing import EXTENSION, Tab, analysed, page
 from tests.support.client import Client
 from tests.support.recordings import labels, recorded
-from tests.support.waiting import eventually
 
 RATE, FINDING_SECONDS = 12_000, 3
 SECONDS, LAST_RELEASE_SECONDS, WARM_UP_SECONDS = 10, 3, 0.3
@@ -144,10 +143,7 @@ class Run:
         self.outcome.spans = spans
 
     async def all_analysed(self) -> None:
-        async def none_waits() -> bool:
-            return not await self.redis.exists(_KEYS.exports("due"))
-
-        await eventually(none_waits, PATIENCE_SECONDS)
+        await analysed(self.redis, _KEYS, PATIENCE_SECONDS)
 
     async def _export(self, body: object, headers: Mapping[str, str] | None = None) -> None:
         while True:

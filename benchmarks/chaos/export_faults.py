@@ -14,11 +14,9 @@ from benchmarks.chaos.ledger import Episode
 from benchmarks.chaos.redis_faults import redis_restarted
 from benchmarks.chaos.stage import Stage
 from tabmate.runtime.tasks import running
-from tabmate.stores.exports import Exports
 from tabmate.stores.traces.store import TRACES_PER_SCOPE
-from tests.support.browsing import page
+from tests.support.browsing import analysed, page
 from tests.support.trace_builders import encode
-from tests.support.waiting import eventually
 
 _PLACEHOLDER = "f" * 32
 _FLOOD_SECONDS = 20
@@ -194,10 +192,7 @@ async def _until_analysing(stage: Stage) -> None:
 
 
 async def _all_analysed(stage: Stage) -> None:
-    async def none_waits() -> bool:
-        return not (await Exports(stage.cluster.redis, stage.cluster.keys).state()).waiting
-
-    await eventually(none_waits, PATIENCE_SECONDS)
+    await analysed(stage.cluster.redis, stage.cluster.keys, PATIENCE_SECONDS)
 
 
 async def _problem_counts(stage: Stage, route: str) -> list[int]:

@@ -29,13 +29,13 @@ async def export(client, *traces):
     assert (response.status, response.json) == (200, {})
 
 
-async def analysed(redis, keys):
+async def analysed(redis, keys, timeout=60):
     """Wait until every export has been analysed and recorded."""
 
     async def nothing_is_due():
         return not await redis.exists(keys.exports("due"))
 
-    await eventually(nothing_is_due)
+    await eventually(nothing_is_due, timeout)
 
 
 @dataclass(frozen=True)

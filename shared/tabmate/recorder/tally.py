@@ -9,8 +9,9 @@ from redis.asyncio.client import Pipeline
 from tabmate.recorder import lifecycle
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.problems import Example, Problem, ProblemStore
-from tabmate.stores.problems.store import KEPT_SECONDS, PROBLEMS_PER_SCOPE
+from tabmate.stores.problems.store import PROBLEMS_PER_SCOPE
 from tabmate.stores.routes import ROUTES_PER_SCOPE, TIMINGS_KEPT, RouteFigures, RouteStore
+from tabmate.stores.scopes import SCOPE_SECONDS
 from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, Timing
 from tabmate.stores.traces.report import Finding
 from tabmate.stores.traces.store import Hold
@@ -107,7 +108,7 @@ class Tally:
         holds = [self._hold(problem, example, 0) for problem in evicted for example in problem.examples]
         for problem in changed:
             holds += [self._hold(problem, example, 0) for example in self._examples_before.get(problem.id, [])]
-            holds += [self._hold(problem, example, KEPT_SECONDS) for example in problem.examples]
+            holds += [self._hold(problem, example, SCOPE_SECONDS) for example in problem.examples]
         return holds
 
     def _add_finding(

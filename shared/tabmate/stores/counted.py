@@ -8,13 +8,13 @@ from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
 from tabmate.stores.keys import Keys
+from tabmate.stores.scopes import SCOPE_SECONDS
 
 Mark = tuple[str, str]
 """A trace's id, with the problem that it was counted into, or with "" for its route."""
 Sort = Literal["routes", "problems"]
 
 MARKS_PER_SCOPE = 50_000  # of each sort, so that a flood of healthy traces pushes out no problem's marks
-_KEPT_SECONDS = 30 * 24 * 3600
 
 
 class CountedTraces:
@@ -48,7 +48,7 @@ class CountedTraces:
         for key, group in self._by_key(scope, added).items():
             pipe.zadd(key, dict.fromkeys(map(_member, group), time.time()))
             pipe.zremrangebyrank(key, 0, -MARKS_PER_SCOPE - 1)
-            pipe.expire(key, _KEPT_SECONDS)
+            pipe.expire(key, SCOPE_SECONDS)
 
     def _by_key(self, scope: str, marks: Sequence[Mark]) -> dict[str, list[Mark]]:
         groups = {

@@ -12,7 +12,14 @@ from tabmate.stores.keys import Keys
 
 log = structlog.get_logger()
 
-Unit = Literal["exports_refused", "spans_dropped", "traces_dropped", "traces_undelivered", "traces_delivered_later"]
+Unit = Literal[
+    "exports_refused",
+    "spans_dropped",
+    "traces_dropped",
+    "traces_undelivered",
+    "traces_delivered_later",
+    "traces_not_stored",
+]
 Reason = Literal[
     "behind",
     "over_limit",
@@ -25,6 +32,7 @@ Reason = Literal[
     "no_sighting",
     "several_sessions",
     "session_found",
+    "flood",
 ]
 
 EXPLANATIONS: Mapping[Reason, str] = {
@@ -39,6 +47,7 @@ EXPLANATIONS: Mapping[Reason, str] = {
     "no_sighting": "It names no session, and no open tab made its request. It is in the team's list.",
     "several_sessions": "Several tabs made its request at the same moment. It is in the team's list.",
     "session_found": "It had reached nobody at first, and then its tab was found.",
+    "flood": "It was analysed and counted, but of a flood only a sample is stored.",
 }
 _KEPT_SECONDS = 30 * 24 * 3600
 _LOG_EVERY_SECONDS = 30
@@ -105,5 +114,7 @@ def _log(reason: Reason, totals: dict[str, int]) -> None:
         return
     if "traces_undelivered" in totals:
         log.info(f"A trace reached nobody. {EXPLANATIONS[reason]}", reason=reason, **totals)
+    elif "traces_not_stored" in totals:
+        log.info(f"A trace has no waterfall. {EXPLANATIONS[reason]}", reason=reason, **totals)
     else:
         log.warning(f"Spans were refused or dropped. {EXPLANATIONS[reason]}", reason=reason, **totals)

@@ -12,14 +12,13 @@ from redis.asyncio.client import Pipeline
 
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.keys import Keys
-from tabmate.stores.scopes import Viewer
+from tabmate.stores.scopes import SCOPE_SECONDS, Viewer
 from tabmate.stores.traces.entries import Timing, TraceEntry
 
 ROUTES_PER_SCOPE = 500
 TIMINGS_KEPT = 10
 _DURATIONS_KEPT = 500
 _ROUTES_COMPARED = 100
-_KEPT_SECONDS = 30 * 24 * 3600
 _TIMINGS = TypeAdapter(list[Timing])
 
 
@@ -112,7 +111,7 @@ class RouteStore:
             pipe.hdel(self._timings(scope), *surplus)
             pipe.zrem(self._order(scope), *surplus)
         for key in (self._figures(scope), self._timings(scope), self._order(scope)):
-            pipe.expire(key, _KEPT_SECONDS)
+            pipe.expire(key, SCOPE_SECONDS)
 
     def _figures(self, scope: str) -> str:
         return self._keys.scope(scope, "routes")

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from tabmate.runtime.users import LOCAL_USER
 
 TEAM = "team"  # no user has this id
+SCOPE_SECONDS = 30 * 24 * 3600  # for how long problems, routes and their counts outlast their last trace
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import time
 from urllib.parse import urlsplit
 
 import pytest
@@ -30,10 +31,7 @@ async def client(copilot):
 
 @pytest.fixture
 def settled(redis, keys):
-    async def nothing_is_due():
-        return not await redis.exists(keys.exports("due"))
-
-    return lambda: eventually(nothing_is_due)
+    return lambda: browsing.analysed(redis, keys)
 
 
 def orders(count=12, **more):
@@ -169,7 +167,7 @@ async def test_of_a_flood_a_sample_is_stored_and_all_is_counted_and_a_rare_probl
     session, flood = await client.session(), [browsing.page("/health") for _ in range(500)]
     now, _ = await redis.time()
     await redis.zadd(keys.exports("due"), {f"to come {n}": (now + 600) * 1000 for n in range(TRACES_PER_SCOPE)})
-    await browsing.export(client, *flood, browsing.page("/returns", status=500))
+    await browsing.export(client, *flood, browsing.page("/returns", status=500, ended=time.time() + 1))
 
     async def all_counted():
         return [route["count"] for route in (await client.get("/routes")).json["routes"]] == [500, 1]
@@ -177,7 +175,12 @@ async def test_of_a_flood_a_sample_is_stored_and_all_is_counted_and_a_rare_probl
     await eventually(all_counted)
     [link] = links(await poll(client, session))
     assert (await client.get(urlsplit(link).path)).status == 200
-    assert (await client.get("/traces")).json["total"] <= 101
+    assert (await client.get("/traces")).json["total"] == 101
+
+    async def the_rest_is_counted():
+        return b'tabmate_traces_not_stored_total{reason="flood"} 400' in (await client.get("/metrics")).content
+
+    await eventually(the_rest_is_counted)
 
 
 async def test_while_the_analysis_is_behind_exporters_are_asked_to_come_back_and_that_is_counted(copilot, redis, keys):

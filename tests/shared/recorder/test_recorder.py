@@ -9,8 +9,8 @@ import pytest
 from tabmate.agent_folder.thresholds import Thresholds
 from tabmate.recorder import Batch, Recorder
 from tabmate.stores.problems import ProblemStore
-from tabmate.stores.problems.store import KEPT_SECONDS, PROBLEMS_PER_SCOPE
-from tabmate.stores.scopes import Viewer
+from tabmate.stores.problems.store import PROBLEMS_PER_SCOPE
+from tabmate.stores.scopes import SCOPE_SECONDS, Viewer
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.sessions.notices import MAX_UNREAD
 from tabmate.stores.traces.store import TRACES_PER_SCOPE, TraceStore
@@ -191,8 +191,8 @@ async def test_every_key_expires_and_examples_outlive_healthy_traces(sidebar, st
     await sidebar.export(run(queries=10), run("/health"))
 
     lives = {trace.entry.name: await redis.ttl(keys.waterfall(trace.token)) for trace in await store.visible(LOCAL)}
-    assert lives == {"GET /orders": pytest.approx(KEPT_SECONDS, abs=60), "GET /health": pytest.approx(86400, abs=60)}
-    assert all([0 < await redis.ttl(key) <= KEPT_SECONDS for key in await redis.keys(f"{keys.prefix}:*")])
+    assert lives == {"GET /orders": pytest.approx(SCOPE_SECONDS, abs=60), "GET /health": pytest.approx(86400, abs=60)}
+    assert all([0 < await redis.ttl(key) <= SCOPE_SECONDS for key in await redis.keys(f"{keys.prefix}:*")])
 
 
 async def test_deleting_a_session_ends_the_links_of_its_exports_and_the_team_keeps_them(sidebar, store):

@@ -18,7 +18,7 @@ from tabmate.stores.scopes import Viewer
 from tabmate.stores.traces.entries import ListedTrace
 from tabmate_gateway.coding_agents import problem_text, trace_text
 from tabmate_gateway.failures import as_sentence
-from tabmate_gateway.routes.problems import examples_of, searchable
+from tabmate_gateway.routes.problems import searchable
 from tabmate_gateway.searching import has_every_word
 from tabmate_gateway.state import State
 
@@ -53,7 +53,7 @@ async def get_problem(context: Context, id: ProblemId) -> str:
     """Read one problem: its statement, its file and line, its stack trace, its figures, and how to fix it."""
     with _call_in(context) as call:
         problem = await call.gateway.problems.get(call.viewer, id.strip())
-        examples = await examples_of(problem, call.viewer, call.gateway)
+        examples = await call.gateway.traces.examples_of(problem, call.viewer)
         latest = await call.gateway.traces.report(examples[0].token) if examples else None
     return problem_text.in_full(problem, examples, latest, call.base_url)
 

@@ -25,6 +25,7 @@ _EXPORT_COUNTERS: dict[Unit, str] = {
     "traces_dropped": "Traces that came and were not analysed.",
     "traces_undelivered": "Analysed traces that reached no session.",
     "traces_delivered_later": "Traces that were matched with a session after their analysis.",
+    "traces_not_stored": "Traces of a flood that were analysed and counted, but have no waterfall.",
 }
 
 

@@ -7,11 +7,9 @@ from pydantic import BaseModel
 
 from tabmate.markdown.findings import TITLES
 from tabmate.stores.problems import Problem, Status
-from tabmate.stores.scopes import Viewer
-from tabmate.stores.traces.entries import ListedTrace
 from tabmate_gateway.routing import ProblemsCaller, signed_in_router
 from tabmate_gateway.searching import Search, has_every_word
-from tabmate_gateway.state import Gateway, State
+from tabmate_gateway.state import Gateway
 from tabmate_gateway.surfaces.bug_report import bug_report
 from tabmate_gateway.surfaces.problems import ProblemInFull, ProblemItem
 
@@ -42,7 +40,7 @@ async def list_problems(
 @router.get("/problems/{id}")
 async def read_problem(id: str, request: Request, gateway: Gateway, caller: ProblemsCaller) -> ProblemInFull:
     problem = await gateway.problems.get(caller.viewer, id)
-    examples = await examples_of(problem, caller.viewer, gateway)
+    examples = await gateway.traces.examples_of(problem, caller.viewer)
     return ProblemInFull.with_examples(problem, examples, str(request.base_url))
 
 
@@ -53,7 +51,7 @@ async def set_problem_status(
     """A maintainer mutes for everyone, and anyone else for themselves. `open` unmutes, or reopens what was fixed."""
     change = gateway.problems.mute if body.status == "muted" else gateway.problems.open
     problem = await change(caller.viewer, id)
-    examples = await examples_of(problem, caller.viewer, gateway)
+    examples = await gateway.traces.examples_of(problem, caller.viewer)
     return ProblemInFull.with_examples(problem, examples, str(request.base_url))
 
 
@@ -61,16 +59,10 @@ async def set_problem_status(
 async def read_bug_report(id: str, request: Request, gateway: Gateway, caller: ProblemsCaller) -> Response:
     """Markdown to paste into a tracker."""
     problem = await gateway.problems.get(caller.viewer, id)
-    examples = await examples_of(problem, caller.viewer, gateway)
+    examples = await gateway.traces.examples_of(problem, caller.viewer)
     latest = await gateway.traces.report(examples[0].token) if examples else None
     markdown = bug_report(problem, examples, latest, str(request.base_url))
     return Response(markdown, media_type="text/markdown", headers={"X-Content-Type-Options": "nosniff"})
-
-
-async def examples_of(problem: Problem, viewer: Viewer, gateway: State) -> list[ListedTrace]:
-    """Newest first, and each once: a trace may have been uploaded as well as exported."""
-    stored = await gateway.traces.among(viewer.scopes, [example.record for example in problem.examples])
-    return list({trace.entry.id: trace for trace in stored if problem.id in trace.entry.problems}.values())
 
 
 def searchable(problem: Problem) -> str:

@@ -140,6 +140,8 @@ class Delivery:
                         record=stored.record, key=trace.key, exporter=exporter, user=user, request=trace.request
                     )
                 )
+        not_stored = fresh.keys() - {stored.entry.id for stored in recorded.stored}
+        await self.exports.count("flood", traces_not_stored=len(not_stored))
         await self.recipients.count_undelivered(group[trace] for trace in uncertain.values())
         await self.recipients.keep_waiting(waiting, user, session)
 

@@ -134,7 +134,7 @@ async def _problems(lookup: TraceLookup, question: Question, search: str, base_u
     if problems and not matching:
         raise NotFound(f"No problem matches {line(search, 60)}. Leave it out to see them all.")
     if words and len(matching) == 1:
-        examples = await lookup.traces.among(viewer.scopes, [example.record for example in matching[0].examples])
+        examples = await lookup.traces.examples_of(matching[0], viewer)
         return problem_views.one(matching[0], examples, base_url)
     return problem_views.listing(matching, base_url)
 

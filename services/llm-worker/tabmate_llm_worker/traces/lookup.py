@@ -93,7 +93,7 @@ class TraceLookup:
                 raise NotFound("The selected trace has expired, or was deleted.")
             return selected
         if viewer and problem:
-            examples = await self.traces.among(viewer.scopes, [example.record for example in problem.examples])
+            examples = await self.traces.examples_of(problem, viewer)
             return next(iter(examples), None)
         return None
 

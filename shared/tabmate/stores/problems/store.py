@@ -14,10 +14,9 @@ from tabmate.runtime.users import LOCAL_USER
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.keys import Keys
 from tabmate.stores.problems.problem import Problem
-from tabmate.stores.scopes import TEAM, Viewer
+from tabmate.stores.scopes import SCOPE_SECONDS, TEAM, Viewer
 
 _DAY = 24 * 3600
-KEPT_SECONDS = 30 * _DAY  # after it was last seen
 PROBLEMS_PER_SCOPE = 1000
 _MUTES_PER_SCOPE = 5000
 
@@ -51,7 +50,7 @@ class ProblemStore:
         async with self._redis.pipeline() as pipe:
             pipe.zadd(mutes, {id: time.time()})
             pipe.zremrangebyrank(mutes, 0, -_MUTES_PER_SCOPE - 1)
-            pipe.expire(mutes, KEPT_SECONDS)
+            pipe.expire(mutes, SCOPE_SECONDS)
             await pipe.execute()
         return problem.model_copy(update={"muted": True})
 
@@ -104,18 +103,18 @@ class ProblemStore:
 
     def save(self, pipe: Pipeline, scope: str, problems: Sequence[Problem]) -> None:
         for problem in problems:
-            expiry = int(problem.last_seen.timestamp()) + KEPT_SECONDS
+            expiry = int(problem.last_seen.timestamp()) + SCOPE_SECONDS
             pipe.set(self._problem(scope, problem.id), problem.model_dump_json(), exat=expiry)
             unfixed = self._unfixed(scope, problem.route_key)
             if problem.fix:
                 pipe.srem(unfixed, problem.id)
             else:
                 pipe.sadd(unfixed, problem.id)
-                pipe.expire(unfixed, KEPT_SECONDS)
+                pipe.expire(unfixed, SCOPE_SECONDS)
         if problems:
             pipe.zadd(self._index(scope), {problem.id: _importance(problem) for problem in problems})
             for key in (self._index(scope), self._mutes(scope)):
-                pipe.expire(key, KEPT_SECONDS)
+                pipe.expire(key, SCOPE_SECONDS)
 
     def remove(self, pipe: Pipeline, scope: str, ids: Iterable[str], route_keys: Collection[str]) -> None:
         """`route_keys` are the routes on which they may be listed."""

@@ -13,7 +13,8 @@ from redis.asyncio.client import Pipeline
 
 from tabmate.runtime.users import LOCAL_USER
 from tabmate.stores.keys import Keys
-from tabmate.stores.scopes import Viewer
+from tabmate.stores.problems import Problem
+from tabmate.stores.scopes import SCOPE_SECONDS, Viewer
 from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, StoredTrace, TraceEntry
 from tabmate.stores.traces.first_release import FirstReleaseTraces
 from tabmate.stores.traces.report import TraceReport, TraceSummary
@@ -21,7 +22,6 @@ from tabmate.stores.traces.report import TraceReport, TraceSummary
 KEPT_SECONDS = 24 * 3600
 TRACES_PER_SCOPE = 1000
 TRACES_PER_SESSION = 100
-_LIST_SECONDS = 30 * 24 * 3600  # a list also names the examples of problems
 _SESSION_LIST = "session:"
 _EVERY_LIST = ""
 
@@ -81,6 +81,11 @@ class TraceStore:
         found = {trace.record: trace for scope in scopes for trace in await self._read(scope, records=records)}
         return _newest_first(found.values())
 
+    async def examples_of(self, problem: Problem, viewer: Viewer) -> list[ListedTrace]:
+        """Each once, though it was uploaded as well as exported, and none that late spans have cleared."""
+        stored = await self.among(viewer.scopes, [example.record for example in problem.examples])
+        return list({trace.entry.id: trace for trace in stored if problem.id in trace.entry.problems}.values())
+
     # Contents
 
     async def load(self, traces: Sequence[ListedTrace]) -> list[StoredTrace]:
@@ -137,7 +142,7 @@ class TraceStore:
             "lists": {name: _most_recent_in(name) for name in lists},
             "holds": holds,
             "seconds": KEPT_SECONDS,
-            "list_seconds": _LIST_SECONDS,
+            "list_seconds": SCOPE_SECONDS,  # a list also names the examples of problems
         }
         await self._run("write", request, contents, pipe)
 
