@@ -22,9 +22,10 @@ from tabmate_probe.sites import Project, Site
 class Worker:
     """Where code runs: a thread, and within it perhaps a task and a greenlet."""
 
-    __slots__ = ("greenlet", "task", "thread")
+    __slots__ = ("greenlet", "origin", "task", "thread")
 
-    def __init__(self, task: Any) -> None:
+    def __init__(self, task: Any, origin: Site | None = None) -> None:
+        self.origin = origin  # the line that handed the work to a thread pool
         self.thread = threading.get_ident()
         self.task = task
         self.greenlet = current_greenlet()
@@ -56,6 +57,10 @@ class Activity:
         self.workers = [Worker(current_task())]
         self.children: set[int] = set()  # the ids of those that are open
         self.samples: dict[Site, float] = {}  # seconds
+
+    def origin_of_this_thread(self) -> Site | None:
+        thread = threading.get_ident()
+        return next((worker.origin for worker in self.workers[::-1] if worker.thread == thread), None)
 
     def awaiting_site(self) -> Site | None:
         """The line at which a task waits, for work that has no frame of the app's on its own stack."""

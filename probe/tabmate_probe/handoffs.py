@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from tabmate_probe.activities import Worker, current_activity
+from tabmate_probe.faults import contained
 
 
 def follow_thread_pools() -> None:
@@ -61,9 +62,13 @@ def _followed(function: Callable[..., Any]) -> Callable[..., Any]:
     activity = current_activity()
     if activity is None:
         return function
+    # Read now, since the thread may make its call before the task that handed it on has begun to wait.
+    origin = None
+    with contained("find the line that used a thread pool"):
+        origin = activity.project.site_above(sys._getframe(1), activity.outside)
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        worker = Worker(task=None)
+        worker = Worker(task=None, origin=origin)
         activity.workers.append(worker)
         try:
             return function(*args, **kwargs)

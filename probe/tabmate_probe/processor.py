@@ -87,7 +87,7 @@ class Probe(SpanProcessor):
         if caller is not None:
             site = self._project.site_above(caller.gr_frame, outside)
         if site is None and parent:
-            site = parent.awaiting_site()
+            site = parent.origin_of_this_thread() or parent.awaiting_site()
         return site
 
     def _open(self, span: Span, parent: Activity | None) -> None:

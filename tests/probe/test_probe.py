@@ -50,6 +50,10 @@ def test_a_call_has_the_line_of_the_app_that_made_it(scenes, scene, function):
     assert site(scenes[scene][-2]) == ("scenes.py", line_of(scene), function)
 
 
+def test_a_thread_that_outruns_its_task_has_the_line_that_started_it(scenes):
+    assert ("scenes.py", line_of("not_yet_awaited"), "not_yet_awaited") in map(site, scenes["not_yet_awaited"])
+
+
 def test_a_query_from_a_template_has_the_line_of_the_template(scenes):
     assert site(scenes["template"][0]) == ("templates/orders.html", 3, None)
 

@@ -11,6 +11,7 @@ import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from pathlib import Path
 from unittest import mock
 
@@ -132,6 +133,12 @@ async def threaded():
     await asyncio.to_thread(query)  # threaded
 
 
+async def not_yet_awaited():
+    done = asyncio.get_running_loop().run_in_executor(None, copy_context().run, query)  # not_yet_awaited
+    library["query"](0.1)
+    await done
+
+
 async def greenlet():
     engine = create_async_engine("sqlite+aiosqlite://")
     SQLAlchemyInstrumentor().instrument(engine=engine.sync_engine, skip_dep_check=True)
@@ -162,7 +169,7 @@ def with_broken_probe():
 async def play_async():
     serve = library["serve_async"]
     await asyncio.gather(serve(waiting), serve(waiting_too))
-    for view in (in_anyio_thread, in_child_task, gathered, threaded, greenlet, middleware):
+    for view in (in_anyio_thread, in_child_task, gathered, threaded, not_yet_awaited, greenlet, middleware):
         await serve(view)
 
 
