@@ -57,4 +57,4 @@ async def test_a_full_disk_is_named_and_all_goes_on_once_there_is_room(copilot, 
 
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     await eventually(answers)
-    assert all(json.loads(line) for line in worker.log.read_text().splitlines())
+    assert {json.loads(line)["level"] for line in worker.log.read_text().splitlines()} <= {"debug", "info", "warning"}

@@ -4,13 +4,19 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import structlog
 from faststream import AckPolicy, StreamMessage
 from faststream.redis import RedisBroker, StreamSub
+from faststream.redis.exceptions import StreamGroupNotFoundError
 from redis.asyncio import Redis
+from redis.exceptions import RedisError
 
 from tabmate.bus.worker_scripts import Entry
 from tabmate.jobs.job import SERVICES, Queue
+from tabmate.runtime.connection import failure_reason
 from tabmate.stores.keys import Keys
+
+log = structlog.get_logger()
 
 _AFTER_EVERY_ENTRY = f"{2**63}-0"
 
@@ -32,11 +38,13 @@ class Intake:
             return redis.connection_pool.make_connection()  # type: ignore[no-untyped-call]
 
         self._redis, self._stream, self._group, self._worker = redis, keys.jobs(queue), SERVICES[queue], worker
+        logger = logging.getLogger("faststream")
+        logger.addFilter(_shorten_failed_reads)
         self._broker = RedisBroker(
             connection_class=make_connection,  # type: ignore[arg-type]
             apply_types=False,
             graceful_timeout=0.1,
-            logger=logging.getLogger("faststream"),
+            logger=logger,
             log_level=logging.DEBUG,
         )
         stream = StreamSub(
@@ -68,6 +76,15 @@ class Intake:
 
     async def stop(self) -> None:
         await self._broker.stop()
+
+
+def _shorten_failed_reads(record: logging.LogRecord) -> bool:
+    """A worker recovers by itself from whatever befalls Redis, so that is a warning, with no traceback."""
+    error = record.exc_info[1] if record.exc_info else None
+    if not isinstance(error, RedisError | StreamGroupNotFoundError):
+        return True
+    log.warning("The queue could not be read. Trying again.", reason=failure_reason(error))
+    return False
 
 
 async def _parse(message: Any) -> StreamMessage[Any]:
