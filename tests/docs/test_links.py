@@ -2,6 +2,7 @@ import re
 from itertools import pairwise
 
 import pytest
+from fastapi.routing import iter_route_contexts
 
 from tabmate.runtime.settings import Settings
 from tabmate_gateway.app import create_app
@@ -35,7 +36,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_api_page_lists_exactly_the_routes_that_there_are():
-    paths = create_app(Settings()).openapi()["paths"]
+    routes = iter_route_contexts(create_app(Settings()).routes)
     table = (ROOT / "docs/api.md").read_text("utf-8").partition("## Routes")[2]
-    served = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
+    served = {f"{method} {route.path_format}" for route in routes for method in route.methods - {"HEAD"}}
     assert set(re.findall(r"`((?:GET|POST|PATCH|DELETE) /\S*)`", table)) == served

@@ -72,7 +72,7 @@ async def test_a_narrow_dark_screen_shows_one_part_at_a_time_and_nothing_overflo
     await page.locator("#problems a").click()
     await expect(page.locator(".line-of-code")).to_be_visible()
     await nothing_overflows("view")
-    await button(page, "Chat").click()
+    await button(page, "Chat (new findings)").click()
     await ask(page, "go" * 100)
     await expect(page.locator(".answer", has=page.locator("table")).locator("pre")).to_be_visible()
     await nothing_overflows("chat")
