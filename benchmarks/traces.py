@@ -109,7 +109,8 @@ def diagnosis() -> None:
     print()
 
 
-async def summarise(client: Client, session: str, body: bytes, expected: str) -> float:
+async def summarise(client: Client, body: bytes, expected: str) -> float:
+    session = await client.session()  # a new one, since a session hears of each problem once
     began = time.perf_counter()
     reply = await client.post(f"/sessions/{session}/interactions", body)
     seconds = time.perf_counter() - began
@@ -118,13 +119,13 @@ async def summarise(client: Client, session: str, body: bytes, expected: str) ->
     return seconds
 
 
-async def small_ms(client: Client, session: str) -> float:
-    return 1000 * await summarise(client, session, encode(otlp(wide(SMALL), uuid.uuid4().hex)), f"{SMALL - 1} times")
+async def small_ms(client: Client) -> float:
+    return 1000 * await summarise(client, encode(otlp(wide(SMALL), uuid.uuid4().hex)), f"{SMALL - 1} times")
 
 
 async def large(client: Client, worker: psutil.Process, body: bytes, expected: str) -> tuple[float, float]:
     """Seconds, and the most memory that the worker and its child held between them."""
-    summarising, peak = asyncio.create_task(summarise(client, await client.session(), body, expected)), 0
+    summarising, peak = asyncio.create_task(summarise(client, body, expected)), 0
     while not summarising.done():
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(process.memory_info().rss for process in [worker, *worker.children()]))
@@ -133,8 +134,7 @@ async def large(client: Client, worker: psutil.Process, body: bytes, expected: s
 
 
 async def measure(client: Client, worker: psutil.Process) -> None:
-    session = await client.session()
-    times = [await small_ms(client, session) for _ in range(SMALL_RUNS)]
+    times = [await small_ms(client) for _ in range(SMALL_RUNS)]
     median = statistics.median(times)
     print(f"{SMALL:,} spans, {SMALL_RUNS} runs: median {median:.0f} ms, first {times[0]:.0f}, most {max(times):.0f}")
     print(f"  within {SMALL_MS} ms: {_yes(median <= SMALL_MS)}")
@@ -155,7 +155,7 @@ async def measure(client: Client, worker: psutil.Process) -> None:
 
     busy, times = asyncio.create_task(large(client, worker, body, "times")), []
     while not busy.done():
-        times.append(await small_ms(client, session))
+        times.append(await small_ms(client))
     await busy
     print(f"\n{SMALL:,} spans while {SIZES[-1]:,} are analysed, {len(times)} runs: ", end="")
     print(f"median {statistics.median(times):.0f} ms, most {max(times):.0f}")
