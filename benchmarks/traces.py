@@ -120,7 +120,7 @@ async def summarise(client: Client, body: bytes, expected: str) -> float:
 
 
 async def small_ms(client: Client) -> float:
-    return 1000 * await summarise(client, encode(otlp(wide(SMALL), uuid.uuid4().hex)), f"{SMALL - 1} times")
+    return 1000 * await summarise(client, encode(otlp(wide(SMALL), uuid.uuid4().hex)), f"{SMALL - 1:,} times")
 
 
 async def large(client: Client, worker: psutil.Process, body: bytes, expected: str) -> tuple[float, float]:
@@ -145,7 +145,7 @@ async def measure(client: Client, worker: psutil.Process) -> None:
         per_span = []
         for size in SIZES:
             body = (protobuf if spelling == "protobuf" else lambda spans: encode(otlp(spans)))(shape(size))
-            expected = f"{size - 1} times" if shape is wide else "Slow query"
+            expected = f"{size - 1:,} times" if shape is wide else "Slow query"
             runs, peaks = zip(*[await large(client, worker, body, expected) for _ in range(LARGE_RUNS)], strict=True)
             seconds, mb = statistics.median(runs), max(peaks)
             per_span.append(seconds / size * 1e6)
