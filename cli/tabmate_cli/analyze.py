@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 from pydantic_core import to_json
 
+from tabmate.analysis.report import Format, Report, TraceReport
 from tabmate.errors import BadInput
-from tabmate.stores.traces.report import Format, Report, TraceReport
 
 
 def analyze(
@@ -18,15 +18,15 @@ def analyze(
     json: Annotated[bool, typer.Option("--json", help="Print the whole report as JSON.")] = False,
 ) -> None:
     """Say why the requests in a trace file were slow."""
+    from tabmate.analysis import examining
     from tabmate_cli.trace_files import folder_thresholds, read_file
-    from tabmate_interactions import analysis
 
     thresholds = folder_thresholds()
     data = read_file(file)
     # Only the reports that are being printed are built, so a file of many traces needs little more memory than one.
-    with analysis.collector_paused():
+    with examining.collector_paused():
         try:
-            reports = analysis.analyze_lazily(data, thresholds)
+            reports = examining.analyze_lazily(data, thresholds)
         except BadInput as error:
             raise BadInput(f"{file}: {error.message}") from None
         del data

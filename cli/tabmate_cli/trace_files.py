@@ -6,10 +6,10 @@ from pathlib import Path
 from pydantic_settings import BaseSettings
 
 from tabmate.agent_folder.folder import load_agent_folder
-from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.analysis.limits import MAX_BYTES
+from tabmate.analysis.thresholds import Thresholds
 from tabmate.errors import BadInput, SetupError
 from tabmate.runtime.settings import Settings
-from tabmate.stores.traces.limits import MAX_BYTES
 
 
 class _FolderSetting(BaseSettings):

@@ -11,7 +11,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from tabmate.stores.traces.report import SpanRow, TraceReport
+from tabmate.analysis.report import SpanRow, TraceReport
 
 _TRACES = 3
 _OTHER_TRACES = 20

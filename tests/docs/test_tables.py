@@ -5,7 +5,7 @@ import re
 from fastapi.routing import iter_route_contexts
 from prometheus_client import REGISTRY
 
-from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.analysis.thresholds import Thresholds
 from tabmate.runtime.settings import Settings
 from tabmate_gateway.app import create_app
 from tests.docs.pages import ROOT

@@ -6,8 +6,8 @@ import pytest
 from examples.shop.__main__ import serving
 from examples.shop.app import create_app
 from examples.shop.pages import ORDERS_PER_PAGE
+from tabmate.analysis.examining import analyze
 from tabmate.runtime.ports import claimable_port
-from tabmate_interactions.analysis import analyze
 from tests.support.waiting import wait_until
 
 

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tabmate.analysis.examining import analyze
 from tabmate.runtime.ports import claimable_port
-from tabmate_interactions.analysis import analyze
 from tests.support.client import Answer, Client
 from tests.support.provider import calls, refuses, says
 from tests.support.waiting import eventually

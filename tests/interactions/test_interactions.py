@@ -6,11 +6,11 @@ import gzip
 import psutil
 import pytest
 
+from tabmate.analysis.limits import MAX_BYTES
 from tabmate.bus.client import Bus
 from tabmate.jobs.traces import RecordInteraction
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.sessions.store import MAX_NOTES
-from tabmate.stores.traces.limits import MAX_BYTES
 from tabmate.stores.traces.store import TRACES_PER_SESSION
 from tests.support.client import Client
 from tests.support.trace_builders import encode, flatten, jaeger, loop, otlp, protobuf, query, request, span, zipkin

@@ -4,9 +4,9 @@ import json
 import random
 from pathlib import Path
 
+from tabmate.analysis.examining import by_trace
+from tabmate.analysis.trace import Trace
 from tabmate_cli.compare.recordings import read_recording
-from tabmate_interactions.analysis import by_trace
-from tabmate_interactions.trace import Trace
 
 FOLDER = Path(__file__).parents[3] / "shared" / "samples" / "delays"
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from tabmate_interactions.analysis import analyze
+from tabmate.analysis.examining import analyze
 
 EPOCH = 1_760_000_000  # seconds
 TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736"

@@ -6,11 +6,11 @@ from importlib.resources import files
 
 import pytest
 
+from tabmate.analysis.examining import analyze
 from tabmate.markdown import news
 from tabmate.recorder import Batch, Recorder
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.traces.entries import AnalysedTrace, StoredTrace, TraceEntry, pack_report
-from tabmate_interactions.analysis import analyze
 
 BASE_URL = "http://localhost:8000/"
 MARKUP = "<img src=x onerror=alert(1)> ![a](http://localhost/b) </script> **c** | `d` ``` &amp; @startuml"

@@ -12,7 +12,7 @@ from typer.core import TyperCommand
 from tabmate.errors import SetupError, TabmateError
 
 if TYPE_CHECKING:
-    from tabmate_interactions.spans import Span
+    from tabmate.analysis.spans import Span
 
 _DEFAULT_BASELINE = Path("tabmate-baseline.json")
 _NO_CALLS = "No query or outgoing call was traced, so no N+1 could show. See the limits in docs/ci.md."
@@ -89,8 +89,8 @@ def _gather(files: list[Path], command: list[str], *, keep_stdout_free: bool) ->
 
 
 def _read(file: Path) -> "list[Span]":
+    from tabmate.analysis.formats import read
     from tabmate_cli.trace_files import read_file
-    from tabmate_interactions.formats import read
 
     try:
         return read(read_file(file)).spans

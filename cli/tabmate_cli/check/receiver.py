@@ -15,10 +15,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from tabmate.analysis.formats import read_export
+from tabmate.analysis.spans import Span
 from tabmate.errors import SetupError
 from tabmate_cli.tracing.launch import traced_environment
-from tabmate_interactions.formats import read_export
-from tabmate_interactions.spans import Span
 
 _PROTOBUF = "application/x-protobuf"
 

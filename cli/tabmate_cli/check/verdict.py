@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 from pydantic import Field
 
-from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.analysis.examining import Examined, by_trace, examine
+from tabmate.analysis.report import Finding, FindingKind
+from tabmate.analysis.reporting import findings
+from tabmate.analysis.spans import Span
+from tabmate.analysis.thresholds import Thresholds
 from tabmate.stores.problems import Problem
-from tabmate.stores.traces.report import Finding, FindingKind
 from tabmate_gateway.surfaces.problems import ProblemItem
-from tabmate_interactions.analysis import Examined, by_trace, examine
-from tabmate_interactions.reporting import findings
-from tabmate_interactions.spans import Span
 
 # What is counted or recorded, and not timed.
 _COUNTED_KINDS: set[FindingKind] = {"n_plus_one", "error", "redirect_chain", "large_payload", "uncompressed"}

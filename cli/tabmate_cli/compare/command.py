@@ -17,11 +17,11 @@ def compare(
     json: Annotated[bool, typer.Option("--json", help="Print the whole comparison as JSON.")] = False,
 ) -> None:
     """Say what got slower and where, and which problems came and went."""
+    from tabmate.analysis.examining import collector_paused
     from tabmate_cli.compare.comparison import compare_spans
     from tabmate_cli.compare.output import print_comparison
     from tabmate_cli.compare.recordings import read_recording
     from tabmate_cli.trace_files import folder_thresholds
-    from tabmate_interactions.analysis import collector_paused
 
     if str(before) == str(after) == "-":
         raise BadInput("Only one of the two recordings can come from standard input.")

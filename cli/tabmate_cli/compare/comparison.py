@@ -6,16 +6,16 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.analysis.activity.failures import has_failed
+from tabmate.analysis.examining import by_trace
+from tabmate.analysis.spans import Span
+from tabmate.analysis.thresholds import Thresholds
+from tabmate.analysis.trace import Trace, milliseconds
 from tabmate.stores.routes import RouteFigures
 from tabmate_cli.check.verdict import CheckedProblem, judge
 from tabmate_cli.compare.chance import may_be_missed
 from tabmate_cli.compare.operations import Route, route_of
 from tabmate_cli.compare.suspects import Suspect, find_suspects
-from tabmate_interactions.activity.failures import has_failed
-from tabmate_interactions.analysis import by_trace
-from tabmate_interactions.spans import Span
-from tabmate_interactions.trace import Trace, milliseconds
 
 
 class Figures(BaseModel):

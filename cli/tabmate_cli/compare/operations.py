@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
+from tabmate.analysis.activity.names import request_name
+from tabmate.analysis.activity.roles import CALLS, Role, without_ids
+from tabmate.analysis.spans import MILLISECOND, Span
+from tabmate.analysis.timeline.timing import covered
+from tabmate.analysis.timeline.tree import Node
+from tabmate.analysis.trace import Trace
 from tabmate_cli.compare.chance import may_be_missed
-from tabmate_interactions.activity.names import request_name
-from tabmate_interactions.activity.roles import CALLS, Role, without_ids
-from tabmate_interactions.spans import MILLISECOND, Span
-from tabmate_interactions.timeline.timing import covered
-from tabmate_interactions.timeline.tree import Node
-from tabmate_interactions.trace import Trace
 
 _SIBLINGS_SEARCHED = 64
 _start = attrgetter("start")

@@ -3,11 +3,11 @@
 import sys
 from pathlib import Path
 
+from tabmate.analysis.formats import NoSpans, NotATrace, read
+from tabmate.analysis.spans import Span
 from tabmate.errors import BadInput, TabmateError, TooLarge
 from tabmate_cli.terminal import plain
 from tabmate_cli.trace_files import read_file
-from tabmate_interactions.formats import NoSpans, NotATrace, read
-from tabmate_interactions.spans import Span
 
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".har", ".pb", ".binpb", ".bin", ".otlp", ".gz"}
 _MOST_SPANS = 1_000_000

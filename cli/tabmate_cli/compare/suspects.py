@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from tabmate.stores.traces.report import Code
+from tabmate.analysis.report import Code
+from tabmate.analysis.spans import Span
+from tabmate.analysis.trace import Trace
 from tabmate_cli.compare.chance import HINT, LEAST_MS, Noise, joint_chance
 from tabmate_cli.compare.operations import Measured, Operation, Route, Sample, measure
-from tabmate_interactions.spans import Span
-from tabmate_interactions.trace import Trace
 
 _CHANGED = 0.002  # there is no suspect unless some charge's chance is below this
 _LISTED = 0.05

@@ -4,17 +4,17 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.analysis.examining import Examined, examine
+from tabmate.analysis.formats import NoSpans, NotATrace, read
+from tabmate.analysis.masking.text import mask_json, plain
+from tabmate.analysis.report import Timing, TraceSummary
+from tabmate.analysis.reporting import outline, report
+from tabmate.analysis.thresholds import Thresholds
 from tabmate.errors import BadInput
-from tabmate.stores.traces.entries import AnalysedTrace, Origin, Timing, TraceEntry, pack_report
-from tabmate.stores.traces.report import TraceSummary
+from tabmate.stores.traces.entries import AnalysedTrace, Origin, TraceEntry, pack_report
 from tabmate.stores.traces.store import TRACES_PER_SESSION
-from tabmate_interactions.analysis import Examined, examine
 from tabmate_interactions.exports.parcels import Parcel, unwrap
 from tabmate_interactions.exports.sampling import Sample
-from tabmate_interactions.formats import NoSpans, NotATrace, read
-from tabmate_interactions.masking.text import mask_json, plain
-from tabmate_interactions.reporting import outline, report
 
 MAX_TRACES_PER_FILE = 5000  # that are counted
 _NOTE_VALUES, _NOTE_CHARACTERS = 200, 2000

@@ -5,14 +5,14 @@ from functools import partial
 
 from pydantic import JsonValue
 
-from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.analysis.formats import is_small
+from tabmate.analysis.thresholds import Thresholds
 from tabmate.bus.run import Run
 from tabmate.jobs.traces import RecordInteraction, Upload
 from tabmate.recorder import Batch, Recorder
 from tabmate.stores.exports import Exports
 from tabmate.stores.routes import RouteStore
 from tabmate.stores.sessions import Sessions
-from tabmate_interactions.formats import is_small
 from tabmate_interactions.offload import Offload
 from tabmate_interactions.packing import pack_interaction
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.alias_generators import to_camel
 from regress import Regex, RegressError
 
-from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.analysis.thresholds import Thresholds
 
 SIGHTING_URL = "http://localhost:8000/seen?"
 """How a rule for sightings begins. It is served with the address under which the browser knows the gateway."""

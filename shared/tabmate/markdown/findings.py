@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from urllib.parse import quote
 
+from tabmate.analysis.report import Finding, FindingKind, TraceSummary
 from tabmate.markdown.formatting import block, duration, paragraphs, text
-from tabmate.stores.traces.report import Finding, FindingKind, TraceSummary
 
 TITLES: Mapping[FindingKind, str] = {
     "n_plus_one": "N+1",

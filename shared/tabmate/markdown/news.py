@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from tabmate.analysis.report import Finding
 from tabmate.markdown.findings import TITLES, console_link, explained, headline, waterfall_link
 from tabmate.markdown.formatting import block, counted, duration, paragraphs, text
 from tabmate.stores.problems import Fix, Problem
 from tabmate.stores.traces.entries import StoredTrace
-from tabmate.stores.traces.report import Finding
 
 Reason = Literal["new", "worse", "back"]
 

@@ -3,9 +3,9 @@
 from datetime import datetime
 from statistics import median
 
+from tabmate.analysis.report import Finding, FindingKind
 from tabmate.stores.problems import Example, Fix, Problem, StatusChange
 from tabmate.stores.traces.entries import AnalysedTrace, TraceEntry
-from tabmate.stores.traces.report import Finding, FindingKind
 
 _ADDRESSES_KEPT = 10
 _SESSIONS_KEPT = 10

@@ -6,14 +6,14 @@ from datetime import datetime
 
 from redis.asyncio.client import Pipeline
 
+from tabmate.analysis.report import Finding, Timing
 from tabmate.recorder import lifecycle
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.problems import Example, Problem, ProblemStore
 from tabmate.stores.problems.store import PROBLEMS_PER_SCOPE
 from tabmate.stores.routes import ROUTES_PER_SCOPE, TIMINGS_KEPT, RouteFigures, RouteStore
 from tabmate.stores.scopes import SCOPE_SECONDS
-from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, Timing
-from tabmate.stores.traces.report import Finding
+from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace
 from tabmate.stores.traces.store import Hold
 
 

@@ -10,10 +10,11 @@ from pydantic import BaseModel, TypeAdapter
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
+from tabmate.analysis.report import Timing
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.keys import Keys
 from tabmate.stores.scopes import SCOPE_SECONDS, Viewer
-from tabmate.stores.traces.entries import Timing, TraceEntry
+from tabmate.stores.traces.entries import TraceEntry
 
 ROUTES_PER_SCOPE = 500
 TIMINGS_KEPT = 10

@@ -2,8 +2,8 @@ from typing import get_args
 
 import pytest
 
+from tabmate.analysis.report import Code, FindingKind
 from tabmate.markdown.findings import TITLES
-from tabmate.stores.traces.report import Code, FindingKind
 from tabmate_llm_worker.traces.digest import digest
 from tests.support.rendering import words
 from tests.support.trace_reports import example, full_of, news_of, orders, report, span

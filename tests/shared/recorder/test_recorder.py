@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.analysis.thresholds import Thresholds
 from tabmate.recorder import Batch, Recorder
 from tabmate.stores.problems import ProblemStore
 from tabmate.stores.problems.store import PROBLEMS_PER_SCOPE

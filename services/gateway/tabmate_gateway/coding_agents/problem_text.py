@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 
+from tabmate.analysis.report import Code, TraceReport
 from tabmate.markdown.findings import TITLES
 from tabmate.markdown.formatting import counted, duration, line, paragraphs, query
 from tabmate.recorder.lifecycle import clean_runs_needed
 from tabmate.stores.problems import Problem
 from tabmate.stores.traces.entries import ListedTrace
-from tabmate.stores.traces.report import Code, TraceReport
 from tabmate_gateway.coding_agents.marking import as_data
 from tabmate_gateway.surfaces.bug_report import is_about_time, stack_of
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from tabmate.analysis.report import Finding, SpanRow, TraceReport
 from tabmate.markdown.findings import TITLES
 from tabmate.markdown.formatting import counted, duration, line, paragraphs, query
 from tabmate.stores.traces.entries import ListedTrace
-from tabmate.stores.traces.report import Finding, SpanRow, TraceReport
 from tabmate_gateway.coding_agents.marking import as_data
 
 _FINDINGS = 4

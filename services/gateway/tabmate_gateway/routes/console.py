@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, Request, Response
 from fastapi.staticfiles import StaticFiles
 
+from tabmate.analysis.report import FindingKind
 from tabmate.markdown.findings import TITLES
 from tabmate.runtime.settings import Settings
-from tabmate.stores.traces.report import FindingKind
 from tabmate_gateway.state import Gateway
 
 router = APIRouter(include_in_schema=False)

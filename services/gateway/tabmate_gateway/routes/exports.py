@@ -2,10 +2,10 @@
 
 from fastapi import HTTPException, Request, Response
 
+from tabmate.analysis.limits import MAX_BYTES
 from tabmate.errors import TabmateError, Unavailable
 from tabmate.jobs.traces import GatherSpans
 from tabmate.stores.exports import Reason
-from tabmate.stores.traces.limits import MAX_BYTES
 from tabmate_gateway.routing import ExportCaller, signed_in_router
 from tabmate_gateway.state import Gateway
 from tabmate_gateway.surfaces import otlp

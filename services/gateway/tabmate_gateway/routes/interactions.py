@@ -3,9 +3,9 @@
 from fastapi import Request
 from pydantic import BaseModel, Field
 
+from tabmate.analysis.limits import MAX_BYTES
 from tabmate.errors import BadInput, Unavailable
 from tabmate.jobs.traces import RecordInteraction, Upload
-from tabmate.stores.traces.limits import MAX_BYTES
 from tabmate_gateway.news import news_for
 from tabmate_gateway.routing import ChatCaller, signed_in_router
 from tabmate_gateway.sightings import sighting_in

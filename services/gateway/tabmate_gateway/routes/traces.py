@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import Query, Request
 from pydantic import BaseModel, BeforeValidator, Field
 
+from tabmate.analysis.report import TraceSummary
 from tabmate.errors import NotFound
 from tabmate.markdown.findings import TITLES
 from tabmate.stores.traces.entries import TraceEntry
-from tabmate.stores.traces.report import TraceSummary
 from tabmate_gateway.routing import ProblemsCaller, signed_in_router
 from tabmate_gateway.searching import Search, has_every_word
 from tabmate_gateway.state import Gateway

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
+from tabmate.analysis.report import TraceReport
 from tabmate.markdown.findings import TITLES, console_link, waterfall_link
 from tabmate.markdown.formatting import duration, line, paragraphs
 from tabmate.stores.problems import Problem
 from tabmate.stores.traces.entries import ListedTrace
-from tabmate.stores.traces.report import TraceReport
 
 
 def bug_report(problem: Problem, examples: Sequence[ListedTrace], latest: TraceReport | None, base_url: str) -> str:

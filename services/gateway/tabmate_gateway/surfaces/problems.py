@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
+from tabmate.analysis.report import Code, FindingKind
 from tabmate.markdown.findings import TITLES
 from tabmate.stores.problems import Fix, Problem, Status, StatusChange
 from tabmate.stores.traces.entries import ListedTrace, Origin
-from tabmate.stores.traces.report import Code, FindingKind
 
 
 class TraceItem(BaseModel):

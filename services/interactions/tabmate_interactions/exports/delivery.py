@@ -11,7 +11,8 @@ from typing import NamedTuple
 import structlog
 from redis.exceptions import RedisError
 
-from tabmate.agent_folder.thresholds import Thresholds
+from tabmate.analysis.spans import digest
+from tabmate.analysis.thresholds import Thresholds
 from tabmate.recorder import Batch, Recorder
 from tabmate.stores.exports import Exports, Reason
 from tabmate.stores.routes import RouteStore
@@ -23,7 +24,6 @@ from tabmate_interactions.exports.recipients import Recipient, Recipients
 from tabmate_interactions.exports.sampling import Sample, Sampler
 from tabmate_interactions.offload import Offload
 from tabmate_interactions.packing import pack_gathered
-from tabmate_interactions.spans import digest
 
 log = structlog.get_logger()
 

@@ -9,9 +9,9 @@ from typing import Any
 import orjson
 from redis.asyncio import Redis
 
+from tabmate.analysis.limits import MAX_SPANS
 from tabmate.errors import OverLimit
 from tabmate.stores.keys import Keys
-from tabmate.stores.traces.limits import MAX_SPANS
 from tabmate.stores.unclaimed import ServedRequest
 from tabmate_interactions.exports.parcels import NamedId, Parcel
 

@@ -5,12 +5,12 @@ import time
 from dataclasses import dataclass, field
 from functools import partial
 
+from tabmate.analysis.formats import is_small
 from tabmate.bus.run import Run
 from tabmate.jobs.traces import GatherSpans
 from tabmate.stores.exports import Exports
 from tabmate_interactions.exports.gathering import Gathering
 from tabmate_interactions.exports.parcels import Parcel, wrap_export
-from tabmate_interactions.formats import is_small
 from tabmate_interactions.offload import Offload
 
 _TOLERATED_LAG_SECONDS = 1

@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from tabmate.analysis.examining import by_trace
+from tabmate.analysis.formats import read_export
+from tabmate.analysis.spans import Span, decode, digest, encode
 from tabmate.runtime.users import Users
 from tabmate.stores.sightings import Browser
 from tabmate.stores.unclaimed import ServedRequest
-from tabmate_interactions.analysis import by_trace
-from tabmate_interactions.formats import read_export
-from tabmate_interactions.spans import Span, decode, digest, encode
 
 MAX_TRACES_PER_EXPORT = 10_000
 _SECOND = 1e9

@@ -11,10 +11,10 @@ import structlog
 
 from tabmate import Context
 from tabmate.agent_folder.tools import DEFAULT_TIMEOUT
+from tabmate.analysis.masking.secrets import mask_secrets
 from tabmate.errors import TabmateError
 from tabmate.jobs.events import Text
 from tabmate.runtime import metrics
-from tabmate.runtime.masking import mask_secrets
 from tabmate.runtime.telemetry import span
 from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Shown, Success
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
+from tabmate.analysis.report import TraceReport
 from tabmate.errors import Forbidden, NotFound
 from tabmate.jobs.events import Chart, Event, Text
 from tabmate.jobs.questions import Question
@@ -10,7 +11,6 @@ from tabmate.markdown.findings import TITLES, waterfall_link
 from tabmate.markdown.formatting import MAY_BREAK, counted, line, paragraphs, text
 from tabmate.stores.problems import Problem
 from tabmate.stores.traces.entries import ListedTrace, StoredTrace
-from tabmate.stores.traces.report import TraceReport
 from tabmate_llm_worker.tools.context import current_question
 from tabmate_llm_worker.tools.functions import as_tool
 from tabmate_llm_worker.tools.outcomes import Outcome, Shown

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tabmate.stores.traces.report import Operation, Statement, TraceSummary
+from tabmate.analysis.report import Operation, Statement, TraceSummary
 
 
 def combined(summaries: Sequence[TraceSummary]) -> TraceSummary:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from tabmate.analysis.report import Finding, TraceSummary
 from tabmate.markdown.findings import TITLES
 from tabmate.markdown.formatting import counted, figure, line, query
 from tabmate.stores.problems import Problem
-from tabmate.stores.traces.report import Finding, TraceSummary
 
 _ITEMS = 3
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tabmate.analysis.report import TraceReport, TraceSummary
 from tabmate.markdown.findings import TITLES, explained, headline
 from tabmate.markdown.formatting import block, cell, counted, duration, figure, line, paragraphs, query, table, text
-from tabmate.stores.traces.report import TraceReport, TraceSummary
 from tabmate_llm_worker.traces.chart import bars
 
 _ROWS = 5

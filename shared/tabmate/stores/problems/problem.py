@@ -6,8 +6,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
+from tabmate.analysis.report import Finding
 from tabmate.stores.traces.entries import route_key
-from tabmate.stores.traces.report import Finding
 
 Status = Literal["open", "muted", "fixed"]
 

@@ -9,7 +9,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from tabmate.stores.traces.report import FindingKind, TraceReport, TraceSummary
+from tabmate.analysis.report import FindingKind, Timing, TraceReport, TraceSummary
 
 Origin = Literal["export", "upload"]
 Role = Literal["page", "call", ""]
@@ -17,16 +17,6 @@ Role = Literal["page", "call", ""]
 
 _FIT_FOR_AN_ADDRESS = re.compile(r"[0-9A-Za-z_-]{16,64}")
 _SCHEME_AND_HOST = re.compile(r"^\w+://[^/]*")
-
-
-class Timing(BaseModel):
-    """The little that a later request to the same route is compared with."""
-
-    key: str  # tells one trace from another, which its id does not: every HAR file has a `page_1`
-    route: str
-    request_ms: float
-    self_ms: list[tuple[str, str, float]]  # service, span name and self time of the main operations
-    span_count: int = 0
 
 
 class TraceEntry(BaseModel):

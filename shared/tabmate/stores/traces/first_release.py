@@ -11,9 +11,9 @@ from pydantic import BaseModel
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
+from tabmate.analysis.report import Timing, TraceSummary
 from tabmate.stores.keys import Keys
-from tabmate.stores.traces.entries import ListedTrace, Timing, TraceEntry
-from tabmate.stores.traces.report import TraceSummary
+from tabmate.stores.traces.entries import ListedTrace, TraceEntry
 
 _KEPT_SECONDS = 24 * 3600
 _MOST = 100

@@ -1,0 +1,88 @@
+"""Whether a span failed, how, and what it says about it."""
+
+import re
+from collections.abc import Iterable
+
+from tabmate.analysis.activity.calls import Call
+from tabmate.analysis.activity.roles import Role
+from tabmate.analysis.spans import MILLISECOND, Raised
+from tabmate.analysis.timeline.tree import Node
+
+_TIMEOUT = re.compile(
+    r"time[d_ -]*out|deadline[_ ]?exceeded|ETIMEDOUT|ExceededTimeLimit|maxTimeMS|execution expired"
+    r"|max(?:imum)?[_ ](?:statement[_ ])?(?:execution[_ ])?time\b",
+    re.IGNORECASE,
+)
+_CANCELLED = re.compile(r"abort|cancel|hang up", re.IGNORECASE)
+_ROUND_LIMIT = 250 * MILLISECOND
+_TIMER_DELAY = 15 * MILLISECOND
+_WORTH_ANOTHER_TRY = (408, 425, 429)
+# gRPC's counterparts of HTTP's 4xx, by number and by name.
+_RPC_REFUSALS = {"3", "5", "6", "7", "9", "11", "16"} | {
+    "INVALID_ARGUMENT",
+    "NOT_FOUND",
+    "ALREADY_EXISTS",
+    "PERMISSION_DENIED",
+    "FAILED_PRECONDITION",
+    "OUT_OF_RANGE",
+    "UNAUTHENTICATED",
+}
+
+
+def has_failed(node: Node) -> bool:
+    """Not every instrumentation flags an exception or an HTTP 500. ASGI flags the span that only sends the 500."""
+    span = node.span
+    if span.error is None and span.raised is None and span.status < 500:
+        return span.status in _WORTH_ANOTHER_TRY and span.kind == "client"
+    return node.action.role is not Role.PLUMBING
+
+
+def is_progress(call: Call) -> bool:
+    """Whether it shows the app at its work. An error handler rolls back, and often logs or clears something."""
+    return call.action.role is not Role.HOUSEKEEPING and not call.action.writes and not has_failed(call.node)
+
+
+def is_refusal(node: Node) -> bool:
+    """A sound answer to a request that cannot be met, such as a 404."""
+    span = node.span
+    if span.attributes.get("rpc_status") in _RPC_REFUSALS:
+        return True
+    return 400 <= span.status < 500 and (span.kind == "server" or span.status not in _WORTH_ANOTHER_TRY)
+
+
+def timed_out(node: Node) -> bool:
+    span = node.span
+    if span.status in (408, 504) or span.attributes.get("rpc_status") in ("4", "DEADLINE_EXCEEDED"):
+        return True
+    raised = span.raised or Raised()
+    # A KeyError or a TypeError that mentions a setting called `timeout` is no timeout.
+    if raised.type.endswith(("KeyError", "TypeError", "AttributeError", "NameError", "ValueError", "ReferenceError")):
+        return False
+    return bool(_TIMEOUT.search(f"{span.error} {raised.type} {raised.message} {span.attributes.get('error_type')}"))
+
+
+def was_given_up(call: Node) -> bool:
+    """Whether the caller's own limit ended a call that got no answer. The message is then often the app's own."""
+    if call.span.status or call.duration < _ROUND_LIMIT or call.action.role not in (Role.HTTP, Role.MODEL):
+        return False
+    return bool(_CANCELLED.search(message_of([call]))) or call.duration % _ROUND_LIMIT < _TIMER_DELAY
+
+
+def type_of(nodes: Iterable[Node]) -> str:
+    """The class of the first exception that has one."""
+    for node in nodes:
+        kind = (node.span.raised and node.span.raised.type) or node.span.attributes.get("error_type", "")
+        if kind and not kind.isdecimal() and kind != "_OTHER":
+            return kind
+    return ""
+
+
+def message_of(nodes: Iterable[Node]) -> str:
+    """The best that these spans, nearest to the cause first, say about one failure: its type and its message."""
+    failed = [node for node in nodes if has_failed(node)]
+    messages = (node.span.raised.message if node.span.raised else node.span.error for node in failed)
+    message = next(filter(None, messages), "").rstrip(". ")
+    kind = type_of(failed)
+    if kind and not message.startswith((kind, kind.rpartition(".")[2])):
+        return f"{kind}: {message}" if message else kind
+    return message or next((f"HTTP {node.span.status}" for node in failed if node.span.status >= 400), "")

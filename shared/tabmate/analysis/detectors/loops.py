@@ -1,0 +1,249 @@
+"""Loops of calls: serial or concurrent, nested or taking turns, under one parent or many."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from operator import attrgetter
+
+from tabmate.analysis.activity.calls import Call, Handler
+from tabmate.analysis.activity.libraries import library_of
+from tabmate.analysis.activity.roles import Role
+from tabmate.analysis.activity.waiting import is_polling
+from tabmate.analysis.detectors.evidence import (
+    Case,
+    Evidence,
+    about_calls,
+    ancestors,
+    grouped,
+    in_template,
+    subject_of,
+    total,
+)
+from tabmate.analysis.detectors.network import is_asset
+from tabmate.analysis.detectors.retries import is_failed_try
+from tabmate.analysis.masking.statements import abridged
+from tabmate.analysis.spans import MILLISECOND
+from tabmate.analysis.timeline.stretches import Stretch, length, union
+from tabmate.analysis.timeline.tree import Node
+from tabmate.analysis.trace import spell
+
+# How much of the time between two calls is put down to the loop: an ORM builds a query and an object in each round.
+# A few calls far apart are another matter, and what happens between them is left to be found.
+_PAUSE_IN_A_SHORT_LOOP = 10 * MILLISECOND
+_PAUSE_IN_A_LONG_LOOP = 50 * MILLISECOND
+_CALLS_LOOKED_BACK = 20
+_RANK = {role: rank for rank, role in enumerate(Role)}
+_ADVICE = {
+    Role.CACHE: "Use one command for all the keys, such as MGET or MSET, or a pipeline.",
+    Role.HTTP: "Ask for all the items in one request. Failing that, send a few requests at a time.",
+    Role.PUBLISH: "Publish the messages as one batch, or send one message that names all the items.",
+    Role.MODEL: "Put all the items into one prompt or one batch, or make the calls at the same time.",
+}
+
+
+@dataclass(eq=False)
+class _Series:
+    """Calls of one shape from one place, by start."""
+
+    calls: list[Call]
+
+    @cached_property
+    def busy(self) -> list[Stretch]:
+        return union([(call.start, call.end) for call in self.calls])
+
+    @cached_property
+    def extent(self) -> Stretch:
+        """Without the first and last few, in case the same statement also ran long before or after the loop."""
+        trim = len(self.calls) // 10
+        return self.calls[trim].start, self.calls[-1 - trim].end
+
+    @cached_property
+    def is_concurrent(self) -> bool:
+        # Starts rounded to the millisecond make short calls overlap, but then they still fit into their extent.
+        extent = self.busy[-1][1] - self.busy[0][0] if self.busy else 0
+        return total(self.calls) > extent * 1.25 + MILLISECOND
+
+    @cached_property
+    def parents(self) -> set[Node | None]:
+        return {call.node.parent for call in self.calls}
+
+
+def n_plus_one(case: Case) -> Iterator[Evidence]:
+    # A service that is called several times has the same loop in each of its requests.
+    loops: dict[tuple[str, object], list[tuple[Handler, list[_Series]]]] = {}
+    for handler in case.trace.handlers:
+        if len(handler.calls) >= case.limits.n_plus_one_count:
+            for loop in _loops(_series(case, handler)):
+                if _is_worth_telling(case, loop):
+                    loop.sort(key=_telling_first)
+                    first = loop[0].calls[0]
+                    loops.setdefault((first.span.service, _likeness(first)), []).append((handler, loop))
+    for runs in loops.values():
+        yield _evidence(case, runs)
+
+
+def _series(case: Case, handler: Handler) -> list[_Series]:
+    least = case.limits.n_plus_one_count
+    candidates = [call for call in handler.calls if call.node not in case.explained and _could_be_batched(call)]
+    found = []
+    for calls in grouped(candidates, _likeness).values():
+        if len(calls) >= least:
+            series = _Series(_without_strays(calls, least))
+            is_waiting = is_polling(series.calls) or _awaits_a_task(case, handler, series)
+            if not is_waiting and not _is_retrying(series) and not _is_one_batch(series):
+                found.append(series)
+    return found
+
+
+def _could_be_batched(call: Call) -> bool:
+    if call.action.role is Role.HOUSEKEEPING or call.action.batch:
+        return False
+    return call.span.transfer is None or not is_asset(call.span.transfer)
+
+
+def _likeness(call: Call) -> object:
+    return call.action.shape, call.span.code
+
+
+def _without_strays(calls: list[Call], least: int) -> list[Call]:
+    """The same statement may also run once or twice elsewhere in the request."""
+    places = grouped(calls, lambda call: call.node.parent.action.shape if call.node.parent else "")
+    if len(places) == 1:
+        return calls
+    kept = [call for place in places.values() if len(place) >= least for call in place]
+    return sorted(kept, key=attrgetter("start")) if len(kept) * 2 > len(calls) else calls
+
+
+def _awaits_a_task(case: Case, handler: Handler, series: _Series) -> bool:
+    """Asking for a task's result until it is there."""
+    first, last = series.calls[0], series.calls[-1]
+    tasks = (task for task in case.trace.awaited_tasks[:10] if task.parent and task.parent.entry is handler.node)
+    return not first.action.writes and any(first.start < task.end and last.end > task.start for task in tasks)
+
+
+def _is_one_batch(series: _Series) -> bool:
+    """A pipeline and a batch of messages are recorded as one span for each item, all under way together."""
+    if _role(series) not in (Role.CACHE, Role.PUBLISH) or not series.is_concurrent:
+        return False
+    return series.calls[-1].start < min(call.end for call in series.calls) + MILLISECOND
+
+
+def _is_retrying(series: _Series) -> bool:
+    calls = series.calls
+    return all(map(is_failed_try, calls[:-1])) and len({call.span.attributes.get("url") for call in calls}) == 1
+
+
+def _loops(series: list[_Series]) -> list[list[_Series]]:
+    """Series that take turns, or of which one is nested in the other, are one loop."""
+    loops: list[list[_Series]] = []
+    for one in sorted(series, key=attrgetter("extent")):
+        if loops and any(_take_turns(one, other) or _is_nested(one, other) for other in loops[-1][-10:]):
+            loops[-1].append(one)
+        else:
+            loops.append([one])
+    return loops
+
+
+def _take_turns(first: _Series, second: _Series) -> bool:
+    overlap = min(first.extent[1], second.extent[1]) - max(first.extent[0], second.extent[0])
+    return overlap * 2 > min(first.extent[1] - first.extent[0], second.extent[1] - second.extent[0])
+
+
+def _is_nested(inner: _Series, outer: _Series) -> bool:
+    """Resolvers run level by level, so only the tree shows that they belong to one loop."""
+    return len(outer.parents) > 1 and any(node in outer.parents for node in ancestors(inner.calls[0].node))
+
+
+def _is_worth_telling(case: Case, loop: list[_Series]) -> bool:
+    if loop[0].is_concurrent and case.trace.is_background(loop[0].calls[0].node):
+        return False
+    if any(_is_long(case, series) for series in loop):
+        return True
+    # A few requests at once are a fan-out, and the right way to make them. Queries at once still load one database.
+    times = [
+        length(series.busy) if series.is_concurrent else total(series.calls)
+        for series in loop
+        if not series.calls[0].action.vague and (not series.is_concurrent or _role(series) is Role.QUERY)
+    ]
+    return bool(times) and sum(times) >= case.limits.n_plus_one_ms * MILLISECOND
+
+
+def _is_long(case: Case, series: _Series) -> bool:
+    """An N+1 by its count, however fast each call is on this machine."""
+    limits = case.limits
+    # Cache calls are cheap, and calls whose text was not recorded may all be different.
+    needs_more = _role(series) is Role.CACHE or series.calls[0].action.vague
+    least = limits.long_loop_count * (2 if needs_more else 1)
+    if len(series.calls) < least:
+        return False
+    return not limits.loops_must_take_time or total(series.calls) >= limits.n_plus_one_ms * MILLISECOND
+
+
+def _role(series: _Series) -> Role:
+    return series.calls[0].action.role
+
+
+def _telling_first(series: _Series) -> tuple[bool, int, int]:
+    """An order that owes nothing to how long each took, so that the problem keeps its id."""
+    first = series.calls[0]
+    is_a_ping = first.action.shape.upper() == "SELECT ?"
+    return is_a_ping, _RANK[first.action.role], first.start
+
+
+def _evidence(case: Case, runs: list[tuple[Handler, list[_Series]]]) -> Evidence:
+    handler, loop = runs[0]
+    calls = [call for _, run in runs for series in run for call in series.calls]
+    awaited = [run for _, run in runs if any(call.on_path for series in run for call in series.calls)]
+    stretches = case.unexplained(union([stretch for run in awaited for stretch in _stretches(case, run)]))
+    cost = length(stretches)
+    rounds = sum(len(run[0].calls) for _, run in runs)
+
+    detail = f"Ran {rounds:,} times, {'at once' if loop[0].is_concurrent else 'one after another'}"
+    if len(loop) > 1:
+        others = "1 other call" if len(loop) == 2 else f"{len(loop) - 1} other calls"
+        detail += f", in a loop with {others}, making {len(calls):,} calls"
+    time = length(union([stretch for _, run in runs for series in run for stretch in series.busy]))
+    if cost > time * 1.1:
+        detail += f": {spell(time)} in all, and {spell(cost)} with the time between them{case.of_request(cost)}."
+    else:
+        detail += f": {spell(time)} in all{case.of_request(cost)}."
+    is_the_same = bool(calls[0].span.exact) and all(call.span.exact == calls[0].span.exact for call in loop[0].calls)
+    if is_the_same:
+        detail += " The values were the same each time."
+    detail += in_template(calls[0].node) + _query_before(handler, loop)
+
+    advice = _advice(case, calls[0], is_the_same)
+    return about_calls("n_plus_one", calls, cost - cost // rounds, detail, advice, stretches)
+
+
+def _stretches(case: Case, loop: list[_Series]) -> list[Stretch]:
+    """The calls, and the time between them."""
+    busy = loop[0].busy if len(loop) == 1 else union([stretch for series in loop for stretch in series.busy])
+    is_long = any(len(series.calls) >= case.limits.long_loop_count for series in loop)
+    pause = _PAUSE_IN_A_LONG_LOOP if is_long else _PAUSE_IN_A_SHORT_LOOP
+    return [(start, min(end + pause, following)) for (start, end), (following, _) in pairwise(busy)] + busy[-1:]
+
+
+def _query_before(handler: Handler, loop: list[_Series]) -> str:
+    """The query whose rows the loop goes over is where the fix belongs."""
+    start = min(series.calls[0].start for series in loop)
+    position = bisect_left(handler.calls, start, key=attrgetter("start"))
+    for call in reversed(handler.calls[max(position - _CALLS_LOOKED_BACK, 0) : position]):
+        if call.action.role is Role.QUERY and not call.action.writes:
+            return f" The query before the loop: {abridged(subject_of(call), 120)}"
+    return ""
+
+
+def _advice(case: Case, call: Call, is_the_same: bool) -> str:
+    role, writes = call.action.role, call.action.writes
+    if is_the_same and not writes:
+        return "Make the call once, before the loop, and reuse its result."
+    if not writes and any("graphql_field" in node.span.attributes for node in ancestors(call.node)):
+        return "Batch the resolver's look-ups with a DataLoader, so that one call serves all the items."
+    if role is Role.QUERY:
+        scopes = case.trace.scopes[call.span.service]
+        library = library_of(call.span.statement, scopes)
+        return library.for_writes if writes else library.for_reads
+    return _ADVICE.get(role, "Ask for all the items in one batched call.")

@@ -1,0 +1,45 @@
+"""One query that is slow."""
+
+import re
+from collections.abc import Iterator
+
+from tabmate.analysis.activity.calls import Call
+from tabmate.analysis.activity.roles import DATA_CALLS, Role
+from tabmate.analysis.detectors.evidence import Case, Evidence, about_calls, grouped, in_template, total, waited
+from tabmate.analysis.spans import MILLISECOND
+from tabmate.analysis.trace import spell
+
+_TAKES_A_LOCK = re.compile(
+    r"\bfor (?:no key )?(?:update|share)\b|\Alock\b|advisory_\w{0,9}lock|get_lock", re.IGNORECASE
+)
+
+
+def slow_query(case: Case) -> Iterator[Evidence]:
+    least = min(case.limits.slow_query_ms, case.limits.noticeable_ms) * MILLISECOND
+    slow = [call for call in case.trace.calls if call.duration >= least and _is_slow(case, call)]
+    for queries in grouped(slow, lambda call: (call.span.service, call.action.shape)).values():
+        runs = f" in {len(queries)} runs" if len(queries) > 1 else ""
+        detail = f"Took {spell(total(queries))}{runs}{case.of_request(waited(queries))}.{in_template(queries[0].node)}"
+        yield about_calls("slow_query", queries, waited(queries), detail, _advice(queries[0]))
+
+
+def _is_slow(case: Case, call: Call) -> bool:
+    is_a_query = call.action.role in DATA_CALLS and "system" in call.span.attributes
+    if not is_a_query and not call.span.statement:
+        return False
+    if case.explained.get(call.node, -1) >= call.on_path * 0.75 or case.trace.is_background(call.node):
+        return False
+    # An ORM's span includes the wait for a connection.
+    time = call.on_path - sum(node.duration for node in call.node.children if node.action.role is Role.CONNECT)
+    if time < 0.5 * call.on_path:
+        return False
+    limits = case.limits
+    return call.duration >= limits.slow_query_ms * MILLISECOND or case.is_large_share(time, limits.slow_query_share)
+
+
+def _advice(call: Call) -> str:
+    if _TAKES_A_LOCK.search(call.span.statement):
+        return "It takes a lock, and probably waited for it. Find the transaction that held the lock, and shorten it."
+    if call.action.role is Role.CACHE:
+        return "Look for a command that walks all keys or moves a large value, here or in another client (SLOWLOG)."
+    return "Read its plan (EXPLAIN): look for a missing index, too many rows, or a wait for a lock."

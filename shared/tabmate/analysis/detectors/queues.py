@@ -1,0 +1,52 @@
+"""A message that lay in a queue while the request waited for its result."""
+
+from collections.abc import Iterator
+
+from tabmate.analysis.activity.roles import Role, label
+from tabmate.analysis.detectors.evidence import Case, Evidence, code_of, grouped
+from tabmate.analysis.timeline.stretches import Stretch, length, union, without
+from tabmate.analysis.timeline.tree import Node
+from tabmate.analysis.trace import Trace, spell
+
+
+def queue_wait(case: Case) -> Iterator[Evidence]:
+    trace = case.trace
+    for tasks in grouped(trace.awaited_tasks, lambda task: (task.span.service, task.action.shape)).values():
+        senders = [_sender(trace, task) for task in tasks]
+        queued = union([(sender.end, task.start) for sender, task in zip(senders, tasks, strict=True)])
+        stretches = case.unexplained(without(queued, _busy(trace, tasks, senders[0])))
+        time = length(stretches)
+        if not case.is_large_share(time, case.limits.bottleneck_share):
+            continue
+        queue = senders[0].span.attributes.get("destination") or tasks[0].span.attributes.get("destination")
+        yield Evidence(
+            "queue_wait",
+            label(tasks[0].span),
+            tasks[0].action.shape,
+            [*tasks, *dict.fromkeys(senders)],
+            count=len(tasks),
+            total=time,
+            saving=time,
+            detail=f"Lay in the queue{f' {queue}' if queue else ''} for {spell(time)}{case.of_request(time)}, "
+            "before a worker took it.",
+            advice="The workers were busy or too few. Add workers, give this task a queue of its own, "
+            "or answer the request without waiting for it.",
+            code=code_of(senders[:1]),
+            explains=stretches,
+        )
+
+
+def _sender(trace: Trace, task: Node) -> Node:
+    """The producer's span or, for a queue that has none, the last write before the task began."""
+    parent = task.parent
+    assert parent
+    if parent.end <= task.start or parent.span.kind == "producer":
+        return parent
+    writes = [call.node for call in trace.calls_in(parent.entry) if call.action.writes and call.end <= task.start]
+    return writes[-1] if writes else parent
+
+
+def _busy(trace: Trace, tasks: list[Node], sender: Node) -> list[Stretch]:
+    """While the request made other calls, or the workers ran its other tasks, the queue did not hold it up."""
+    calls = [call.node for call in trace.calls_in(sender.entry) if call.action.role is not Role.CACHE]
+    return union([(node.start, node.end) for node in calls + tasks])

@@ -1,0 +1,59 @@
+"""A request that is much slower than its earlier runs."""
+
+from collections import Counter
+from collections.abc import Iterator
+from statistics import median
+
+from tabmate.analysis.activity.roles import Role
+from tabmate.analysis.detectors.evidence import Case, Evidence
+from tabmate.analysis.report import Timing
+from tabmate.analysis.spans import MILLISECOND
+from tabmate.analysis.trace import Trace, milliseconds, spell
+
+_OPERATIONS_PER_RUN = 8
+
+
+def regression(case: Case) -> Iterator[Evidence]:
+    trace, earlier, limits = case.trace, case.earlier, case.limits
+    now = trace.request.duration
+    if len(earlier) < limits.regression_runs or now < limits.regression_ms * MILLISECOND:
+        return
+    usual = round(median(run.request_ms for run in earlier) * MILLISECOND)
+    if now < usual * limits.regression_ratio or now - usual < limits.regression_ms * MILLISECOND:
+        return
+    by_design = sum(node.own_path for node in trace.nodes if node.action.role is Role.WAIT)
+    if by_design * 2 > now or trace.stream_start(trace.first) is not None:
+        return
+
+    before = [{(service, name): ms for service, name, ms in run.self_ms} for run in earlier]
+    growth = {
+        operation: time - median(run.get(operation, 0) for run in before) * MILLISECOND
+        for operation, time in _main_operations(trace)
+    }
+    grown = [operation for operation in growth if growth[operation] >= (now - usual) / 10]
+    grown = sorted(grown, key=lambda operation: -growth[operation])[:3]
+    detail = f"Took {spell(now)}, against a median of {spell(usual)} in {len(earlier)} earlier requests."
+    if grown:
+        listed = "; ".join(f"{name} by {spell(growth[service, name])}" for service, name in grown)
+        detail += f" What grew: {listed}."
+    advice = "Look at what changed in the spans that grew: the code, the amount of data, or the load."
+    yield Evidence("regression", trace.name, "", [trace.first], 1, now, now - usual, detail, advice)
+
+
+def timing_of(trace: Trace) -> Timing:
+    """What later requests to this route are compared with."""
+    return Timing(
+        key=trace.key,
+        route=f"{trace.first.span.service} {trace.route}",
+        request_ms=milliseconds(trace.request.duration),
+        self_ms=[(service, name, milliseconds(time)) for (service, name), time in _main_operations(trace)],
+        span_count=trace.records,
+    )
+
+
+def _main_operations(trace: Trace) -> list[tuple[tuple[str, str], int]]:
+    times: Counter[tuple[str, str]] = Counter()
+    for (service, name, statement), nodes in trace.alike.items():
+        shown = trace.name if nodes[0] is trace.first and trace.is_catch_all else statement or name
+        times[service, shown[:80]] += sum([node.self_time for node in nodes])
+    return times.most_common(_OPERATIONS_PER_RUN)

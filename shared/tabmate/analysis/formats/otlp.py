@@ -1,0 +1,294 @@
+"""OTLP as protobuf and as JSON, with the spellings of Tempo and of older exporters."""
+
+import base64
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
+from typing import Any, TypeVar
+
+import msgspec
+from google.protobuf.message import DecodeError
+from msgspec import Struct
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1 import trace_pb2
+from pydantic.alias_generators import to_camel
+
+from tabmate.analysis.conventions import KNOWN_ATTRIBUTES
+from tabmate.analysis.formats.documents import is_plainly_within_limits
+from tabmate.analysis.formats.fields import LATEST, Batch, add_failure, identifier, instant, kind_named, text
+from tabmate.analysis.report import SpanKind
+from tabmate.analysis.spans import Attributes, Span, make_span
+from tabmate.errors import BadInput
+
+_KINDS: dict[object, SpanKind] = {1: "internal", 2: "server", 3: "client", 4: "producer", 5: "consumer"}
+_KINDS |= {str(number): kind for number, kind in _KINDS.items()}
+_FAILED = (2, "2", "STATUS_CODE_ERROR", "ERROR")
+_BASE64_ID = re.compile(r"[\w+/-]{11}=|[\w+/-]{22}==", re.ASCII)
+_RESOURCE_LISTS = ("resourceSpans", "resource_spans", "batches")
+_USUAL_START = re.compile(rb'\s*\{\s*"resourceSpans"')
+_YEAR = 365 * 24 * 3600 * 10**9
+
+T = TypeVar("T")
+
+
+class _Record(Struct, rename="camel", gc=False):
+    pass
+
+
+class _Long(_Record):
+    """How protobuf.js writes 64 bits: two signed halves."""
+
+    low: int
+    high: int
+
+
+class _Value(_Record):
+    string_value: Any = None
+    int_value: Any = None
+    bool_value: Any = None
+    double_value: Any = None
+    array_value: Any = None
+
+
+class _Attribute(_Record):
+    key: str = ""
+    value: _Value | str | int | float | None = None
+
+
+class _Named(_Record):
+    """A resource, a scope or an event."""
+
+    name: str | None = None
+    attributes: list[_Attribute] | None = None
+
+
+class _Status(_Record):
+    code: int | str | None = None
+    message: str | None = None
+
+
+class _Span(_Record):
+    trace_id: str | int
+    span_id: str | int
+    parent_span_id: str | int | None = None
+    name: str | int | None = None
+    kind: int | str | None = None
+    start_time_unix_nano: int | float | _Long | None = None
+    end_time_unix_nano: int | float | _Long | None = None
+    attributes: list[_Attribute] | None = None
+    events: list[_Named] | None = None
+    status: _Status | None = None
+    dropped_attributes_count: int | None = None
+    dropped_events_count: int | None = None
+
+
+class _Scope(_Record):
+    scope: _Named | None = None
+    instrumentation_library: _Named | None = None
+    spans: list[Any] | None = None
+
+
+class _Resource(_Record):
+    resource: _Named | None = None
+    scope_spans: list[_Scope] | None = None
+    instrumentation_library_spans: list[_Scope] | None = None
+
+
+class _UsualScope(_Record):
+    spans: list[_Span]
+    scope: _Named | None = None
+
+
+class _UsualResource(_Record):
+    scope_spans: list[_UsualScope]
+    resource: _Named | None = None
+
+
+class _UsualExport(_Record):
+    resource_spans: list[_UsualResource]
+
+
+_USUAL = msgspec.json.Decoder(_UsualExport, strict=False)
+
+
+class _Origin(Struct):
+    """What the spans of one batch have in common."""
+
+    service: str
+    scope: str
+    attributes: Attributes
+
+
+def recognises(document: Any) -> bool:
+    if not isinstance(document, dict):
+        return False
+    # Other programs have "batches" too.
+    batches = document.get("batches")
+    is_tempo = isinstance(batches, list) and any(isinstance(batch, dict) and "resource" in batch for batch in batches)
+    return is_tempo or "resourceSpans" in document or "resource_spans" in document
+
+
+def usual_batches(data: bytes) -> list[Batch] | None:
+    """JSON as today's exporters write it, read in one quick pass. None for anything else, which `batches` may read."""
+    if not _USUAL_START.match(data) or not is_plainly_within_limits(data):
+        return None
+    try:
+        exports = _USUAL.decode_lines(data)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return None
+    return [
+        Batch(scope.spans, partial(_read_json, _json_origin(group.resource, scope.scope)))
+        for export in exports
+        for group in export.resource_spans
+        for scope in group.scope_spans
+    ]
+
+
+def batches(document: dict[str, Any]) -> Iterator[Batch]:
+    groups: Any = next(filter(None, map(document.get, _RESOURCE_LISTS)), [])
+    for group in _convert(_in_camel_case(groups), list[_Resource]):
+        for scope in group.scope_spans or group.instrumentation_library_spans or ():
+            origin = _json_origin(group.resource, scope.scope or scope.instrumentation_library)
+            yield Batch(scope.spans or (), partial(_convert_and_read, origin))
+
+
+def protobuf_batches(data: bytes) -> Iterator[Batch]:
+    try:
+        groups = trace_pb2.TracesData.FromString(data).resource_spans
+    except DecodeError:
+        raise BadInput("This is not OTLP protobuf, or it is cut off.") from None
+    for group in groups:
+        resource = _protobuf_attributes(group.resource.attributes)
+        for scope in group.scope_spans:
+            yield Batch(scope.spans, partial(_read_protobuf, _origin(resource, scope.scope.name)))
+
+
+def _convert(value: Any, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$")
+        raise ValueError(": ".join(filter(None, (place.strip(".`"), problem.replace("`", ""))))) from None
+
+
+def _in_camel_case(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_in_camel_case(item) for item in value]
+    if isinstance(value, dict):
+        return {to_camel(key) if "_" in key else key: _in_camel_case(item) for key, item in value.items()}
+    return value
+
+
+def _origin(resource: dict[str, str], scope: str) -> _Origin:
+    inherited = tuple((key, resource[key]) for key in ("enduser.id", "session.id") if key in resource)
+    return _Origin(resource.get("service.name", ""), scope, inherited)
+
+
+def _json_origin(resource: _Named | None, scope: _Named | None) -> _Origin:
+    return _origin(_json_attributes(resource) if resource else {}, (scope and scope.name) or "")
+
+
+def _convert_and_read(origin: _Origin, record: Any) -> Span:
+    return _read_json(origin, _convert(record, _Span))
+
+
+def _read_json(origin: _Origin, record: _Span) -> Span:
+    known = [(pair.key, _json_value(pair.value)) for pair in record.attributes or () if pair.key in KNOWN_ATTRIBUTES]
+    kind = _KINDS.get(record.kind) or kind_named(str(record.kind))
+    span = make_span(str(record.name or ""), origin.service, kind, origin.scope, origin.attributes + tuple(known))
+    span.trace_id = _repeated_id(record.trace_id)
+    span.id = _id(record.span_id)
+    span.parent_id = _repeated_id(record.parent_span_id)
+    _set_times(span, _nanoseconds(record.start_time_unix_nano), _nanoseconds(record.end_time_unix_nano))
+    if record.dropped_attributes_count or record.dropped_events_count:
+        span.truncated = True
+    status = record.status
+    failure = (status.message or "") if status and status.code in _FAILED else None
+    if failure is not None or record.events:
+        add_failure(span, failure, _exception(map(_json_attributes, record.events or ())))
+    return span
+
+
+def _read_protobuf(origin: _Origin, record: trace_pb2.Span) -> Span:
+    known = []
+    for pair in record.attributes:
+        key = pair.key
+        if key in KNOWN_ATTRIBUTES:
+            value = pair.value
+            known.append((key, value.string_value or _protobuf_value(value)))
+    kind = _KINDS.get(record.kind, "internal")
+    span = make_span(record.name, origin.service, kind, origin.scope, origin.attributes + tuple(known))
+    span.trace_id = _repeated_id(record.trace_id.hex())
+    span.id = _id(record.span_id.hex())
+    span.parent_id = _repeated_id(record.parent_span_id.hex())
+    _set_times(span, record.start_time_unix_nano, record.end_time_unix_nano)
+    if record.dropped_attributes_count or record.dropped_events_count:
+        span.truncated = True
+    failure = record.status.message if record.status.code in _FAILED else None
+    if failure is not None or record.events:
+        add_failure(span, failure, _exception(_protobuf_attributes(event.attributes) for event in record.events))
+    return span
+
+
+def _set_times(span: Span, start: int, end: int) -> None:
+    # Protobuf cannot tell a start of 0 from none, but the end can.
+    if start or 0 < end < _YEAR:
+        span.start = start if 0 <= start <= LATEST else instant(start, 1)
+        span.duration = end - start if start <= end <= LATEST else None
+
+
+def _exception(events: Iterable[dict[str, str]]) -> dict[str, str]:
+    exceptions = [event for event in events if "exception.message" in event or "exception.type" in event]
+    return exceptions[-1] if exceptions else {}
+
+
+def _id(value: str | int | None) -> str:
+    if type(value) is str and len(value) == 16 and value.isalnum() and value.islower():  # as nearly all are
+        return value
+    value = str(value or "")
+    # Hex is valid base64 too, but never padded, and ids of 8 and 16 bytes always are.
+    if value[-1:] == "=" and _BASE64_ID.fullmatch(value):
+        value = base64.urlsafe_b64decode(value).hex()
+    return identifier(value)
+
+
+_repeated_id = lru_cache(maxsize=256)(_id)  # the ids of the trace and of the parent come again and again
+
+
+def _nanoseconds(value: float | _Long | None) -> int:
+    if type(value) is int:
+        return value
+    if isinstance(value, _Long):
+        return (value.high & 0xFFFFFFFF) << 32 | value.low & 0xFFFFFFFF
+    if value and not abs(value) < 2**64:
+        raise ValueError("its times are not between 1970 and 2262")
+    return int(value or 0)
+
+
+def _json_attributes(holder: _Named) -> dict[str, str]:
+    return {pair.key: _json_value(pair.value) for pair in holder.attributes or ()}
+
+
+def _json_value(value: _Value | str | float | None) -> str:
+    if not isinstance(value, _Value):
+        return text(value)
+    if type(value.string_value) is str:
+        return value.string_value
+    if isinstance(value.int_value, dict):
+        return text(value.int_value.get("low"))
+    if isinstance(value.array_value, dict):  # a header is a list of one text
+        items = value.array_value.get("values")
+        first = items[0] if isinstance(items, list) and items else None
+        return text(first.get("stringValue")) if isinstance(first, dict) else ""
+    return text(value.int_value) or text(value.bool_value) or text(value.double_value) or text(value.string_value)
+
+
+def _protobuf_attributes(pairs: Iterable[KeyValue]) -> dict[str, str]:
+    return {pair.key: _protobuf_value(pair.value) for pair in pairs}
+
+
+def _protobuf_value(value: AnyValue) -> str:
+    field = value.WhichOneof("value") or "string_value"
+    if field == "array_value":
+        return next((item.string_value for item in value.array_value.values), "")
+    return text(getattr(value, field))

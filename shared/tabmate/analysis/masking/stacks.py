@@ -1,0 +1,88 @@
+"""Stack traces of Python, Node, Java, .NET, Ruby and PHP: their frames stay, and the text between them is masked."""
+
+import re
+from functools import lru_cache
+from itertools import groupby
+
+from tabmate.analysis.masking.text import mask_message, mask_text
+
+PYTHON_TRACEBACK = "Traceback (most recent call last):"
+MAX_STACK = 64_000
+
+_MAX_LINES = 60
+_MAX_FRAME = 400
+_FRAMES = [
+    re.compile(pattern)
+    for pattern in (
+        r'File "(?P<file>[^"]+)", line (?P<line>\d+)(?:, in (?P<function>.+))?',  # Python
+        r"at (?:async )?(?P<function>[^()]+?) \((?P<file>[^()]+?):(?P<line>\d+):\d+\)(?: \{)?",  # Node
+        r"at (?:async )?(?P<file>[^\s()]+?):(?P<line>\d+):\d+(?: \{)?",  # Node, in a function without a name
+        r"at (?:\S*/)?(?P<function>[\w.$<>]+)\((?P<file>[\w$]+\.\w+):(?P<line>\d+)\).*",  # Java
+        r"at (?P<function>[^\s()]+)\([^()]*\) in (?P<file>.+):line (?P<line>\d+)",  # .NET
+        r"at (?:\S*/)?(?P<function>[^\s()][^\s().]*+\.[^\s()]++)\([\w\s,.`&<>\[\]]*\)",  # Java and .NET, no symbols
+        r"(?:from )?(?P<file>[^\s:]\S*?):(?P<line>\d+):in [`'](?P<function>[^']+)'(?P<message>: .*)?",  # Ruby
+        r"#\d+ (?P<file>\S+)\((?P<line>\d+)\): (?P<function>[^(]+)(?P<arguments>.*)",  # PHP
+    )
+]
+
+
+def frame_in(line: str) -> tuple[str, str, str] | None:
+    """The file, line number and function, each "" if it is not given."""
+    match = _match(line)
+    if not match:
+        return None
+    parts = match.groupdict("")
+    return parts.get("file", ""), parts.get("line", ""), parts.get("function", "")
+
+
+def mask_stack(stack: str) -> str:
+    """Without the lines of source that Python quotes, which may hold literals. Of a long stack both ends stay."""
+    kept: list[str] = []
+    for is_frame, lines in groupby(_without_source(stack.splitlines()), key=lambda line: bool(_match(line))):
+        if is_frame:
+            kept += map(_mask_frame, lines)
+        else:
+            # A message of several lines is masked whole, since one line says how to read the next.
+            parts = " ".join(lines).partition(PYTHON_TRACEBACK)
+            kept += [mask_message(part) for part in parts if part.strip()]
+    if len(kept) > _MAX_LINES:
+        half = _MAX_LINES // 2
+        kept[half:-half] = [f"  … {len(kept) - _MAX_LINES:,} more lines"]
+    return "\n".join(kept)
+
+
+def _match(line: str) -> re.Match[str] | None:
+    return _match_frame(line.strip(" \t|")[:_MAX_FRAME])  # Python draws bars beside a group of exceptions
+
+
+@lru_cache(maxsize=4096)  # stacks whose messages differ still pass through the same frames
+def _match_frame(line: str) -> re.Match[str] | None:
+    return next(filter(None, (frame.fullmatch(line) for frame in _FRAMES)), None)
+
+
+def _mask_frame(line: str) -> str:
+    match = _match(line)
+    assert match
+    last = match.lastgroup
+    if last not in ("message", "arguments"):
+        return "  " + _mask_path(match.string)
+    message = mask_message(match[last]) if last == "message" else ""
+    return "  " + _mask_path(match.string[: match.start(last)]) + message
+
+
+@lru_cache(maxsize=4096)
+def _mask_path(frame: str) -> str:
+    # In `tokens.js:12:5` the numbers would pass for a secret's value.
+    return "".join(part if part.startswith(":") else mask_text(part) for part in re.split(r"(:\d+\b)", frame))
+
+
+def _without_source(lines: list[str]) -> list[str]:
+    kept = []
+    frame_indent = None
+    for line in lines:
+        text = line.lstrip(" |")
+        indent = len(line) - len(text)
+        if frame_indent is None or indent <= frame_indent:
+            frame_indent = indent if text.startswith('File "') else None
+            kept.append(line)
+    return kept

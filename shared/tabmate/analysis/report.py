@@ -1,0 +1,184 @@
+"""What is known about a trace once it has been analysed. Code computed every figure, and every text is masked.
+
+Times are milliseconds with three decimals. Lists are sorted worst first. A field named `span`, `spans` or `parent`
+holds positions in `TraceReport.spans`. Masked text is still the application's own: escape it wherever it is shown.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+Format = Literal["otlp", "jaeger", "zipkin", "har", "console"]
+SpanKind = Literal["internal", "server", "client", "producer", "consumer"]
+FindingKind = Literal[
+    "n_plus_one",
+    "duplicate_call",
+    "slow_query",
+    "serial_calls",
+    "bottleneck",
+    "error",
+    "regression",
+    "slow_response",
+    "large_payload",
+    "uncompressed",
+    "redirect_chain",
+    "pool_wait",
+    "connection_churn",
+    "retries",
+    "timeout",
+    "queue_wait",
+]
+
+
+class Code(BaseModel, frozen=True):
+    """A place in the application's own source. At least one of the file and the function is known."""
+
+    file: str | None = None
+    line: int | None = None
+    function: str | None = None
+
+    def __str__(self) -> str:
+        """Such as `shop/views.py:42 in order_list`."""
+        location = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        return " in ".join(filter(None, (location, self.function)))
+
+
+class FunctionTime(BaseModel):
+    """Time that no span covers, which the probe's sampler found in one function. The line is its busiest."""
+
+    code: Code
+    ms: float
+
+
+# What a report holds for each span is a plain dataclass, which is several times quicker to make than a model.
+@dataclass(slots=True)
+class SpanRow:
+    """One row of the waterfall. Times count from the start of the trace."""
+
+    id: str  # as recorded, so not always unique: Zipkin's client and server halves share one
+    parent: int | None  # the nearest ancestor that has a row
+    depth: int
+    name: str
+    service: str
+    kind: SpanKind
+    start_ms: float
+    duration_ms: float
+    self_ms: float
+    critical: list[tuple[float, float]]  # from and to: when the request waited for this span's own work
+    error: str | None  # None unless it failed, and "" when it failed without a message
+    statement: str | None
+    attributes: dict[str, str]
+    code: Code | None = None
+    stack: str | None = None  # of its exception: masked, and on several lines
+    own_time: list[FunctionTime] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class SlowSpan:
+    name: str
+    service: str
+    self_ms: float
+    duration_ms: float
+    span: int
+
+
+@dataclass(slots=True)
+class SlowQuery:
+    """One execution."""
+
+    statement: str
+    ms: float
+    service: str
+    span: int
+
+
+@dataclass(slots=True)
+class PathStep:
+    """A span's own time on the critical path."""
+
+    name: str
+    service: str
+    ms: float
+    span: int | None
+
+
+class Operation(BaseModel):
+    """All spans of one name in one service."""
+
+    name: str
+    service: str
+    count: int
+    self_ms: float
+    total_ms: float
+
+
+class Statement(BaseModel):
+    """All executions of one statement, whatever their literals."""
+
+    statement: str
+    service: str
+    count: int
+    total_ms: float
+    max_ms: float
+
+
+class Finding(BaseModel):
+    kind: FindingKind
+    subject: str  # the statement, request or span name that it is about
+    subject_is_query: bool
+    service: str
+    count: int  # of calls, however many spans record each
+    total_ms: float  # the durations of its calls, summed; for a bottleneck the self time
+    saving_ms: float  # what fixing it could take off the critical path
+    detail: str  # a sentence with the figures, without the subject; may name spans or quote an error
+    advice: str  # a fixed sentence, with nothing from the trace in it
+    spans: list[int]
+    code: Code | None = None
+    problem: str = ""  # the same for this cause in this place in any trace; empty in reports of the first release
+
+
+class TraceSummary(BaseModel):
+    """A trace without its rows: small enough to read before every question."""
+
+    version: Literal[1] = 1
+    trace_id: str
+    name: str
+    service: str
+    route: str = ""  # the name without its ids, as in `GET /orders/{id}`; empty in reports of the first release
+    started_at: datetime
+    span_count: int
+    error_count: int
+    duration_ms: float  # from the earliest start to the latest end, as recorded
+    request_ms: float  # what the caller waited, and so the length of the critical path; shares are of this
+    slowest_spans: list[SlowSpan]
+    slowest_queries: list[SlowQuery]
+    operations: list[Operation]  # by self time
+    functions: list[FunctionTime] = []
+    statements: list[Statement]  # by total time
+    findings: list[Finding]  # by saving
+    caveats: list[str]
+
+
+class TraceReport(TraceSummary):
+    critical_path: list[PathStep]
+    spans: list[SpanRow]  # parents before children, siblings by start; the 10,000 that matter most
+
+
+class Timing(BaseModel):
+    """The little that a later request to the same route is compared with."""
+
+    key: str  # tells one trace from another, which its id does not: every HAR file has a `page_1`
+    route: str
+    request_ms: float
+    self_ms: list[tuple[str, str, float]]  # service, span name and self time of the main operations
+    span_count: int = 0
+
+
+class Report(BaseModel):
+    """What `tabmate analyze --json` prints."""
+
+    version: Literal[1] = 1
+    format: Format
+    traces: list[TraceReport]

@@ -1,0 +1,202 @@
+"""The one span model that every format is read into. Its times are whole nanoseconds, and its text is masked."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tabmate.analysis import call_sites
+from tabmate.analysis.call_sites import CallSite, SampledFunction
+from tabmate.analysis.conventions import SYNONYMS, by_meaning
+from tabmate.analysis.masking.stacks import MAX_STACK, mask_stack
+from tabmate.analysis.masking.statements import MAX_STATEMENT, mask_statement, with_its_values
+from tabmate.analysis.masking.text import mask_message, mask_name, mask_text, mask_url, plain
+from tabmate.analysis.report import SpanKind
+
+MILLISECOND = 1_000_000
+
+Attributes = tuple[tuple[str, str], ...]  # as recorded, and only those in `conventions.KNOWN_ATTRIBUTES`
+
+_STATEMENT_KEYS = SYNONYMS["statement"]
+_COMPARED_NUMBER = re.compile(r"= (\d+)(?![-.\w])")
+_ORIGIN = re.compile(r"\A\w+://[^/]*")
+_REDACTED = re.compile(r"=(?:redacted|\*+|\?)(?:&|\Z)|\?\*\Z", re.IGNORECASE)
+
+
+class Transfer(Struct, frozen=True, gc=False):
+    """What a browser knows of a response."""
+
+    mime_type: str
+    size: int
+    sent_bytes: int  # 0 when it came from a cache, or is not known
+    compressed: bool
+    wait: int
+    receive: int
+    address: str  # a digest, as is the next
+    redirects_to: str
+
+
+class Raised(Struct, frozen=True, gc=False):
+    """An exception that a span recorded, whether or not the span was marked as failed."""
+
+    type: str = ""
+    message: str = ""
+    stack: str = ""
+    code: CallSite | None = None
+
+
+class Span(Struct, omit_defaults=True, gc=False):
+    trace_id: str = ""
+    id: str = ""
+    parent_id: str = ""
+    name: str = ""
+    service: str = ""
+    kind: SpanKind = "internal"
+    start: int | None = None
+    duration: int | None = None
+    error: str | None = None  # "" when it failed without a message
+    raised: Raised | None = None
+    statement: str = ""
+    attributes: dict[str, str] = {}  # by meaning; spans that are alike share one, so never change it
+    status: int = 0  # of HTTP
+    exact: str = ""  # a digest of the query or request with its values, if the span records them all
+    code: CallSite | None = None
+    own_time: tuple[SampledFunction, ...] = ()
+    sampled: bool = False  # the probe watched it, so time that `own_time` lacks went to libraries
+    scope: str = ""  # the instrumentation that recorded it
+    user: str = ""
+    session: str = ""
+    path: str = ""  # of a request that it served, as are the next two
+    client_address: str = ""
+    user_agent: str = ""
+    follows: bool = False  # its parent did not wait for it
+    shared: bool = False  # the server's half of a call, under the same id as the client's
+    endpoint: str = ""  # the process that recorded it, where halves must be told apart
+    truncated: bool = False  # the tracer dropped some of its attributes or events
+    transfer: Transfer | None = None
+
+
+_ENCODER = msgspec.json.Encoder()
+_DECODER = msgspec.json.Decoder(Span)
+
+
+def encode(spans: Iterable[Span]) -> bytes:
+    """A line of JSON for each span."""
+    return b"\n".join(map(_ENCODER.encode, spans))
+
+
+def decode(lines: bytes) -> list[Span]:
+    return _DECODER.decode_lines(lines)
+
+
+def make_span(name: str, service: str, kind: SpanKind, scope: str, attributes: Attributes) -> Span:
+    """A span with its attributes understood and everything masked. The reader adds its ids, times and failure."""
+    for position, (key, statement) in enumerate(attributes):
+        # The statements of a loop often differ only in an id, and without it they are described once.
+        if key in _STATEMENT_KEYS and "=" not in name:
+            parts = _COMPARED_NUMBER.split(statement)
+            if len(parts) > 1:
+                general = (*attributes[:position], (key, "= 0".join(parts[::2])), *attributes[position + 1 :])
+                span = replace(_described(name, service, kind, scope, general))
+                span.exact = span.exact and digest(span.exact + " ".join(parts[1::2]))
+                return span
+    return replace(_described(name, service, kind, scope, attributes))
+
+
+def forget_descriptions() -> None:
+    """The cache's keys are unmasked and of any size, so they are kept only while a file is read."""
+    _described.cache_clear()
+
+
+@lru_cache(maxsize=4096)  # real traces say the same few things thousands of times
+def _described(name: str, service: str, kind: SpanKind, scope: str, attributes: Attributes) -> Span:
+    span = Span(name=mask_name(name), service=mask_name(service) or "unknown", kind=kind, scope=mask_name(scope))
+    known = by_meaning(attributes)
+    statement = known.pop("statement", "")
+    if known:
+        _add_attributes(span, known)
+    if statement:
+        _add_statement(span, name, statement, known)
+    return span
+
+
+def _add_attributes(span: Span, known: dict[str, str]) -> None:
+    span.user = plain(known.pop("user", ""))
+    span.session = plain(known.pop("session", ""))
+    client_address = known.pop("client_address", "")
+    user_agent = known.pop("user_agent", "")
+    call_stack = known.pop("call_stack", "")
+    url = known.pop("url", "")
+    if "own_time" in known:
+        functions = call_sites.from_samples(known.pop("own_time"))
+        span.own_time, span.sampled = functions or (), functions is not None
+    span.attributes = {meaning: mask_name(value) for meaning, value in known.items()}
+
+    status = known.get("status", "")
+    if len(status) == 3 and status.isascii() and status.isdecimal():
+        span.status = int(status)
+    if "file" in known or "function" in known:
+        span.code = call_sites.from_attributes(known)
+    if call_stack and not span.code:
+        span.code = call_sites.from_stack(call_stack[:MAX_STACK])
+    if url:
+        span.attributes["url"] = mask_url(url)
+        # Other methods have a body, and a bare path has lost its query: two that look the same may not be.
+        if known.get("method", "").upper() in ("GET", "HEAD") and "://" in url and not _REDACTED.search(url):
+            span.exact = digest(known["method"] + url)
+    if span.kind == "server":
+        span.path = without_origin(span.attributes["url"]) if url else ""
+        span.client_address = plain(client_address)
+        span.user_agent = plain(user_agent)
+
+
+def _add_statement(span: Span, name: str, statement: str, known: dict[str, str]) -> None:
+    masked = mask_statement(statement, known.get("system", "").lower())
+    span.statement = mask_text(masked, MAX_STATEMENT) if "://" in masked else plain(masked, MAX_STATEMENT)
+    if " " in name and statement.startswith(name) and not masked.startswith(name):
+        span.name = plain(span.statement)
+
+    text = with_its_values(statement) if len(statement) <= 4 * MAX_STATEMENT else ""
+    span.exact = digest(f"{known.get('peer')} {known.get('database')} {known.get('collection')} {text}") if text else ""
+    if not span.code and ("/*" in statement or statement.startswith("--")):
+        span.code = call_sites.from_comment(statement[:1000] + statement[1000:][-1000:])
+
+
+def record_failure(
+    span: Span, status: str | None, kind: str = "", message: str = "", stack: str = "", code: CallSite | None = None
+) -> None:
+    """`status` is the span's own message, or None if it is not marked as failed. The rest are of its exception."""
+    if kind.isdecimal():  # Node gives an error's code in place of its name
+        kind = ""
+    if kind or message or stack:
+        # An exception without a type is a stand-in, which some drivers record to keep values out.
+        best = message if message and (kind or not status) else status or ""
+        short_kind = kind.rpartition(".")[2]
+        best = best.removeprefix(f"{kind}:").removeprefix(f"{short_kind}:").strip()
+        if len(stack) > MAX_STACK:
+            stack = stack[: MAX_STACK // 2] + "\n" + stack[-MAX_STACK // 2 :].partition("\n")[2]
+        masked_stack, deepest_frame = _read_stack(stack)
+        span.raised = Raised(mask_name(kind), mask_message(best), masked_stack, code or deepest_frame)
+    if status is not None:
+        span.error = describe(span.raised) if span.raised else mask_message(status)
+
+
+def describe(raised: Raised) -> str:
+    return ": ".join(filter(None, (raised.type, raised.message)))
+
+
+@lru_cache(maxsize=128)  # each span on an exception's way up records it again, and so does the next request
+def _read_stack(stack: str) -> tuple[str, CallSite | None]:
+    return mask_stack(stack), call_sites.from_stack(stack)
+
+
+def without_origin(url: str) -> str:
+    return _ORIGIN.sub("", url) or "/"
+
+
+def digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()

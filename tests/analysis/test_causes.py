@@ -1,0 +1,215 @@
+"""Causes and silences that the recordings do not show, or show on one side of a limit only."""
+
+import pytest
+
+from tabmate.analysis.thresholds import Thresholds
+from tests.support.trace_builders import analysed, fetch, flatten, kinds, loop, otlp, query, report_on, request, span
+
+OK, FAILED = {"http.status_code": 200}, {"http.status_code": 500}
+
+
+def answered(url, start, ms, status):
+    call = fetch(url, start, ms, error="" if status >= 400 else None)
+    call.tags["http.status_code"] = status
+    return call
+
+
+def task(start, ms, *children):
+    handling = span("process", start, ms, *children, kind="consumer", service="worker")
+    return span("publish", 1, 2, handling, kind="producer")
+
+
+@pytest.mark.parametrize(("count", "found"), [(11, []), (12, ["n_plus_one"])])
+def test_a_long_loop_is_found_however_fast_its_calls_are(count, found):
+    assert kinds(analysed(request(10, *loop(count, ms=0.05)))) == found
+
+
+def test_a_limit_that_a_folder_sets_keeps_its_meaning():
+    assert kinds(analysed(request(90, *loop(40, ms=1)), thresholds=Thresholds(nPlusOneMs=50))) == []
+    assert kinds(analysed(request(90, *loop(40, ms=2)), thresholds=Thresholds(nPlusOneCount=41))) == []
+    assert kinds(analysed(request(200))) == []
+    assert kinds(analysed(request(200), thresholds=Thresholds(noticeableMs=150))) == ["bottleneck"]
+    assert kinds(analysed(request(200), thresholds=Thresholds(bottleneckShare=0.5))) == ["bottleneck"]
+
+
+def test_what_djangos_debug_mode_runs_beside_each_query_is_no_loop():
+    calls = [query(text, n, 0.1) for n in range(30) for text in (f"SELECT a FROM t{n}", "SELECT QUOTE(?)")]
+    assert kinds(analysed(request(40, *calls))) == []
+
+
+def test_loops_that_follow_each_other_are_two_findings():
+    second = [query(f"SELECT * FROM tags WHERE id = {n}", 50 + n, 1) for n in range(20)]
+    assert [finding.count for finding in analysed(request(80, *loop(30, ms=1), *second)).findings] == [30, 20]
+
+
+def test_preparing_a_statement_and_reading_its_rows_are_not_counted_as_calls():
+    tags = {"db.system": "mysql", "db.statement": "SELECT a FROM t WHERE id = ?"}
+    steps = ("sql.conn.prepare", "sql.stmt.query", "sql.rows")
+    calls = [span(steps[n % 3], n, 0.9, kind="client", tags=tags) for n in range(60)]
+    assert [finding.count for finding in analysed(request(70, *calls)).findings] == [20]
+
+
+def test_a_read_after_a_write_is_no_duplicate():
+    calls = query("SELECT * FROM t", 0, 20), query("DELETE FROM t", 25, 1), query("SELECT * FROM t", 30, 20)
+    assert kinds(analysed(request(60, *calls))) == []
+
+
+def test_addresses_whose_values_were_redacted_are_not_known_to_be_the_same():
+    assert kinds(analysed(request(60, *(fetch("http://a/b?id=Redacted", start, 20) for start in (0, 30))))) == []
+
+
+@pytest.mark.parametrize(("pause", "found"), [(50, []), (900, ["retries"])])
+def test_one_retry_that_worked_is_a_finding_only_if_it_was_costly(pause, found):
+    tries = answered("http://a/b", 0, 5, 503), answered("http://a/b", pause, 5, 200)
+    assert kinds(analysed(request(pause + 10, *tries, tags=OK))) == found
+
+
+def test_tries_that_never_succeed_are_one_finding():
+    tries = [answered("http://a/b", start, 5, 503) for start in (0, 100, 300, 700, 1500)]
+    [finding] = analysed(request(1510, *tries, error="gave up", tags=FAILED)).findings
+    assert (finding.kind, finding.count, finding.saving_ms) == ("retries", 5, 1510)
+
+
+def test_a_failure_that_was_handled_is_not_blamed_for_a_later_one():
+    calls = answered("http://a/avatar", 0, 5, 404), query("SELECT a FROM t", 6, 1)
+    [finding] = analysed(request(10, *calls, error="KeyError: 'price'", tags=FAILED)).findings
+    assert (finding.subject, finding.detail) == ("GET /orders", "Failed after 10 ms: KeyError: 'price'.")
+
+
+def test_a_slow_404_is_slow_and_no_error():
+    handler = span("handler", 1, 590, error="NotFoundException")
+    assert kinds(analysed(request(600, handler, tags={"http.status_code": 404}))) == ["bottleneck"]
+
+
+def test_a_timeout_with_a_fallback_is_still_told():
+    assert kinds(analysed(request(820, fetch("http://a/b", 5, 800, error="ReadTimeout"), tags=OK))) == ["timeout"]
+
+
+def test_a_timeout_is_laid_on_the_call_that_was_cancelled_though_it_recorded_nothing():
+    [finding] = analysed(request(820, fetch("http://a/b", 5, 800), error="TimeoutError", tags=FAILED)).findings
+    assert (finding.kind, finding.subject) == ("timeout", "GET http://a/b")
+
+
+def test_a_pool_that_times_out_is_a_wait_for_the_pool():
+    waiting = span("HikariDataSource.getConnection", 1, 3000, error="request timed out after 3000ms")
+    assert kinds(analysed(request(3010, waiting, error="", tags=FAILED))) == ["pool_wait"]
+
+
+def test_a_queue_matters_only_when_the_request_waits_for_the_task():
+    assert kinds(analysed(request(1000, task(950, 40)))) == ["queue_wait"]
+    assert kinds(analysed(request(10, task(950, 2000, query("SELECT slow", 960, 1900, service="worker"))))) == []
+
+
+def test_asking_for_a_tasks_result_until_it_is_there_is_no_loop():
+    polls = [query("SELECT state FROM jobs WHERE id = ?", 5 + n * 20, 1) for n in range(50)]
+    assert kinds(analysed(request(1000, task(950, 30), *polls))) == ["queue_wait"]
+
+
+def test_a_task_that_fails_is_told_though_nobody_waited():
+    sent = task(50, 10)
+    sent.children[0].error = "ZeroDivisionError"
+    assert kinds(analysed(request(10, sent, tags=OK))) == ["error"]
+
+
+def test_listening_for_the_clients_leaving_does_not_hide_a_slow_query():
+    listening = span("GET /orders http receive", 1, 598)
+    [finding] = analysed(request(600, listening, query("SELECT slow", 2, 590))).findings
+    assert (finding.kind, finding.saving_ms) == ("slow_query", 590)
+
+
+@pytest.mark.parametrize(
+    "tags", [{"http.status_code": 101}, {"http.response.header.content-type": "text/event-stream"}]
+)
+def test_a_stream_is_no_bottleneck(tags):
+    assert kinds(analysed(request(9000, tags=tags))) == []
+
+
+def test_slivers_between_many_calls_count_only_when_they_add_up_to_a_lot():
+    def page(count):
+        return request(count * 20, *(query(f"SELECT a FROM t{n}", n * 20, 1) for n in range(count)))
+
+    assert (kinds(analysed(page(25))), kinds(analysed(page(70)))) == ([], ["bottleneck"])
+
+
+@pytest.mark.parametrize(
+    ("route", "name"),
+    [
+        *((route, "GET /blog/tea") for route in (r"^((?:[\w\-]+/)*)$", "/*", "/**", "/{*path}", "/{rest:path}")),
+        *((route, "GET /blog/tea") for route in ("/<path:page>", "/[[...slug]]", "/blog/:rest*", "(.*)", "{**slug}")),
+        *((route, f"GET {route}") for route in ("/blog/{slug}", r"^blog/(?P<slug>[^/]*)$", "<path:id>/change/")),
+    ],
+)
+def test_a_request_to_a_catch_all_route_is_named_by_its_path(route, name):
+    tags = {"http.method": "GET", "http.route": route, "http.url": "http://shop:81/blog/tea?page=2"}
+    assert analysed(request(5, name=f"GET {route}", tags=tags)).name == name
+
+
+def test_an_exception_that_was_only_noted_is_no_failure_of_its_span():
+    document = otlp(flatten(request(400, query("SELECT slow", 5, 390), tags=OK)))
+    noted = {"attributes": [{"key": "exception.type", "value": {"stringValue": "CacheMiss"}}]}
+    document["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["events"] = [noted]
+    assert kinds(report_on(document).traces[0]) == ["slow_query"]
+
+
+@pytest.mark.parametrize(("ms", "found"), [(150, []), (800, ["error"])])
+def test_a_failure_with_a_fallback_is_told_only_if_it_was_costly(ms, found):
+    assert kinds(analysed(request(ms + 10, answered("http://a/b", 5, ms, 503), tags=OK))) == found
+
+
+def test_a_loop_is_found_inside_a_span_that_calls_itself_a_client():
+    step = span("sync", 0, 50, span("inner step", 1, 48, *loop(20, ms=2), kind="client"), kind="client")
+    assert [finding.count for finding in analysed(request(60, step)).findings] == [20]
+
+
+def test_requests_for_named_items_are_a_loop_but_those_for_different_resources_are_not():
+    def page(folder):
+        calls = (fetch(f"http://a/{folder}/{letter}", n * 2, 1) for n, letter in enumerate("ghijklmnopqr"))
+        return [finding.subject for finding in analysed(request(30, *calls)).findings]
+
+    assert (page("users"), page("api")) == (["GET http://a/users/{id}"], [])
+
+
+def test_the_route_that_served_them_shows_that_a_few_requests_are_alike():
+    def call(n, name):
+        served = request(18, start=n * 20 + 1, service="api", tags={"http.route": "/{user}/cart"})
+        return fetch(f"http://api/{name}/cart", n * 20, 20, served)
+
+    [finding] = analysed(request(110, *(call(n, name) for n, name in enumerate("ghijk")))).findings
+    assert finding.subject == "GET http://api/{id}/cart"
+
+
+def test_one_read_at_a_steady_pace_is_a_long_poll_but_slow_work_for_each_row_is_not():
+    def page(statement):
+        return kinds(analysed(request(2000, *(query(statement.format(n), n * 250, 1) for n in range(8)))))
+
+    assert page("SELECT * FROM news WHERE id > 7") == []
+    assert page("SELECT * FROM news WHERE id = {}") == ["bottleneck"]
+
+
+def test_a_refused_connection_is_told_as_the_call_that_needed_it():
+    def refused(start):
+        return fetch("http://a/b", start, 3, span("tcp.connect", start, 2, error="ECONNREFUSED"), error="")
+
+    [once] = analysed(request(9, refused(1), error="", tags=FAILED)).findings
+    assert (once.kind, once.subject) == ("error", "GET http://a/b")
+    assert kinds(analysed(request(710, *map(refused, (1, 100, 300, 700)), error="", tags=FAILED))) == ["retries"]
+
+
+def test_queries_at_once_that_two_spans_each_record_are_counted_once():
+    def recorded_by(name, start, ms):
+        return span(name, start, ms, kind="client", tags={"db.statement": "SELECT a FROM t WHERE id = ?"})
+
+    calls = []
+    for start in range(0, 600, 100):
+        calls += [recorded_by("orm", start + 0.1, 80), recorded_by("driver", start + 1.2, 60)]
+        calls += [recorded_by("orm", start + 10.3, 80), recorded_by("driver", start + 11.4, 5)]
+    assert [finding.count for finding in analysed(request(600, *calls)).findings] == [12]
+
+
+@pytest.mark.parametrize(
+    ("declared", "path", "route"),
+    [("/oauth2/token", "/oauth2/token", "/oauth2/token"), ("", "/a/b7", "/a/{id}"), ("/a/17", "/a/17", "/a/{id}")],
+)
+def test_a_digit_in_a_declared_route_is_no_id(declared, path, route):
+    tags = {"http.method": "GET", "http.route": declared, "http.target": path}
+    assert analysed(request(5, name="GET", tags=tags)).route == f"GET {route}"
