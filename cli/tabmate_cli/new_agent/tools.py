@@ -9,7 +9,7 @@ from datetime import date, datetime
 from tabmate import Flow, tool
 
 
-@tool
+@tool(read_only=True)
 def days_until(day: date) -> str:
     """Count the days from today until a date."""
     days = (day - datetime.now().astimezone().date()).days

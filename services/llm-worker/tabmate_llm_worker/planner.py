@@ -9,7 +9,7 @@ from tabmate.jobs.events import Plan
 from tabmate_llm_worker.approvals.pending import PlanProgress, Proposal
 from tabmate_llm_worker.loop import ToolLoop
 from tabmate_llm_worker.policy import Planning
-from tabmate_llm_worker.tools.functions import as_tool
+from tabmate_llm_worker.tools.functions import READ_ONLY, as_tool
 from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Planned
 from tabmate_llm_worker.tools.tool import Tool
 
@@ -27,7 +27,7 @@ async def plan(steps: Annotated[list[str], Field(max_length=MAX_STEPS, descripti
     return Planned(steps) if steps else Failure("A plan needs steps.")
 
 
-PLAN = as_tool(plan)
+PLAN = as_tool(plan, READ_ONLY)
 
 
 async def work(

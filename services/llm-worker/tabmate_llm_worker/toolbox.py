@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from tabmate_llm_worker.planner import PLAN
 from tabmate_llm_worker.policy import Policy
 from tabmate_llm_worker.tools.clock import clock
-from tabmate_llm_worker.tools.functions import as_tool
+from tabmate_llm_worker.tools.functions import READ_ONLY, as_tool
 from tabmate_llm_worker.tools.mcp_servers import McpServers
 from tabmate_llm_worker.tools.tool import Tool
 
-_CLOCK = as_tool(clock)
+_CLOCK = as_tool(clock, READ_ONLY)
 
 
 @dataclass(frozen=True)

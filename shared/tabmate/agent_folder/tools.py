@@ -32,13 +32,20 @@ class ToolOptions:
     timeout: float = DEFAULT_TIMEOUT
     confirm: bool = False
     roles: frozenset[str] | None = None
+    read_only: bool = False
+    idempotent: bool = False
 
 
 @overload
 def tool(function: F, /) -> F: ...
 @overload
 def tool(
-    *, timeout: float = DEFAULT_TIMEOUT, confirm: bool = False, roles: str | Iterable[str] | None = None
+    *,
+    timeout: float = DEFAULT_TIMEOUT,
+    confirm: bool = False,
+    roles: str | Iterable[str] | None = None,
+    read_only: bool = False,
+    idempotent: bool = False,
 ) -> Callable[[F], F]: ...
 def tool(
     function: F | None = None,
@@ -47,16 +54,21 @@ def tool(
     timeout: float = DEFAULT_TIMEOUT,
     confirm: bool = False,
     roles: str | Iterable[str] | None = None,
+    read_only: bool = False,
+    idempotent: bool = False,
 ) -> F | Callable[[F], F]:
     """Offer a function, sync or async, to the model, which reads its name, docstring and parameters.
 
     It returns text, anything that has a JSON form, or a `Flow`. After `timeout` seconds it counts as failed.
     With `confirm`, the user is shown each call, and it runs only if they reply yes. With `roles`, it exists only for
     users who have one of them.
+
+    A tool is taken to change something unless it is marked `read_only`. A call that a worker's crash cut off is made
+    again only if the tool is `read_only` or `idempotent`.
     """
     if isinstance(roles, str):
         roles = [roles]
-    options = ToolOptions(timeout, confirm, None if roles is None else frozenset(roles))
+    options = ToolOptions(timeout, confirm, None if roles is None else frozenset(roles), read_only, idempotent)
 
     def mark(function: F) -> F:
         function.__dict__["_tabmate_tool"] = options

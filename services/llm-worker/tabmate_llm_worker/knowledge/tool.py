@@ -5,7 +5,7 @@ from typing import Annotated
 from tabmate import Context
 from tabmate_llm_worker.knowledge import citing
 from tabmate_llm_worker.knowledge.library import Knowledge
-from tabmate_llm_worker.tools.functions import as_tool
+from tabmate_llm_worker.tools.functions import READ_ONLY, as_tool
 from tabmate_llm_worker.tools.tool import Tool
 
 
@@ -20,4 +20,4 @@ def knowledge_tool(library: Knowledge, room: int) -> Tool:
         await library.note_found(context.answer, passages)
         return citing.for_model(passages)
 
-    return as_tool(knowledge)
+    return as_tool(knowledge, READ_ONLY)

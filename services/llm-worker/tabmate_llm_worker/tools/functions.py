@@ -18,6 +18,8 @@ from tabmate.jobs import events
 from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Planned, Shown, Success
 from tabmate_llm_worker.tools.tool import Tool
 
+READ_ONLY = ToolOptions(read_only=True)
+
 
 def as_tool(function: Callable[..., Any], options: ToolOptions = ToolOptions()) -> Tool:  # noqa: B008 - it is frozen
     signature = _Signature(function)
@@ -28,9 +30,14 @@ def as_tool(function: Callable[..., Any], options: ToolOptions = ToolOptions()) 
             return parsed
         bound = partial(function, **parsed, **dict.fromkeys(signature.context_names, context))
         if inspect.iscoroutinefunction(function):
-            return _outcome(await bound())
-        result = await anyio.to_thread.run_sync(bound, abandon_on_cancel=True)
-        return _outcome(await result if inspect.isawaitable(result) else result)
+            result = bound()
+        else:
+            result = await anyio.to_thread.run_sync(bound, abandon_on_cancel=True)
+        if inspect.isawaitable(result):
+            result = await result
+        if options.read_only and isinstance(result, Flow):
+            return Failure(f"{function.__name__} is marked read_only, so its page action was not sent.")
+        return _outcome(result)
 
     def check(arguments: dict[str, Any]) -> Failure | None:
         with suppress(Exception):  # a team's validator may raise anything, which the call itself will report
@@ -46,6 +53,8 @@ def as_tool(function: Callable[..., Any], options: ToolOptions = ToolOptions()) 
         function=call,
         timeout=options.timeout,
         confirm=options.confirm,
+        read_only=options.read_only,
+        idempotent=options.idempotent,
         roles=options.roles,
         check=check,
     )

@@ -14,7 +14,7 @@ import structlog
 
 from tabmate import Context
 from tabmate.errors import TabmateError, Unavailable
-from tabmate_llm_worker.tools.mcp_config import read_servers
+from tabmate_llm_worker.tools.mcp_config import is_read_only, read_servers
 from tabmate_llm_worker.tools.outcomes import Outcome, Success
 from tabmate_llm_worker.tools.tool import Tool, tool_failure
 
@@ -103,6 +103,7 @@ def _as_tool(name: str, connection: "Connection", tool: "types.Tool") -> Tool:
         parameters=tool.input_schema,
         function=call,
         confirm=connection.config.needs_approval(tool),
+        read_only=is_read_only(tool),
         roles=connection.config.roles,
     )
 

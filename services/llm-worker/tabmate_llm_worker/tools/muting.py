@@ -2,6 +2,7 @@
 
 import re
 
+from tabmate.agent_folder.tools import ToolOptions
 from tabmate.errors import Forbidden
 from tabmate.jobs.questions import Question
 from tabmate.markdown.formatting import paragraphs
@@ -50,7 +51,7 @@ def mute_tool(lookup: TraceLookup) -> Tool:
             'That message had more. Say "mute all", or one\'s number, as in "mute 2".' if others else "",
         )
 
-    return as_tool(mute_problems)
+    return as_tool(mute_problems, ToolOptions(idempotent=True))
 
 
 async def _last_mentioned(question: Question, lookup: TraceLookup) -> list[str]:

@@ -35,6 +35,10 @@ class Tool:
     """Whether the user is shown the result as it is, where the tool shows nothing of its own."""
     confirm: bool = False
     """Whether the user must approve each call."""
+    read_only: bool = False
+    """Whether it is known to change nothing, on a server or in the user's page. Any other tool may."""
+    idempotent: bool = False
+    """Whether a second call with the same arguments changes nothing more."""
     roles: frozenset[str] | None = None
     """It is only for users who have one of these. None is for everyone."""
     check: Callable[[dict[str, Any]], Failure | None] = lambda _: None

@@ -12,7 +12,7 @@ from tabmate.markdown.formatting import MAY_BREAK, counted, line, paragraphs, te
 from tabmate.stores.problems import Problem
 from tabmate.stores.traces.entries import ListedTrace, StoredTrace
 from tabmate_llm_worker.tools.context import current_question
-from tabmate_llm_worker.tools.functions import as_tool
+from tabmate_llm_worker.tools.functions import READ_ONLY, as_tool
 from tabmate_llm_worker.tools.outcomes import Outcome, Shown
 from tabmate_llm_worker.tools.tool import Tool
 from tabmate_llm_worker.traces import problem_views, views
@@ -67,7 +67,7 @@ def trace_tool(lookup: TraceLookup) -> Tool:
         ending = paragraphs(_with_calls(loaded[1:]), waterfall_link(loaded[0].token, base_url))
         return _shown(table(combined([one.summary for one in loaded])), ending, note)
 
-    return as_tool(traces)
+    return as_tool(traces, READ_ONLY)
 
 
 def _shown(view: views.View, ending: str = "", note: str = "") -> Outcome:
