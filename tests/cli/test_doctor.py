@@ -156,5 +156,5 @@ async def test_mcp_tools_that_write_without_asking_are_named(doctor, agent_dir):
 
     notes = "\n".join((await doctor(agent_dir=folder))["note"])
 
-    assert "run without asking the user: die. Add" in notes
+    assert "run without asking the user: die." in notes
     assert '"confirm" names dye,' in notes

@@ -17,10 +17,13 @@ _CONNECT_SECONDS = 20
 
 def describe_team_tools(tools: Sequence[Tool]) -> Finding:
     """Nothing tells whether a Python function writes, so this can only list them."""
-    unasked = [tool.name for tool in tools if not tool.confirm]
+    unasked = [tool.name for tool in tools if not (tool.confirm or tool.read_only)]
     if not unasked:
-        return ok("Every tool of tools.py asks the user first.")
-    return ok(f"These run without asking the user: {', '.join(unasked)}. Mark any that writes @tool(confirm=True).")
+        return ok("Every tool of tools.py only reads, or asks the user first.")
+    return ok(
+        f"These run without asking the user: {', '.join(unasked)}. "
+        "Mark any that writes @tool(confirm=True), and any that only reads @tool(read_only=True)."
+    )
 
 
 async def check_server(name: str, config: ServerConfig) -> list[Finding]:
@@ -35,14 +38,14 @@ def _unconfirmed(name: str, config: ServerConfig, tools: Sequence["types.Tool"])
     writers = [tool.name for tool in tools if not (is_read_only(tool) or config.needs_approval(tool))]
     if writers:
         yield note(
-            f"mcp.json, server {name}: these tools are not marked read-only, and run without asking the user: "
-            f'{", ".join(writers)}. Add "confirm": "writes" to its entry.'
+            f"mcp.json, server {name}: these tools are not marked read-only, and its entry lets them run without "
+            f"asking the user: {', '.join(writers)}."
         )
-    if isinstance(config.confirm, list):
-        offered = {tool.name for tool in tools}
-        unknown = [listed for listed in config.confirm if listed not in offered]
+    offered = {tool.name for tool in tools}
+    for field, names in {"confirm": config.confirm, "trust": config.trust}.items():
+        unknown = [listed for listed in names if listed not in offered] if isinstance(names, list) else []
         if unknown:
-            yield note(f'mcp.json, server {name}: "confirm" names {", ".join(unknown)}, which it does not offer.')
+            yield note(f'mcp.json, server {name}: "{field}" names {", ".join(unknown)}, which it does not offer.')
 
 
 async def _list_tools(name: str, config: ServerConfig) -> list["types.Tool"]:

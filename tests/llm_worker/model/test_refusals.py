@@ -81,3 +81,12 @@ async def test_a_server_that_cuts_the_prompt_silently_is_reported_in_the_log(ask
     with capture_logs() as logs:
         await ask(system_prompt="Be brief. " * 3000)
     assert any("OLLAMA_CONTEXT_LENGTH" in entry["event"] for entry in logs)
+
+
+async def test_a_tools_description_is_cut_only_for_a_provider_that_refuses_it(copilot, provider, agent_dir):
+    complaint = "Invalid 'tools[1].function.description': string too long. Expected a string with maximum length 1024"
+    provider.queue(refuses(400, complaint), "Here.")
+    client = await copilot(agent_dir=agent_dir(f"from tabmate import tool\n@tool\ndef wordy(): '{'x' * 3000}'"))
+
+    assert (await client.ask(await client.session(), "Hi")).text == "Here."
+    assert [len(sent.body["tools"][1]["function"]["description"]) for sent in provider.requests] == [3000, 1024]

@@ -18,7 +18,7 @@ from tabmate_llm_worker.model.endpoints import Endpoint, Hosted, Local
 from tabmate_llm_worker.model.failures import CallFailed, ContextTooLong, Stalled
 from tabmate_llm_worker.model.quirks import Expiring, Quirk, known_quirks, lesson_from
 from tabmate_llm_worker.model.replies import Meter, Notify, Reply, Request, TextSink, ToolCall
-from tabmate_llm_worker.model.schemas import name_of, refused_tool
+from tabmate_llm_worker.model.schemas import name_of, refused_tool, with_short_description
 from tabmate_llm_worker.model.stream import new_call_id
 
 log = structlog.get_logger()
@@ -114,6 +114,8 @@ class Chat:
         if refused := learnt.refused_tools.current():
             request = replace(request, tools=[tool for tool in request.tools if name_of(tool) not in refused])
         quirks = known_quirks(model) | learnt.quirks.current() | found
+        if Quirk.SHORT_TOOL_DESCRIPTIONS in quirks or self.profile.is_small:
+            request = replace(request, tools=[with_short_description(tool) for tool in request.tools])
         return prepare(request, model, quirks, endpoint, self.profile, self._settings)
 
     def _learn_from_reply(self, call: ModelCall, shown: set[Quirk]) -> set[Quirk]:
@@ -129,13 +131,14 @@ class Chat:
     def _learn_from_refusal(self, call: ModelCall, failure: CallFailed, found: set[Quirk]) -> bool:
         """Whether the call is worth making again at once, in another form."""
         learnt = self.learnt[call.model]
-        if tool := refused_tool(failure.complaint, call.tools):
+        lesson = lesson_from(failure.complaint, sent=call.body, allowed_for=call.quirks)
+        tool = refused_tool(failure.complaint, call.tools)
+        if tool and not (lesson and lesson.quirk is Quirk.SHORT_TOOL_DESCRIPTIONS):
             learnt.refused_tools.add([tool])
             log.warning(
                 "The model refuses a tool's schema, so that tool is left out.", tool=tool, **_facts(call, failure)
             )
             return True
-        lesson = lesson_from(failure.complaint, sent=call.body, allowed_for=call.quirks)
         if lesson is None:
             return False
         quirks = {lesson.quirk, *lesson.implies}

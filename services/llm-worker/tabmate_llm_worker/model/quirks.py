@@ -25,6 +25,7 @@ class Quirk(StrEnum):
     REASONING_WITH_EVERY_CALL = auto()
     REASONING_WITH_EVERY_MESSAGE = auto()
     NO_REASONING_BACK = auto()
+    SHORT_TOOL_DESCRIPTIONS = auto()
 
     MAX_COMPLETION_TOKENS = auto()
     TEMPERATURE_OR_TOP_P = auto()
@@ -93,6 +94,7 @@ _REASONING_MISSING = r"missing|must be passed|needs?\b|require"
 
 # The first that fits is taken.
 _LESSONS = (
+    Lesson(Quirk.SHORT_TOOL_DESCRIPTIONS, (r"\.description\b", r"too long|max\w*.length"), sent="tools"),
     Lesson(Quirk.NEWER_AZURE_VERSION, (r"api.versions?\b",)),
     Lesson(Quirk.RESPONSES_API, (r"/responses|responses (api|endpoint)|chatCompletion operation",), sent="messages"),
     Lesson(Quirk.TOOLS_NEED_NO_EFFORT, (r"reasoning_effort", r"tools"), sent="messages"),

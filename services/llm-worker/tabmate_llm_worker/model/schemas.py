@@ -36,6 +36,11 @@ def acceptable(tools: Sequence[Declaration]) -> list[Declaration]:
     return repaired
 
 
+def with_short_description(tool: Declaration) -> Declaration:
+    """Cut to the length that older OpenAI and Azure deployments take."""
+    return {**tool, "function": {**tool["function"], "description": tool["function"]["description"][:1024]}}
+
+
 def name_of(tool: Declaration) -> str:
     return str(tool["function"]["name"])
 

@@ -31,7 +31,9 @@ class ServerConfig(BaseModel, coerce_numbers_to_str=True):
     type: str = ""
     included: list[str] | None = Field(None, validation_alias="includeTools")
     excluded: list[str] = Field([], validation_alias=AliasChoices("excludeTools", "disabledTools"))
-    confirm: bool | Literal["writes"] | list[str] = False
+    confirm: bool | Literal["writes"] | list[str] = "writes"
+    trust: bool | list[str] = False
+    """The tools that "writes" lets run unasked."""
     roles: frozenset[str] | None = None
 
     def offers(self, tool: str) -> bool:
@@ -39,7 +41,8 @@ class ServerConfig(BaseModel, coerce_numbers_to_str=True):
 
     def needs_approval(self, tool: "types.Tool") -> bool:
         if self.confirm == "writes":
-            return not is_read_only(tool)
+            is_trusted = tool.name in self.trust if isinstance(self.trust, list) else self.trust
+            return not (is_read_only(tool) or is_trusted)
         if isinstance(self.confirm, list):
             return tool.name in self.confirm
         return self.confirm

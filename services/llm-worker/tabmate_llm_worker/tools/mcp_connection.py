@@ -112,11 +112,19 @@ class Connection:
 
     async def _list_tools(self, client: Client) -> list[types.Tool]:
         page = await client.list_tools()
-        tools = list(page.tools)
-        while page.next_cursor:
-            page = await client.list_tools(cursor=page.next_cursor)
-            tools += page.tools
-        return [tool for tool in tools if self.config.offers(tool.name)]
+        tools = {tool.name: tool for tool in page.tools}
+        followed = set()
+        # An empty cursor is a cursor. Some servers end their list with one all the same, and then begin again
+        # or refuse it.
+        while page.next_cursor is not None and page.next_cursor not in followed:
+            followed.add(page.next_cursor)
+            try:
+                page = await client.list_tools(cursor=page.next_cursor)
+            except MCPError as error:
+                if page.next_cursor or error.code != types.INVALID_PARAMS:
+                    raise
+            tools |= {tool.name: tool for tool in page.tools}
+        return [tool for tool in tools.values() if self.config.offers(tool.name)]
 
     async def _next_check(self) -> None:
         while True:

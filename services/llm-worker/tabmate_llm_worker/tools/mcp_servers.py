@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 _FIRST_WAIT = 8  # seconds after the worker's start, during which a question waits for servers that are starting too
-# Past any of these, OpenAI or Azure refuses the whole request.
-_MOST_TOOLS, _LONGEST_NAME, _LONGEST_DESCRIPTION = 128, 64, 1024
+# Past either of these, OpenAI or Azure refuses the whole request.
+_MOST_TOOLS, _LONGEST_NAME = 128, 64
 
 
 class McpServers:
@@ -99,7 +99,7 @@ def _as_tool(name: str, connection: "Connection", tool: "types.Tool") -> Tool:
 
     return Tool(
         name=name,
-        description=(tool.description or tool.title or "")[:_LONGEST_DESCRIPTION],
+        description=tool.description or tool.title or "",
         parameters=tool.input_schema,
         function=call,
         confirm=connection.config.needs_approval(tool),

@@ -40,8 +40,13 @@ async def test_a_worker_uses_servers_over_both_transports_and_one_that_is_down_c
     web = start_http_server()
     servers = {
         "gone": {"command": "no-such-program"},
-        "near": {**stdio, "includeTools": ["add", "pid", "refuse", "shop.photo"]},
-        "far": {"url": f"http://127.0.0.1:{port}/mcp", "headers": {"X-Key": "k"}, "includeTools": ["add", "header"]},
+        "near": {**stdio, "trust": True, "includeTools": ["add", "pid", "refuse", "shop.photo"]},
+        "far": {
+            "url": f"http://127.0.0.1:{port}/mcp",
+            "headers": {"X-Key": "k"},
+            "includeTools": ["add", "header"],
+            "trust": ["header"],
+        },
     }
     processes.settings |= {"agent_dir": folder(servers, tools=TEAM), "planning": "off"}
     client = processes.gateway().client
@@ -97,9 +102,9 @@ def test_every_name_is_one_that_providers_accept_and_none_comes_twice():
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names)
 
 
-def test_a_server_cannot_make_a_provider_refuse_the_request():
+def test_no_more_tools_are_offered_than_providers_take_and_each_is_described_in_full():
     servers = McpServers([listing("big", *(f"t{n}" for n in range(200)), description="x" * 5000)])
 
     tools = servers.tools(beside={"clock", "plan"})
 
-    assert (len(tools), len(tools[0].description)) == (126, 1024)
+    assert (len(tools), len(tools[0].description)) == (126, 5000)

@@ -20,7 +20,11 @@ LISTED = [
 @pytest.mark.parametrize(
     ("entry", "asking"),
     [
-        ({}, []),
+        ({}, ["write", "unmarked"]),
+        ({"trust": ["unmarked"]}, ["write"]),
+        ({"trust": True}, []),
+        ({"trust": True, "confirm": True}, ["read", "write", "unmarked"]),
+        ({"confirm": False}, []),
         ({"confirm": True}, ["read", "write", "unmarked"]),
         ({"confirm": "writes"}, ["write", "unmarked"]),
         ({"confirm": ["write"]}, ["write"]),
@@ -40,7 +44,7 @@ def test_another_word_is_refused_and_not_taken_for_false(tmp_path):
 
 async def test_a_servers_tool_waits_for_yes_and_its_error_is_not_shown_by_a_prompt(copilot, provider, agent_dir, stdio):
     folder = agent_dir(prompts=[{"name": "R", "text": "refuse", "tool": "refuse"}])
-    shop = {**stdio, "confirm": "writes", "env": {"COLOUR": "teal"}}
+    shop = {**stdio, "env": {"COLOUR": "teal"}}
     (folder / "mcp.json").write_text(json.dumps({"mcpServers": {"shop": shop}}))
     client = await copilot(agent_dir=folder)
     session = await client.session()

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import sys
 from contextlib import asynccontextmanager
 
 import psutil
@@ -12,6 +13,7 @@ from structlog.testing import capture_logs
 from tabmate.errors import TabmateError, Unavailable
 from tabmate_llm_worker.tools.mcp_config import ServerConfig
 from tabmate_llm_worker.tools.mcp_connection import Connection, Timing
+from tests.llm_worker.tools.mcp import paged_server
 from tests.support.waiting import eventually
 
 
@@ -42,6 +44,12 @@ async def test_tools_are_called_over_stdio_and_the_server_ends_with_the_worker(s
         pid = int(await shop.call("pid", {}))
 
     assert not psutil.pid_exists(pid)
+
+
+@pytest.mark.parametrize(("then", "more"), [("goes on", ["second"]), ("begins again", []), ("refuses", [])])
+async def test_an_empty_cursor_is_followed_once(then, more):
+    async with connected({"command": sys.executable, "args": [paged_server.__file__, then]}) as paged:
+        assert [tool.name for tool in paged.tools] == ["first", *more]
 
 
 async def test_a_program_that_dies_in_a_call_fails_that_call_and_is_started_again(stdio):
