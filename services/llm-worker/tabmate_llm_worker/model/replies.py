@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
+from pydantic_core import from_json, to_json
 
 Message = dict[str, Any]
 """In the form of chat completions. An assistant's message may also hold the `reasoning` of its reply."""
@@ -38,8 +39,8 @@ class ToolCall:
     def parsed(self) -> dict[str, Any] | None:
         """None if the arguments are not a JSON object. A tool that takes none is often called with no text at all."""
         try:
-            value = orjson.loads(self.arguments.strip() or "{}")
-        except ValueError:
+            value = from_json(self.arguments.strip() or "{}", allow_inf_nan=False)  # orjson rounds past 64 bits
+        except (ValueError, TypeError):  # the second is for half a character
             return None
         return value if isinstance(value, dict) else {} if value is None else None
 
@@ -82,7 +83,7 @@ def assistant_message(text: str, calls: Sequence[ToolCall] = (), reasoning: Reas
 
 def _call_as_sent(call: ToolCall) -> dict[str, Any]:
     # Broken arguments are not sent back: some servers refuse a prompt that holds them.
-    function = {"name": call.name, "arguments": orjson.dumps(call.parsed() or {}).decode()}
+    function = {"name": call.name, "arguments": to_json(call.parsed() or {}).decode()}
     sent = {"id": call.id, "type": "function", "function": function}
     if call.extra_content:
         sent["extra_content"] = call.extra_content
