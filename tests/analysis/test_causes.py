@@ -24,12 +24,18 @@ def test_a_long_loop_is_found_however_fast_its_calls_are(count, found):
     assert kinds(analysed(request(10, *loop(count, ms=0.05)))) == found
 
 
-def test_a_limit_that_a_folder_sets_keeps_its_meaning():
-    assert kinds(analysed(request(90, *loop(40, ms=1)), thresholds=Thresholds(nPlusOneMs=50))) == []
-    assert kinds(analysed(request(90, *loop(40, ms=2)), thresholds=Thresholds(nPlusOneCount=41))) == []
+@pytest.mark.parametrize(("name", "default"), Thresholds().model_dump(by_alias=True).items())
+def test_writing_out_a_default_changes_nothing(name, default):
+    for trace in (request(90, *loop(40, ms=1)), request(200), request(500)):
+        assert kinds(analysed(trace, thresholds=Thresholds(**{name: default}))) == kinds(analysed(trace))
+
+
+def test_each_rule_has_a_threshold_of_its_own():
+    quick_loop = request(90, *loop(40, ms=1))
+    assert kinds(analysed(quick_loop, thresholds=Thresholds(longLoopCount=41))) == []
+    assert kinds(analysed(quick_loop, thresholds=Thresholds(nPlusOneCount=41))) == []
     assert kinds(analysed(request(200))) == []
-    assert kinds(analysed(request(200), thresholds=Thresholds(noticeableMs=150))) == ["bottleneck"]
-    assert kinds(analysed(request(200), thresholds=Thresholds(bottleneckShare=0.5))) == ["bottleneck"]
+    assert kinds(analysed(request(200), thresholds=Thresholds(bottleneckMs=150))) == ["bottleneck"]
 
 
 def test_what_djangos_debug_mode_runs_beside_each_query_is_no_loop():

@@ -7,17 +7,14 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from tabmate.analysis.examining import Examined, by_trace, examine
-from tabmate.analysis.report import Finding, FindingKind
+from tabmate.analysis.report import Finding
 from tabmate.analysis.reporting import findings
 from tabmate.analysis.spans import Span
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.stores.problems import Problem
 from tabmate_gateway.surfaces.problems import ProblemItem
 
-# What is counted or recorded, and not timed.
-_COUNTED_KINDS: set[FindingKind] = {"n_plus_one", "error", "redirect_chain", "large_payload", "uncompressed"}
 _INSTRUMENTATIONS = ("opentelemetry.", "@opentelemetry/")
-_NEVER_MS = 86_400_000
 
 
 class CheckedProblem(ProblemItem):
@@ -68,8 +65,8 @@ def judge(
         [examined] = examine(trace_spans, thresholds)
         for finding in {one.problem: one for one in reversed(findings(examined.trace, examined.found))}.values():
             _count(problems, finding, examined)
-        if examined.found:
-            counted |= _found_on_any_machine(trace_spans, thresholds)
+            if finding.gate == "always":
+                counted.add(finding.problem)
 
     checked = [
         CheckedProblem.of(
@@ -82,16 +79,6 @@ def judge(
         for problem in problems.values()
     ]
     return sorted(checked, key=lambda one: (not one.new, -one.saving_ms, one.id))
-
-
-def _found_on_any_machine(spans: list[Span], thresholds: Thresholds) -> set[str]:
-    """A short loop, or a failure that was handled, is a finding only when it is slow. So look again, with no clock."""
-    values = dict(thresholds) | {"noticeable_ms": _NEVER_MS}
-    if not thresholds.loops_must_take_time:
-        values["n_plus_one_ms"] = _NEVER_MS
-    timeless = Thresholds.model_construct(thresholds.model_fields_set, **values)
-    [examined] = examine(spans, timeless)
-    return {one.problem for one in findings(examined.trace, examined.found) if one.kind in _COUNTED_KINDS}
 
 
 def _count(problems: dict[str, Problem], finding: Finding, examined: Examined) -> None:

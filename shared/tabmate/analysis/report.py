@@ -10,26 +10,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from tabmate.analysis.kinds import KINDS, Gate
+from tabmate.analysis.kinds import FindingKind as FindingKind
+
 Format = Literal["otlp", "jaeger", "zipkin", "har", "console"]
 SpanKind = Literal["internal", "server", "client", "producer", "consumer"]
-FindingKind = Literal[
-    "n_plus_one",
-    "duplicate_call",
-    "slow_query",
-    "serial_calls",
-    "bottleneck",
-    "error",
-    "regression",
-    "slow_response",
-    "large_payload",
-    "uncompressed",
-    "redirect_chain",
-    "pool_wait",
-    "connection_churn",
-    "retries",
-    "timeout",
-    "queue_wait",
-]
 
 
 class Code(BaseModel, frozen=True):
@@ -124,6 +109,14 @@ class Statement(BaseModel):
     max_ms: float
 
 
+class Loop(BaseModel, frozen=True):
+    """What a loop does for each row, which stays the same however many rows there are."""
+
+    rows: int  # how often its first call ran
+    calls_per_row: float
+    statements: list[str]  # each distinct statement or request, without its values, sorted
+
+
 class Finding(BaseModel):
     kind: FindingKind
     subject: str  # the statement, request or span name that it is about
@@ -137,6 +130,23 @@ class Finding(BaseModel):
     spans: list[int]
     code: Code | None = None
     problem: str = ""  # the same for this cause in this place in any trace; empty in reports of the first release
+    unhandled: bool = False  # a request or a task failed with it
+    gate: Gate = "timed"  # its kind's, except that a short loop is `timed`, and what is unhandled `always`
+    loop: Loop | None = None
+
+    @property
+    def title(self) -> str:
+        return KINDS[self.kind].title
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether something failed, and was not only slow: an error, a timeout, or whatever ended a request."""
+        return KINDS[self.kind].is_failure or self.unhandled
+
+    @property
+    def rank(self) -> tuple[bool, bool]:
+        """Sorts failures first and symptoms last. Within a rank, sort by time."""
+        return not self.is_failure, KINDS[self.kind].is_symptom
 
 
 class TraceSummary(BaseModel):

@@ -12,6 +12,7 @@ from tabmate.analysis.call_sites import CallSite, SampledFunction, by_function
 from tabmate.analysis.caveats import caveats
 from tabmate.analysis.detectors.evidence import Evidence, grouped, total
 from tabmate.analysis.fingerprint import problem_id
+from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.masking.text import plain
 from tabmate.analysis.report import (
     Code,
@@ -218,6 +219,7 @@ def _statements(queries: list[Call]) -> list[Statement]:
 
 
 def _finding(evidence: Evidence, trace: Trace, rows: dict[Node, int]) -> Finding:
+    kind = KINDS[evidence.kind]
     return Finding(
         kind=evidence.kind,
         subject=evidence.subject,
@@ -227,10 +229,13 @@ def _finding(evidence: Evidence, trace: Trace, rows: dict[Node, int]) -> Finding
         total_ms=milliseconds(evidence.total),
         saving_ms=milliseconds(evidence.saving),
         detail=evidence.detail,
-        advice=evidence.advice,
+        advice=evidence.advice or kind.advice,
         spans=sorted({rows[node] for node in evidence.nodes if node in rows}),
         code=_code(evidence.code),
         problem=problem_id(trace, evidence),
+        unhandled=evidence.unhandled,
+        gate=evidence.gate or ("always" if evidence.unhandled else kind.gate),
+        loop=evidence.loop,
     )
 
 

@@ -1,29 +1,12 @@
 """Findings in words, and links to where they are shown in full."""
 
-from collections.abc import Mapping
 from urllib.parse import quote
 
-from tabmate.analysis.report import Finding, FindingKind, TraceSummary
+from tabmate.analysis.kinds import KINDS
+from tabmate.analysis.report import Finding, TraceSummary
 from tabmate.markdown.formatting import block, duration, paragraphs, text
 
-TITLES: Mapping[FindingKind, str] = {
-    "n_plus_one": "N+1",
-    "duplicate_call": "Duplicate call",
-    "slow_query": "Slow query",
-    "serial_calls": "Serial calls",
-    "bottleneck": "Bottleneck",
-    "error": "Error",
-    "regression": "Slower than before",
-    "slow_response": "Slow response",
-    "large_payload": "Large payload",
-    "uncompressed": "Not compressed",
-    "redirect_chain": "Redirect chain",
-    "pool_wait": "Waiting for a connection",
-    "connection_churn": "Too many new connections",
-    "retries": "Retries",
-    "timeout": "Timeout",
-    "queue_wait": "Waiting in a queue",
-}
+TITLES = {name: kind.title for name, kind in KINDS.items()}
 
 
 def headline(trace: TraceSummary) -> str:
@@ -34,7 +17,7 @@ def explained(finding: Finding, request: str) -> str:
     """What was found, what it is about, where it is in the code, and what to do."""
     subject = block(finding.subject, "sql" if finding.subject_is_query else "text")
     return paragraphs(
-        f"**{TITLES[finding.kind]}.** {text(finding.detail, 600)}",
+        f"**{finding.title}.** {text(finding.detail, 600)}",
         "" if finding.subject == request else subject,
         f"At **{text(str(finding.code), 200)}**" if finding.code else "",
         finding.advice,

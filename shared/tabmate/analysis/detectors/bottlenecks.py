@@ -97,7 +97,7 @@ def _evidence(case: Case, nodes: list[Node], stretches: list[Stretch]) -> Eviden
     else:
         subject = trace.name if node is trace.first else label(node.span)
         if sampled:
-            detail, advice = _about_a_function(sampled, time, figures)
+            detail, advice = _about_a_function(sampled, time, figures), ""
         else:
             detail, advice = _about_own_work(trace, node, stretches, figures)
 
@@ -128,14 +128,11 @@ def _slowest_function(nodes: list[Node], time: int) -> SampledFunction | None:
     return functions[0] if is_large else None
 
 
-def _about_a_function(sampled: SampledFunction, time: int, figures: str) -> tuple[str, str]:
+def _about_a_function(sampled: SampledFunction, time: int, figures: str) -> str:
     name = sampled.code.function or sampled.code.file
     spent = round(sampled.ms * MILLISECOND)
     where = name if spent >= time * 0.9 else f"the app's own code, {spell(spent)} of it to {name}"
-    return (
-        f"{figures}, went to {where}.",
-        "Do less at this line, cache its result, or move the work out of the request.",
-    )
+    return f"{figures}, went to {where}."
 
 
 def _about_a_call(call: Call, figures: str) -> tuple[str, str]:

@@ -9,11 +9,6 @@ from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.timeline.stretches import Stretch, length, union
 from tabmate.analysis.trace import spell
 
-POOL_ADVICE = (
-    "Every connection of the pool was in use. Look for what holds one long, such as a slow query, an open "
-    "transaction or a connection that is never returned. Then consider a larger pool."
-)
-
 # A pool hands out an idle connection far quicker than this.
 _OPENING_TIME = 2 * MILLISECOND
 _STEPS_TO_OPEN = 4  # the driver's, DNS, TCP and TLS
@@ -32,7 +27,7 @@ def connection_churn(case: Case) -> Iterator[Evidence]:
         stretches = case.unexplained(_stretches([step for steps in opened for step in steps]))
         time = length(stretches)
         is_one_long_wait = max(steps[0].duration for steps in opened) * 2 > time
-        is_many = len(opened) >= limits.long_loop_count and _opens(opened[0][0]) and not limits.loops_must_take_time
+        is_many = len(opened) >= limits.long_loop_count and _opens(opened[0][0])
         is_enough = is_many or time >= limits.n_plus_one_ms * MILLISECOND
         if is_one_long_wait or not is_enough or case.trace.share(time) < _CHURN_SHARE:
             continue
@@ -41,8 +36,7 @@ def connection_churn(case: Case) -> Iterator[Evidence]:
             [step for steps in opened for step in steps],
             time - time // len(opened),
             f"Opened {len(opened)} connections, one after another: {spell(time)} in all{case.of_request(time)}.",
-            "Keep connections open and reuse them: one pool or one client for the whole process, with keep-alive.",
-            stretches,
+            explains=stretches,
         )
         evidence.count, evidence.total = len(opened), time
         yield evidence
@@ -61,7 +55,7 @@ def pool_wait(case: Case) -> Iterator[Evidence]:
         if case.is_large_share(time, case.limits.bottleneck_share):
             times = f" {len(calls)} times" if len(calls) > 1 else ""
             detail = f"Waited{times} for a connection: {spell(time)}{case.of_request(time)}."
-            yield about_calls("pool_wait", calls, time, detail, POOL_ADVICE, stretches)
+            yield about_calls("pool_wait", calls, time, detail, explains=stretches)
 
 
 def _opened_in_turn(connections: list[Call]) -> list[list[Call]]:

@@ -15,10 +15,9 @@ from tabmate.analysis.activity.failures import (
     was_given_up,
 )
 from tabmate.analysis.activity.roles import CALLS, Role, label
-from tabmate.analysis.detectors.connections import POOL_ADVICE
 from tabmate.analysis.detectors.evidence import Case, Evidence, code_of, grouped, subject_of, total, waited
+from tabmate.analysis.kinds import FindingKind
 from tabmate.analysis.masking.statements import abridged
-from tabmate.analysis.report import FindingKind
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.timeline.tree import Node
 from tabmate.analysis.trace import Trace, spell
@@ -228,6 +227,7 @@ def _evidence(trace: Trace, alike: list[_Failure]) -> Evidence:
         code=code,
         is_query=first.call is not None and subject == first.call.span.statement,
         explains=[(origin.start, origin.end) for origin in origins if origin.on_path],
+        unhandled=any(_went_unhandled(trace, failure) for failure in alike),
     )
 
 
@@ -247,16 +247,12 @@ def _subject(trace: Trace, failure: _Failure) -> str:
 
 def _advice(failure: _Failure, has_code: bool) -> str:
     role = failure.call.action.role if failure.call else None
-    if failure.kind == "pool_wait":
-        return POOL_ADVICE
-    if failure.kind == "timeout":
-        if role is Role.QUERY:
-            return "Read the query's plan (EXPLAIN), and look for a lock. Raise the limit only if it must take so long."
-        return "Find why the other side is slow or does not answer, and give the request a fallback for when it is."
+    if failure.kind == "timeout" and role is Role.QUERY:
+        return "Read the query's plan (EXPLAIN), and look for a lock. Raise the limit only if it must take so long."
+    if failure.kind != "error":
+        return ""
     if role in (Role.QUERY, Role.HOUSEKEEPING, Role.CACHE):
         return "The database refused this. Fix the statement, its data or the schema, or handle the error."
     if role is not None:
         return "The call failed on the other side, or on the way there. Look at that service, and handle its failure."
-    if has_code:
-        return "Fix or handle the exception at this line. The waterfall has its stack."
-    return "No span beneath this one recorded the cause. Look in the app's log for the stack."
+    return "" if has_code else "No span beneath this one recorded the cause. Look in the app's log for the stack."

@@ -7,7 +7,8 @@ from typing import TypeVar
 from tabmate.analysis.activity.calls import Call
 from tabmate.analysis.activity.roles import Role, label
 from tabmate.analysis.call_sites import CallSite
-from tabmate.analysis.report import FindingKind, Timing
+from tabmate.analysis.kinds import FindingKind, Gate
+from tabmate.analysis.report import Loop, Timing
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.analysis.timeline.stretches import Stretch, clipped, union, without
@@ -33,10 +34,13 @@ class Evidence:
     total: int
     saving: int
     detail: str
-    advice: str
+    advice: str = ""  # where there is better than its kind's
     code: CallSite | None = None
     is_query: bool = False  # the subject is a statement
     explains: Sequence[Stretch] = ()  # time of the request, outside its spans too, that needs no other finding
+    unhandled: bool = False  # a request or a task failed with it
+    gate: Gate | None = None  # where it is not its kind's
+    loop: Loop | None = None
 
 
 @dataclass(slots=True)
@@ -81,7 +85,12 @@ Detector = Callable[[Case], Iterator[Evidence]]
 
 
 def about_calls(
-    kind: FindingKind, calls: Sequence[Call], saving: int, detail: str, advice: str, explains: Sequence[Stretch] = ()
+    kind: FindingKind,
+    calls: Sequence[Call],
+    saving: int,
+    detail: str,
+    advice: str = "",
+    explains: Sequence[Stretch] = (),
 ) -> Evidence:
     """Evidence that is named after the first of the calls."""
     first = calls[0]

@@ -24,6 +24,7 @@ from tabmate.analysis.detectors.evidence import (
 from tabmate.analysis.detectors.network import is_asset
 from tabmate.analysis.detectors.retries import is_failed_try
 from tabmate.analysis.masking.statements import abridged
+from tabmate.analysis.report import Loop
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.timeline.stretches import Stretch, length, union
 from tabmate.analysis.timeline.tree import Node
@@ -107,7 +108,7 @@ def _likeness(call: Call) -> object:
     return call.action.shape, call.span.code
 
 
-def _without_strays(calls: list[Call], least: int) -> list[Call]:
+def _without_strays(calls: list[Call], least: float) -> list[Call]:
     """The same statement may also run once or twice elsewhere in the request."""
     places = grouped(calls, lambda call: call.node.parent.action.shape if call.node.parent else "")
     if len(places) == 1:
@@ -176,9 +177,7 @@ def _is_long(case: Case, series: _Series) -> bool:
     # Cache calls are cheap, and calls whose text was not recorded may all be different.
     needs_more = _role(series) is Role.CACHE or series.calls[0].action.vague
     least = limits.long_loop_count * (2 if needs_more else 1)
-    if len(series.calls) < least:
-        return False
-    return not limits.loops_must_take_time or total(series.calls) >= limits.n_plus_one_ms * MILLISECOND
+    return len(series.calls) >= least
 
 
 def _role(series: _Series) -> Role:
@@ -215,7 +214,12 @@ def _evidence(case: Case, runs: list[tuple[Handler, list[_Series]]]) -> Evidence
     detail += in_template(calls[0].node) + _query_before(handler, loop)
 
     advice = _advice(case, calls[0], is_the_same)
-    return about_calls("n_plus_one", calls, cost - cost // rounds, detail, advice, stretches)
+    evidence = about_calls("n_plus_one", calls, cost - cost // rounds, detail, advice, stretches)
+    statements = sorted({series.calls[0].action.shape for _, run in runs for series in run})
+    evidence.loop = Loop(rows=rounds, calls_per_row=round(len(calls) / rounds, 2), statements=statements)
+    if not any(_is_long(case, series) for _, run in runs for series in run):
+        evidence.gate = "timed"
+    return evidence
 
 
 def _stretches(case: Case, loop: list[_Series]) -> list[Stretch]:
@@ -246,4 +250,4 @@ def _advice(case: Case, call: Call, is_the_same: bool) -> str:
         scopes = case.trace.scopes[call.span.service]
         library = library_of(call.span.statement, scopes)
         return library.for_writes if writes else library.for_reads
-    return _ADVICE.get(role, "Ask for all the items in one batched call.")
+    return _ADVICE.get(role, "")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tabmate.analysis.activity.roles import Role
 from tabmate.analysis.detectors.evidence import Case, Evidence, total, waited
-from tabmate.analysis.report import FindingKind
+from tabmate.analysis.kinds import FindingKind
 from tabmate.analysis.spans import MILLISECOND, Transfer
 from tabmate.analysis.timeline.tree import Node
 from tabmate.analysis.trace import spell
@@ -33,7 +33,7 @@ def slow_response(case: Case) -> Iterator[Evidence]:
         # Some tools record the whole time and no phases.
         detail = f"Took {spell(node.duration)}, {spell(time)} of it {phase}."
         if not transfer.wait and not transfer.receive:
-            detail, advice = f"Took {spell(node.duration)}.", "Trace the server to see where the time goes."
+            detail, advice = f"Took {spell(node.duration)}.", ""
         yield _evidence("slow_response", [node], node.on_path, detail, advice)
 
 
@@ -45,7 +45,6 @@ def large_payload(case: Case) -> Iterator[Evidence]:
                 [node],
                 saving=min(transfer.receive, node.on_path),
                 detail=f"Sent {_size(transfer.sent_bytes)}, which took {spell(transfer.receive)} to download.",
-                advice="Send less: page the data, split the bundle, or scale the image.",
             )
 
 
@@ -58,7 +57,6 @@ def uncompressed(case: Case) -> Iterator[Evidence]:
                 [node],
                 saving=min(transfer.receive * 2 // 3, node.on_path),  # text shrinks to about a third
                 detail=f"Sent {_size(transfer.size)} of text uncompressed, in {spell(node.duration)}.",
-                advice="Turn on gzip or Brotli for this type of content.",
             )
 
 
@@ -79,11 +77,10 @@ def redirect_chain(case: Case) -> Iterator[Evidence]:
                 chain,
                 saving=waited(chain),
                 detail=f"Was redirected {len(chain)} times, which took {spell(total(chain))}.",
-                advice="Link to the final address, or redirect there in one step.",
             )
 
 
-def _evidence(kind: FindingKind, nodes: list[Node], saving: int, detail: str, advice: str) -> Evidence:
+def _evidence(kind: FindingKind, nodes: list[Node], saving: int, detail: str, advice: str = "") -> Evidence:
     first = nodes[0]
     return Evidence(kind, first.span.name, first.action.shape, nodes, len(nodes), total(nodes), saving, detail, advice)
 

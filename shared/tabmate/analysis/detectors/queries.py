@@ -42,4 +42,4 @@ def _advice(call: Call) -> str:
         return "It takes a lock, and probably waited for it. Find the transaction that held the lock, and shorten it."
     if call.action.role is Role.CACHE:
         return "Look for a command that walks all keys or moves a large value, here or in another client (SLOWLOG)."
-    return "Read its plan (EXPLAIN): look for a missing index, too many rows, or a wait for a lock."
+    return ""

@@ -29,8 +29,6 @@ def queue_wait(case: Case) -> Iterator[Evidence]:
             saving=time,
             detail=f"Lay in the queue{f' {queue}' if queue else ''} for {spell(time)}{case.of_request(time)}, "
             "before a worker took it.",
-            advice="The workers were busy or too few. Add workers, give this task a queue of its own, "
-            "or answer the request without waiting for it.",
             code=code_of(senders[:1]),
             explains=stretches,
         )

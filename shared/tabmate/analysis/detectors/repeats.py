@@ -35,7 +35,6 @@ def duplicate_call(case: Case) -> Iterator[Evidence]:
                 calls,
                 waited(again),
                 f"Ran {len(calls)} times with the very same values: {spell(total(calls))} in all.",
-                "Make the call once, and reuse its result for the rest of the request.",
             )
 
 
@@ -58,7 +57,6 @@ def serial_calls(case: Case) -> Iterator[Evidence]:
                 calls,
                 saving,
                 f"{len(calls)} calls in a row took {spell(total(calls))}; together they would take {spell(longest)}.",
-                "Start them at the same time, unless one needs the result of another.",
             )
             names = list(dict.fromkeys(abridged(subject_of(call), 80) for call in calls))
             evidence.subject = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -66,6 +66,7 @@ def _evidence(case: Case, chains: list[list[Call]], lost: int) -> Evidence:
     saving = case.trace.request.duration if is_fatal else lost
     evidence = about_calls("retries", tries, saving, detail, _advice(failures[-1]), list(map(_extent, chains)))
     evidence.code = evidence.code or code_of(tries[-1].nodes)
+    evidence.unhandled = is_fatal
     return evidence
 
 
@@ -113,4 +114,4 @@ def _chains(calls: Sequence[Call]) -> Iterator[list[Call]]:
 def _advice(failure: Call) -> str:
     if failure.span.status == 429:
         return "The other side limits the rate. Make fewer calls, cache their answers, or ask for a higher limit."
-    return "Find why the call fails. Until then limit the tries and their pauses, or move the call out of the request."
+    return ""
