@@ -9,7 +9,6 @@ import math
 import random
 import statistics
 import string
-import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -27,13 +26,12 @@ from tabmate.runtime.settings import Settings
 from tabmate.runtime.tasks import running
 from tabmate.stores.exports import Exports
 from tabmate.stores.keys import Keys
-from tests.support import last_release
 from tests.support.browsing import EXTENSION, Tab, analysed, page
 from tests.support.client import Client
 from tests.support.recordings import labels, recorded
 
 RATE, FINDING_SECONDS = 12_000, 3
-SECONDS, LAST_RELEASE_SECONDS, WARM_UP_SECONDS = 10, 3, 0.3
+SECONDS, WARM_UP_SECONDS = 10, 0.3
 MIXES = {"all": math.inf, "small": 50}  # the recordings with at most this many spans
 SPANS_PER_EXPORT = 512  # as the SDKs send them
 EXPORTERS = 8
@@ -113,12 +111,10 @@ class Run:
     client: Client
     redis: Redis
     processes: Mapping[str, psutil.Process]
-    has_sightings: bool
     outcome: Outcome = field(default_factory=Outcome)
 
     async def measure(self, recordings: list[Recording], rate: int, seconds: float) -> Outcome:
         tab = await Tab.open(self.client, origin=EXTENSION)
-        await self.client.session()  # the last release sends the flood's findings to the latest session
         cpu_before, began = cpu_seconds(self.processes), time.monotonic()
         async with running(self._keep_watching()):
             await asyncio.gather(self.flood(recordings, rate, seconds), self._browse(tab, began + seconds))
@@ -159,11 +155,8 @@ class Run:
         """A tester opens one page after another, each with a problem of its own, and waits to hear of it."""
         while True:
             path = f"{_TESTERS_FOLDER}{_new_name()}/"
-            trace = (
-                page(path, queries=12) if self.has_sightings else page(path, queries=12, **{"session.id": tab.session})
-            )
-            if self.has_sightings:
-                await tab.sight(path)
+            trace = page(path, queries=12)
+            await tab.sight(path)
             exported = time.monotonic()
             await self._export(trace)
             while path not in await tab.send():
@@ -191,37 +184,34 @@ async def measure(
     seconds: float,
 ) -> Outcome:
     async with connect(Settings(redis_url=redis_url)) as redis:
-        has_sightings = (await client.get("/seen")).status == 200
-        warm_up = Run(client, redis, processes, has_sightings)
+        warm_up = Run(client, redis, processes)
         await warm_up.flood(recordings, rate, WARM_UP_SECONDS)
         await warm_up.all_analysed()
-        outcome = await Run(client, redis, processes, has_sightings).measure(recordings, rate, seconds)
-    if has_sightings:
-        # In a long run the tester visits more routes than are kept.
-        routes = (await client.get("/routes")).json["routes"]
-        counted = sum(route["count"] for route in routes if _TESTERS_FOLDER not in route["route"])
-        acknowledged = warm_up.outcome.traces + outcome.traces
-        if counted != acknowledged:
-            raise SystemExit(f"{acknowledged:,} traces were acknowledged, and {counted:,} were counted.")
+        outcome = await Run(client, redis, processes).measure(recordings, rate, seconds)
+    # In a long run the tester visits more routes than are kept.
+    routes = (await client.get("/routes")).json["routes"]
+    counted = sum(route["count"] for route in routes if _TESTERS_FOLDER not in route["route"])
+    acknowledged = warm_up.outcome.traces + outcome.traces
+    if counted != acknowledged:
+        raise SystemExit(f"{acknowledged:,} traces were acknowledged, and {counted:,} were counted.")
     return outcome
 
 
-def run(recordings: list[Recording], rate: int, seconds: float, **settings: object) -> Outcome:
+def run(recordings: list[Recording], rate: int, seconds: float) -> Outcome:
     with rig(agent_name=_KEYS.prefix) as processes:
-        worker = processes.serve("interactions", **settings)
-        gateway = processes.gateway(**settings)
+        worker = processes.serve("interactions")
+        gateway = processes.gateway()
         processes.wait_for(worker, lambda: "Worker started" in worker.log.read_text())
         started = {"worker": worker, "gateway": gateway, "Redis": processes.redis}
         watched = {name: psutil.Process(process.pid) for name, process in started.items()}
         return asyncio.run(measure(gateway.client, processes.settings["redis_url"], watched, recordings, rate, seconds))
 
 
-def show(name: str, outcome: Outcome) -> None:
+def show(outcome: Outcome) -> None:
     cpu_ms = "".join(f"{seconds / outcome.spans * 1e6:9.1f}" for seconds in outcome.cpu_seconds.values())
     findings = f"{statistics.median(outcome.finding_seconds):8.1f}{max(outcome.finding_seconds):7.1f}"
     print(
-        f"{name:14}{outcome.spans / outcome.seconds:10,.0f}{cpu_ms}{outcome.longest_lag:7.1f}"
-        f"{outcome.refusals:9}{findings}",
+        f"{outcome.spans / outcome.seconds:10,.0f}{cpu_ms}{outcome.longest_lag:7.1f}{outcome.refusals:9}{findings}",
         flush=True,
     )
 
@@ -230,7 +220,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.exports", description=__doc__)
     parser.add_argument("--rate", type=int, default=RATE, help="spans a second")
     parser.add_argument("--seconds", type=float, default=SECONDS)
-    parser.add_argument("--mix", choices=MIXES, help="only this one, and not the last release")
+    parser.add_argument("--mix", choices=MIXES, help="only this one")
     parser.add_argument("--varied", action="store_true", help="no two traces share a statement, which fills each cache")
     options = parser.parse_args()
 
@@ -239,14 +229,10 @@ def main() -> None:
         recordings = [one for one in everything if one.spans <= MIXES[mix]]
         mean = statistics.mean(one.spans for one in recordings)
         print(f"{len(recordings)} recordings of {mean:.0f} spans on average, offered at {options.rate:,} a second")
-        print(f"{'':14}   spans a  CPU ms for 1,000 spans     most             finding, s")
-        print(f"{'':14}    second   worker  gateway    Redis  lag s  refused  median   most")
+        print("   spans a  CPU ms for 1,000 spans     most             finding, s")
+        print("    second   worker  gateway    Redis  lag s  refused  median   most")
         outcome = run(recordings, options.rate, options.seconds)
-        show("now", outcome)
-        if not options.mix and last_release.is_available():
-            with tempfile.TemporaryDirectory() as folder:
-                old_code = last_release.unpack(folder)
-                show(last_release.COMMIT, run(recordings, options.rate, LAST_RELEASE_SECONDS, pythonpath=old_code))
+        show(outcome)
         is_met = not outcome.refusals and max(outcome.finding_seconds) <= FINDING_SECONDS
         print(f"  each of {outcome.traces:,} traces was counted once")
         print(f"  none refused, and each finding within {FINDING_SECONDS} s: {'yes' if is_met else 'NO'}")

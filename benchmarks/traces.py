@@ -1,4 +1,4 @@
-"""What analysing traces costs, beside the last release, and how long a trace takes from POST to reply."""
+"""What analysing traces costs, and how long a trace takes from POST to reply."""
 
 import asyncio
 import json
@@ -15,7 +15,6 @@ from pathlib import Path
 import psutil
 
 from benchmarks.rig import rig
-from tests.support import last_release
 from tests.support.client import Client
 from tests.support.recordings import FOLDERS, is_right, labels, recorded
 from tests.support.trace_builders import Sketch, encode, flatten, loop, otlp, protobuf, query, request, span
@@ -23,7 +22,7 @@ from tests.support.trace_builders import Sketch, encode, flatten, loop, otlp, pr
 SMALL, SMALL_RUNS, SMALL_MS = 1000, 30, 100
 SIZES, LARGE_RUNS, LARGE_SECONDS, LARGE_MB = (25_000, 50_000, 100_000), 3, 5, 1024
 MOST_GROWTH = 1.25  # of the time per span, from the smallest of those sizes to the largest
-COPIES, SMALL_TRACES, CPU_RUNS, CPU_RATIO, SMALL_TRACES_MB = 12, 50_000, 3, 0.5, 500
+COPIES, SMALL_TRACES, CPU_RUNS, SMALL_TRACES_MB = 12, 50_000, 3, 500
 
 
 def wide(count: int) -> list[Sketch]:
@@ -56,10 +55,10 @@ def many_small() -> bytes:
     return b"\n".join(encode(otlp(spans, f"{number:032x}")) for number, spans in enumerate(traces, 1))
 
 
-def cost_of_analyze(file: Path, options: list[str], python_path: str = "") -> tuple[float, float]:
+def cost_of_analyze(file: Path, options: list[str]) -> tuple[float, float]:
     """CPU seconds and peak megabytes of the whole command, start-up included."""
     command = [sys.executable, "-P", "-m", "tabmate_cli", "analyze", str(file), *options]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"PYTHONPATH": python_path})
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     # A child's own record of its peak begins at its parent's, so it is sampled instead.
     peak, child = 0, psutil.Process(process.pid)
     while True:
@@ -75,10 +74,9 @@ def cost_of_analyze(file: Path, options: list[str], python_path: str = "") -> tu
     return usage.ru_utime + usage.ru_stime, peak / 2**20
 
 
-def beside_the_last_release(folder: Path) -> None:
-    earlier = last_release.unpack(folder)
-    print(f"tabmate analyze, beside {last_release.COMMIT}: the least CPU of {CPU_RUNS} runs, and the most memory")
-    print(f"{'':38}  CPU s  before  ratio     MB  before")
+def analyze(folder: Path) -> None:
+    print(f"tabmate analyze: the least CPU of {CPU_RUNS} runs, and the most memory")
+    print(f"{'':38}  CPU s     MB")
     inputs = {
         f"{COPIES * len(labels('main_stacks'))} real traces": many_real,
         f"one trace of {SIZES[-1]:,} spans": lambda: encode(otlp(wide(SIZES[-1]))),
@@ -89,15 +87,9 @@ def beside_the_last_release(folder: Path) -> None:
         file.write_bytes(make())
         for options in ([], ["--json"]):
             count = 1 if make is many_small else CPU_RUNS
-            runs = [(*cost_of_analyze(file, options), *cost_of_analyze(file, options, earlier)) for _ in range(count)]
-            cpus, peaks, old_cpus, old_peaks = zip(*runs, strict=True)
-            ratio = min(cpus) / min(old_cpus)
-            is_met = max(peaks) < SMALL_TRACES_MB if make is many_small else ratio <= CPU_RATIO
-            target = f"under {SMALL_TRACES_MB} MB" if make is many_small else f"within {CPU_RATIO}"
-            print(
-                f"{' '.join([name, *options]):38}{min(cpus):7.2f}{min(old_cpus):8.2f}{ratio:7.2f}"
-                f"{max(peaks):7.0f}{max(old_peaks):8.0f}  {target}: {_yes(is_met)}"
-            )
+            cpus, peaks = zip(*(cost_of_analyze(file, options) for _ in range(count)), strict=True)
+            target = f"  under {SMALL_TRACES_MB} MB: {_yes(max(peaks) < SMALL_TRACES_MB)}" if make is many_small else ""
+            print(f"{' '.join([name, *options]):38}{min(cpus):7.2f}{max(peaks):7.0f}{target}")
     print()
 
 
@@ -167,11 +159,8 @@ def _yes(met: bool) -> str:
 
 def main() -> None:
     diagnosis()
-    if last_release.is_available():
-        with tempfile.TemporaryDirectory() as folder:
-            beside_the_last_release(Path(folder))
-    else:
-        print(f"Commit {last_release.COMMIT} is not in this clone, so there is nothing to compare the CPU with.\n")
+    with tempfile.TemporaryDirectory() as folder:
+        analyze(Path(folder))
     with rig() as processes:
         [worker] = processes.workers(service="interactions")
         asyncio.run(measure(processes.gateway().client, psutil.Process(worker.pid)))

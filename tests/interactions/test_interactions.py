@@ -70,7 +70,7 @@ async def test_each_format_gives_the_finding_with_its_subject_and_milliseconds(c
 
 async def test_a_job_that_is_run_again_gives_the_summary_that_its_first_run_never_delivered(session, redis, keys):
     user, bus = (await Sessions(redis, keys).find(session)).user, Bus(redis, keys)
-    job, body = RecordInteraction(user=user, session=session, base_url="http://localhost/"), encode(otlp(orders()))
+    job, body = RecordInteraction(user=user, session=session), encode(otlp(orders()))
     async with bus.listening():
         first = await bus.call(job, body)
         await redis.delete(keys.job(job.id), keys.log(job.id))

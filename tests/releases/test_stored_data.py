@@ -49,7 +49,8 @@ def release(request):
     with redis_on(Path("data").resolve()) as (url, redis):
         # Traces are kept for a day and usage is read by the day, so make them today's.
         index = "agent_beta:user:local:traces:index"
-        redis.lset(index, 0, json.dumps(json.loads(redis.lindex(index, 0)) | {"saved_at": int(time.time())}))
+        for item in redis.lrange(index, 0, 0):
+            redis.lset(index, 0, json.dumps(json.loads(item) | {"saved_at": int(time.time())}))
         for usage in redis.keys("agent_beta:usage:v1:*"):
             redis.rename(usage, f"agent_beta:usage:v1:{datetime.now(UTC).date()}")
         yield url, json.loads((HERE / f"{request.param}.json").read_bytes())

@@ -1,4 +1,4 @@
-"""The last release's code, taken from git, to run beside this one or to measure against."""
+"""The code of release 0.1.0, taken from git, to store what this one must read."""
 
 import io
 import subprocess

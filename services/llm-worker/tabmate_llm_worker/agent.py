@@ -18,7 +18,7 @@ from tabmate.bus.client import Bus
 from tabmate.bus.run import Run
 from tabmate.errors import TabmateError
 from tabmate.jobs.events import Approval, End, Event, Text, Usage
-from tabmate.jobs.questions import Asker, Question, Summarise
+from tabmate.jobs.questions import Question, Summarise
 from tabmate.markdown.prose import Prose
 from tabmate.runtime.settings import Settings
 from tabmate.stores.commit import Commit
@@ -71,7 +71,7 @@ class Agent:
         await self.toolbox.servers.started()
         journal = Journal(run)
         runner = ToolRunner(
-            journal, _context(job, past), self.chat.profile.tool_output_characters, decision.can_be_asked(job)
+            journal, _context(job, past), self.chat.profile.tool_output_characters, job.session is not None
         )
 
         decided = await decision.decide(job, past, self.approvals, journal)
@@ -184,12 +184,11 @@ class Agent:
 
 
 def _context(job: Question, past: Conversation) -> Context:
-    asker = job.asker or Asker()
     return Context(
         user=job.user,
-        name=asker.name,
-        email=asker.email,
-        roles=asker.roles,
+        name=job.asker.name,
+        email=job.asker.email,
+        roles=job.asker.roles,
         session=job.session,
         locales=tuple(past.locales),
         answer=job.id,

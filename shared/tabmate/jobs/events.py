@@ -15,7 +15,6 @@ class Text(BaseModel, frozen=True):
     type: Literal["text"] = "text"
     text: str
     block: bool = Field(False, description="A whole block that code made, such as a table. It stands apart.")
-    # A field and not a type of its own, since the first release's gateway fails on a type that it does not know.
     notice: bool = Field(
         False,
         description="A block about the wait, such as a download's progress. It is no part of the stored answer.",

@@ -33,8 +33,8 @@ class Question(Job, frozen=True):
 
     kind: Literal["question"] = "question"
     text: str
-    asker: Asker | None = None
-    """None from the first release's gateway."""
+    asker: Asker = Asker()
+    """Missing from a job that release 0.1.0 queued."""
     session: str | None = None
     """Its history is the context, and the turn is added to it."""
     trace: str = ""

@@ -19,7 +19,6 @@ class RecordInteraction(Job, frozen=True):
 
     kind: Literal["record_interaction"] = "record_interaction"
     session: str
-    base_url: str
     is_file: bool = False
     """Somebody chose it, so it must be a trace, and the result is an `Upload` that has all of its findings."""
 

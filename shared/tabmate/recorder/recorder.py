@@ -28,7 +28,6 @@ from tabmate.stores.routes import RouteStore
 from tabmate.stores.sessions import Session, Sessions
 from tabmate.stores.sessions.notices import MAX_UNREAD, Notices
 from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, StoredTrace
-from tabmate.stores.traces.first_release import FirstReleaseTraces
 from tabmate.stores.traces.store import KEPT_SECONDS, Hold, TraceStore, new_token, session_list
 
 _REPLY_SECONDS = 120  # longer than a job may take
@@ -49,7 +48,6 @@ class Recorder:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis, self._keys = redis, keys
         self._traces = TraceStore(redis, keys)
-        self._first_release = FirstReleaseTraces(redis, keys)
         self._problems = ProblemStore(redis, keys)
         self._routes = RouteStore(redis, keys)
         self._counted = CountedTraces(redis, keys)
@@ -95,9 +93,6 @@ class Recorder:
         lists = [*batch.scopes, *([session_list(batch.session.id)] if batch.session else [])]
         written = [(stored[trace.entry.id], trace) for trace in traces if trace.entry.id in stored]
         await self._traces.write(pipe, written, lists, holds)
-        if batch.session:
-            first_stored = [trace for id, trace in stored.items() if id not in earlier]
-            self._first_release.add_copies(pipe, batch.session.user, batch.session.id, first_stored)
         await pipe.execute()
         return Recorded(list(stored.values()), frozenset(tallies[-1].new_traces), reply)
 

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import orjson
 from pydantic import BaseModel, Field
 from redis.asyncio import Redis
 
@@ -32,6 +31,4 @@ async def find_local_model(redis: Redis, keys: Keys) -> LocalModel | None:
 
 async def announce_local_model(redis: Redis, keys: Keys, model: LocalModel) -> None:
     seconds = _LOADING_SECONDS if model.state == "loading" else ANNOUNCEMENT_SECONDS
-    # Nothing uses `context_tokens`, but the last release's processes refuse an announcement without it.
-    announcement = orjson.dumps({**model.model_dump(), "context_tokens": 0})
-    await redis.set(keys.local_model, announcement, ex=seconds)
+    await redis.set(keys.local_model, model.model_dump_json(), ex=seconds)

@@ -39,15 +39,15 @@ async def record_usage(redis: Redis, keys: Keys, user: str, tokens: int) -> None
         await pipe.execute()
 
 
-def question_commands(keys: Keys, user: str, asker: Asker | None, tool_calls: int) -> list[list[str]]:
+def question_commands(keys: Keys, user: str, asker: Asker, tool_calls: int) -> list[list[str]]:
     """For the commit at an answer's end, so that a question counts once however many attempts it took."""
     key = keys.daily_usage(_today())
     commands = [["HINCRBY", key, f"{user} questions", "1"]]
     if tool_calls:
         commands.append(["HINCRBY", key, f"{user} tool_calls", str(tool_calls)])
-    if asker:
+    if asker.name:
         commands.append(["HSET", key, f"{user} name", asker.name])
-    if asker and asker.email:
+    if asker.email:
         commands.append(["HSET", key, f"{user} email", asker.email])
     return [*commands, ["EXPIRE", key, str(_KEPT_SECONDS)]]
 

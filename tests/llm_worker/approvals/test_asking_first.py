@@ -6,11 +6,7 @@ import json
 import pytest
 from structlog.testing import capture_logs
 
-from tabmate.bus.client import Bus
-from tabmate.jobs.events import Approval
-from tabmate.jobs.questions import Question
 from tabmate_llm_worker.approvals.consent import is_yes
-from tests.shared.bus.jobs import rest_of
 from tests.support.provider import calls, refuses
 from tests.support.waiting import eventually
 
@@ -178,17 +174,6 @@ async def test_the_messages_api_refuses_it(client, provider, refunds):
     await client.post("/v1/chat/completions", {"messages": [{"role": role, "content": text} for role, text in spoken]})
 
     assert ("nobody can be asked" in provider.requests[1].text, refunds()) == (True, [])
-
-
-async def test_the_first_releases_gateway_is_sent_no_event_that_it_would_fail_on(session, provider, redis, keys):
-    provider.queue(calls(REFUND), "I cannot.")
-    bus = Bus(redis, keys)
-
-    async with bus.listening():
-        events = await rest_of(await bus.open(Question(user="local", session=session, text="Refund order 7")))
-
-    assert not any(isinstance(event, Approval) for event in events)
-    assert "nobody can be asked" in provider.requests[1].text
 
 
 async def test_the_log_names_user_tool_outcome_and_approval_but_no_argument(client, session, provider):

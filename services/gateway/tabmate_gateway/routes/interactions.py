@@ -4,7 +4,7 @@ from fastapi import Request
 from pydantic import BaseModel, Field
 
 from tabmate.analysis.limits import MAX_BYTES
-from tabmate.errors import BadInput, Unavailable
+from tabmate.errors import BadInput
 from tabmate.jobs.traces import RecordInteraction, Upload
 from tabmate_gateway.news import news_for
 from tabmate_gateway.routing import ChatCaller, signed_in_router
@@ -44,7 +44,7 @@ async def interact(id: str, request: Request, gateway: Gateway, caller: ChatCall
     if sighting:
         await gateway.sightings.add(sighting)
         return Summary(summary="")
-    job = RecordInteraction(user=caller.id, session=id, base_url=session.base_url)
+    job = RecordInteraction(user=caller.id, session=id)
     summary = await unless_hung_up(request, gateway.bus.call(job, body, cap=gateway.limits.running_cap))
     return Summary(summary=str(summary))
 
@@ -56,10 +56,8 @@ async def upload_traces(id: str, request: Request, gateway: Gateway, caller: Cha
     session = await gateway.sessions.use(id, caller.id)
     if not body:
         raise BadInput("This file is empty.")
-    job = RecordInteraction(user=caller.id, session=id, base_url=session.base_url, is_file=True)
+    job = RecordInteraction(user=caller.id, session=id, is_file=True)
     result = await unless_hung_up(request, gateway.bus.call(job, body, cap=gateway.limits.running_cap))
-    if isinstance(result, str):  # from a worker of release 0.1
-        raise Unavailable("The interactions service is being upgraded. Try again shortly.")
     upload = Upload.model_validate(result)
     traces = await gateway.traces.among([caller.id], upload.records)
     return Uploaded(summary=upload.summary, traces=[TraceItem.of(trace, session.base_url) for trace in traces])

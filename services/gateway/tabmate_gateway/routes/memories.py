@@ -128,8 +128,7 @@ async def forget_all_memories(
         raise BadInput("This deletes every memory, so it takes no search. To delete one, use /memories/{id}.")
     if "user" in request.query_params and not user:
         raise BadInput("The user is empty. Name one, or leave it out to delete your own memories.")
-    # Not as `owner`, which a worker of release 0.1.0 would ignore, to delete the caller's own.
-    await _call(gateway, ForgetAllMemories(user=memory_owner(caller.id, user)))
+    await _call(gateway, ForgetAllMemories(user=caller.id, owner=memory_owner(caller.id, user)))
     return {}
 
 

@@ -20,11 +20,6 @@ class Decision:
     said_yes: bool
 
 
-def can_be_asked(job: Question) -> bool:
-    """The messages API has no next message, and the first release's gateway, which sends no `asker`, cannot show it."""
-    return job.session is not None and job.asker is not None
-
-
 async def ask(question: str, proposal: Proposal, journal: Journal) -> None:
     expires_at = (datetime.now(UTC) + LIFETIME).replace(microsecond=0)
     await journal.ask_approval(PendingApproval(question=question, proposal=proposal, expires_at=expires_at))
@@ -33,7 +28,7 @@ async def ask(question: str, proposal: Proposal, journal: Journal) -> None:
 async def decide(job: Question, past: Conversation, store: ApprovalStore, journal: Journal) -> Decision | None:
     """What this message makes of the approval that the session's last answer asked for, if it asked for one."""
     last = _last_turn(past)
-    if not (job.session and can_be_asked(job) and last and last.calls):
+    if not (job.session and last and last.calls):
         return None
     taken = await store.take(job.session, asked_in=last.id, by=job.id)
     if not taken:

@@ -33,8 +33,6 @@ class Subject:
 
 def viewer_of(question: Question) -> Viewer | None:
     """None for an API key that may only chat, and so reaches nothing beyond its session."""
-    if not question.asker:
-        return Viewer(question.user)
     return Viewer(question.user, question.asker.is_maintainer) if question.asker.sees_problems else None
 
 

@@ -1,22 +1,17 @@
-"""Traces as release 0.1 stores them: in one list for each user. They are read where they lie, for their day.
-
-During an upgrade its processes run beside these, so a session's new traces are named in that list too.
-"""
+"""Traces as release 0.1 stores them: in one list for each user. They are read where they lie, for their day."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import BaseModel
 from redis.asyncio import Redis
-from redis.asyncio.client import Pipeline
 
-from tabmate.analysis.report import Timing, TraceSummary
+from tabmate.analysis.report import TraceSummary
 from tabmate.stores.keys import Keys
 from tabmate.stores.traces.entries import ListedTrace, TraceEntry
 
 _KEPT_SECONDS = 24 * 3600
-_MOST = 100
 
 
 class _Item(BaseModel):
@@ -26,9 +21,7 @@ class _Item(BaseModel):
     sessions: str  # separated by spaces
     saved_at: int
     adoptable: bool  # true of exports only
-    route: str
-    run: str  # a `Timing` as JSON
-    is_copy: bool = False  # of a trace that this release has in its own lists
+    is_copy: bool = False  # release 0.2 also named its own traces here
 
 
 class FirstReleaseTraces:
@@ -52,14 +45,6 @@ class FirstReleaseTraces:
             if summary
         ]
 
-    def add_copies(self, pipe: Pipeline, user: str, session: str, traces: Sequence[ListedTrace]) -> None:
-        """Oldest first."""
-        index = self._keys.traces(user, "index")
-        if traces:
-            pipe.lpush(index, *(_as_item(trace, session).model_dump_json() for trace in traces[-_MOST:]))
-            pipe.ltrim(index, 0, _MOST - 1)
-            pipe.expire(index, _KEPT_SECONDS)
-
     async def delete(self, user: str, tokens: Collection[str]) -> None:
         async with self._redis.pipeline() as pipe:
             for stored, item in (await self._items(user)).items():
@@ -76,18 +61,3 @@ class FirstReleaseTraces:
 def _as_listed(item: _Item, summary: TraceSummary, age: int) -> ListedTrace:
     entry = TraceEntry.of(summary, item.key, "export" if item.adoptable else "upload")
     return ListedTrace(entry, record="", token=item.token, position=item.saved_at * 10**6 - age)
-
-
-def _as_item(trace: ListedTrace, session: str) -> _Item:
-    entry = trace.entry
-    timing = Timing(key=entry.id, route=entry.route_key, request_ms=entry.request_ms, self_ms=[])
-    return _Item(
-        token=trace.token,
-        key=entry.id,
-        sessions=session,
-        saved_at=int(time.time()),
-        adoptable=False,
-        route=entry.route_key,
-        run=timing.model_dump_json(),
-        is_copy=True,
-    )
