@@ -131,7 +131,7 @@ def calls_for_history(run: Run) -> list[Call]:
 
 def count_calls(run: Run) -> int:
     """A call that needs approval counts in the answer that runs it."""
-    return sum(not entry.needs_approval for entry in _call_entries(run))
+    return sum(entry.outcome.kind != "needs approval" for entry in _call_entries(run))
 
 
 def asked_approval(run: Run) -> PendingApproval | None:

@@ -1,8 +1,8 @@
-"""What the journal stores for each step. Workers of two releases read each other's, so fields are only ever added."""
+"""What the journal stores for each step."""
 
-from typing import Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from tabmate_llm_worker.model.replies import Reasoning, ToolCall
 from tabmate_llm_worker.tools.outcomes import Failure, NeedsApproval, Outcome, Planned, Shown, Success
@@ -20,11 +20,10 @@ class ReplyEntry(BaseModel, frozen=True):
 
 
 class _StoredOutcome(BaseModel, frozen=True):
-    """The first release refuses a field here that it does not know."""
-
+    kind: Literal["success", "shown", "failure", "planned", "needs approval"]
     text: str
-    failed: bool = False
     plan: list[str] = []
+    from_tool: bool = False
 
 
 class CallEntry(BaseModel, frozen=True):
@@ -33,30 +32,43 @@ class CallEntry(BaseModel, frozen=True):
     name: str
     arguments: str
     outcome: _StoredOutcome
-    shown: bool = False
-    needs_approval: bool = False
-    from_tool: bool = True
-    """Of a failure. The first release did not say, so its words are kept from the user."""
 
     @classmethod
     def of(cls, call: ToolCall, outcome: Outcome) -> Self:
-        plan = list(outcome.steps) if isinstance(outcome, Planned) else []
-        stored = _StoredOutcome(text=outcome.text, failed=isinstance(outcome, Failure), plan=plan)
-        return cls(
-            name=call.name,
-            arguments=call.arguments,
-            outcome=stored,
-            shown=isinstance(outcome, Shown),
-            needs_approval=isinstance(outcome, NeedsApproval),
-            from_tool=isinstance(outcome, Failure) and outcome.from_tool,
-        )
+        match outcome:
+            case Success():
+                stored = _StoredOutcome(kind="success", text=outcome.text)
+            case Shown():
+                stored = _StoredOutcome(kind="shown", text=outcome.text)
+            case Failure():
+                stored = _StoredOutcome(kind="failure", text=outcome.text, from_tool=outcome.from_tool)
+            case Planned():
+                stored = _StoredOutcome(kind="planned", text=outcome.text, plan=list(outcome.steps))
+            case NeedsApproval():
+                stored = _StoredOutcome(kind="needs approval", text=outcome.text)
+        return cls(name=call.name, arguments=call.arguments, outcome=stored)
 
     def replayed(self) -> Outcome:
-        text = self.outcome.text
-        if self.outcome.failed:
-            return Failure(text.removeprefix("Error: "), from_tool=self.from_tool)
-        if self.needs_approval:
-            return NeedsApproval()
-        if self.outcome.plan:
-            return Planned(self.outcome.plan)
-        return Shown(text, events=()) if self.shown else Success(text)
+        stored = self.outcome
+        match stored.kind:
+            case "success":
+                return Success(stored.text)
+            case "shown":
+                return Shown(stored.text, events=())
+            case "failure":
+                return Failure(stored.text.removeprefix("Error: "), stored.from_tool)
+            case "planned":
+                return Planned(stored.plan)
+            case "needs approval":
+                return NeedsApproval()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_flags(cls, entry: dict[str, Any]) -> dict[str, Any]:
+        """Releases 0.1.0 and 0.2.0 stored flags in place of a kind. The first did not say whose words a failure had."""
+        outcome = entry["outcome"]
+        if isinstance(outcome, _StoredOutcome) or "kind" in outcome:
+            return entry
+        flags = {"failed": "failure", "plan": "planned", "shown": "shown", "needs_approval": "needs approval"}
+        kind = next((kind for flag, kind in flags.items() if (entry | outcome).get(flag)), "success")
+        return entry | {"outcome": outcome | {"kind": kind, "from_tool": entry.get("from_tool", True)}}
