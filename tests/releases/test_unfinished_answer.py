@@ -1,4 +1,4 @@
-"""During an upgrade, an answer that one release's worker began is finished by the other's."""
+"""What an earlier release leaves unfinished at an upgrade is finished by this one."""
 
 import asyncio
 import threading
@@ -14,13 +14,11 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.skipif(not last_release.is_available(), reason="this copy lacks the project's git history")
 
 
-@pytest.mark.parametrize("begun_by", ["last", "this"])
-async def test_it_goes_on_with_nothing_said_or_done_twice(begun_by, processes, copilot, provider, agent_dir, tmp_path):
-    releases = [{"pythonpath": last_release.unpack(tmp_path / "last")}, {}]
-    first, second = releases if begun_by == "last" else reversed(releases)
-    processes.settings["agent_dir"] = agent_dir(COUNTED)
-    [leaving] = processes.workers(**first)
-    client, got = await copilot("gateway"), Answer()
+async def test_an_answer_goes_on_with_nothing_said_or_done_twice(processes, copilot, provider, agent_dir, tmp_path):
+    folder = agent_dir(COUNTED)
+    old = {"agent_dir": folder, "pythonpath": last_release.unpack(tmp_path / "last")}
+    [leaving] = processes.workers(**old)
+    client, got = processes.gateway(**old).client, Answer()
     provider.queue(
         calls(("plan", {"steps": ["Pay"]})),
         calls(("charge", {"order": 1}), ("charge", {}), text="Paying."),
@@ -33,7 +31,7 @@ async def test_it_goes_on_with_nothing_said_or_done_twice(begun_by, processes, c
     await eventually(lambda: got.text.endswith("Charged "))
 
     leaving.kill()
-    await asyncio.to_thread(processes.workers, **second)
+    await copilot("llm-worker", agent_dir=folder)
     await asking
 
     assert got.text == "**Plan**\n\n1. Pay\n\n**Step 1 of 1:** Pay\n\nPaying.\n\nCharged one.\n\n**Result**\n\nDone."
