@@ -56,6 +56,7 @@ _ROUTERS = (
     usage.router,
     me.router,
     agent.router,
+    waterfall.pages,
     waterfall.router,
     metrics.router,
     health.router,

@@ -18,7 +18,7 @@ _MAX_BODY = 2 * 2**20  # holds the longest question even when every character of
 
 @dataclass(frozen=True)
 class _CallerWith:
-    scope: Scope
+    any_of: tuple[Scope, ...]
 
     async def __call__(self, request: Request) -> Caller:
         caller: Caller = request.state.caller
@@ -26,10 +26,12 @@ class _CallerWith:
 
 
 # Each route of a `signed_in_router` takes one of these, which says what its caller must be allowed to do.
-ChatCaller = Annotated[Caller, Depends(_CallerWith("chat"))]
-ProblemsCaller = Annotated[Caller, Depends(_CallerWith("problems"))]
-ExportCaller = Annotated[Caller, Depends(_CallerWith("export"))]
-MetricsCaller = Annotated[Caller, Depends(_CallerWith("metrics"))]
+ChatCaller = Annotated[Caller, Depends(_CallerWith(("chat",)))]
+ProblemsCaller = Annotated[Caller, Depends(_CallerWith(("problems",)))]
+ExportCaller = Annotated[Caller, Depends(_CallerWith(("export",)))]
+MetricsCaller = Annotated[Caller, Depends(_CallerWith(("metrics",)))]
+WATERFALL_SCOPES: tuple[Scope, ...] = ("problems", "chat")  # the routes of both give links to waterfalls
+WaterfallCaller = Annotated[Caller, Depends(_CallerWith(WATERFALL_SCOPES))]
 
 
 def signed_in_router(
@@ -48,14 +50,14 @@ def signed_in_router(
 
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
             handle = super().get_route_handler()
-            scope = _scope_of(self)
+            scopes = _scopes_of(self)
 
             async def guarded(request: Request) -> Response:
                 if shown_in_console and _is_clicked_link(request):
                     return _to_console(self.path.format_map(request.path_params))
                 state: State = request.app.state.gateway
-                caller = await state.sign_in.caller(_bearer_token(request))
-                caller.require(scope)
+                caller = await state.sign_in.caller(bearer_token(request))
+                caller.require(*scopes)
                 request.state.caller = caller
                 with LimitedRequest(request, limit, state.body_budget, caller.id) as limited:
                     if limited.may_be_large and self.path.startswith("/sessions/{id}"):
@@ -67,11 +69,11 @@ def signed_in_router(
     return APIRouter(tags=[tag], route_class=Route, strict_content_type=False)
 
 
-def _scope_of(route: APIRoute) -> Scope:
+def _scopes_of(route: APIRoute) -> tuple[Scope, ...]:
     """FastAPI reads the body before it calls a dependency, so the scope is taken from the signature instead."""
     for dependency in route.dependant.dependencies:
         if isinstance(dependency.call, _CallerWith):
-            return dependency.call.scope
+            return dependency.call.any_of
     raise TypeError(f"The route {route.path} must take a caller, such as `caller: ChatCaller`.")
 
 
@@ -85,6 +87,6 @@ def _to_console(path: str) -> Response:
     return RedirectResponse(f"{root}#{path}")
 
 
-def _bearer_token(request: Request) -> str | None:
+def bearer_token(request: Request) -> str | None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None

@@ -143,7 +143,7 @@ class Keys:
         return f"{self.prefix}:exports:{part}"
 
     def waterfall(self, token: str) -> str:
-        """What an unguessable waterfall link shows; expires."""
+        """Hash of what a waterfall shows, and its shared link's secret; expires."""
         return f"{self.prefix}:waterfall:{token}"
 
     def usage(self, user: str, part: str) -> str:

@@ -27,10 +27,10 @@ OPEN_TO_ALL = {
     "GET /",
     "GET /console/titles.json",
     "GET /console/{path}",
-    "GET /waterfalls/{token}",
+    "GET /waterfalls/frame",
     "GET /waterfalls/assets/{name}",
 }
-OWNED = ("/sessions/{id}", "/problems/{id}", "/traces/{id}", "/memories/{id}")
+OWNED = ("/sessions/{id}", "/problems/{id}", "/traces/{id}", "/memories/{id}", "/waterfalls/{token}")
 FOR_API_KEYS = {"POST /v1/traces"}
 FOR_MAINTAINERS = {"GET /usage/team"}
 BODIES = {

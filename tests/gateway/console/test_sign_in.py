@@ -2,13 +2,14 @@ import base64
 import hashlib
 import json
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 from playwright.async_api import expect
 
-from tests.gateway.console.actions import ask, button, last_answer, open_view, rows
+from tests.gateway.console.actions import ask, button, last_answer, open_view, otlp, rows, waterfall
 from tests.support.openid_provider import CLIENT, Provider
 
 pytestmark = pytest.mark.browser
@@ -121,3 +122,49 @@ async def test_a_key_takes_the_place_of_an_openid_token_that_is_refused(console,
     await page.get_by_label("API key").fill("key-of-ana")
     await page.keyboard.press("Enter")
     await expect(page.locator("#user span")).to_have_text("ana")
+
+
+async def link_to_a_waterfall(client):
+    uploaded = await client.post(f"/sessions/{await client.session()}/traces", otlp("/orders", queries=3).encode())
+    return uploaded.json["traces"][0]["waterfall"]
+
+
+async def test_a_waterfalls_link_leads_through_openid_to_the_span_that_it_names(copilot, page, identity):
+    nobody = await copilot("interactions", openid_url=identity.url, openid_client_id=CLIENT)
+    link = await link_to_a_waterfall(replace(nobody, token=identity.token()))
+    identity.verdict = {"code": "once"}
+
+    await page.goto(f"{link}#span-2", wait_until="commit")
+    await button(page, "Sign in").click()
+
+    await expect(waterfall(page).locator("#name")).to_have_text("GET /orders")
+    await expect(waterfall(page).get_by_role("treeitem", selected=True)).to_have_attribute("data-position", "2")
+
+
+async def test_a_waterfall_is_hidden_from_another_user_until_it_is_shared_and_after_that_is_taken_back(copilot, page):
+    async def open_as(key):
+        await page.goto(link, wait_until="commit")
+        await page.get_by_label("API key").fill(key)
+        await page.keyboard.press("Enter")
+
+    nobody = await copilot("interactions", api_keys="ana:key-of-ana,ben:key-of-ben")
+    link = await link_to_a_waterfall(replace(nobody, token="key-of-ana"))
+    await open_as("key-of-ben")
+    await expect(page.locator("#view")).to_contain_text("Its owner can share it with you.")
+    await button(page, "Sign out").click()
+    await expect(page.get_by_label("API key")).to_be_visible()
+
+    await open_as("key-of-ana")
+    await button(page, "Share outside the team").click()
+    await page.reload()
+    await button(page, "Copy link").click()
+    await expect(button(page, "Copied")).to_be_visible()
+    shared = await page.evaluate("navigator.clipboard.readText()")
+    outsider = await page.context.new_page()  # a sign-in is kept for one tab
+    await outsider.goto(shared)
+    await expect(outsider.locator("#name")).to_have_text("GET /orders")
+
+    await button(page, "Stop sharing").click()
+    await expect(button(page, "Share outside the team")).to_be_visible()
+    await outsider.reload()
+    await expect(outsider.get_by_role("heading")).to_have_text("This waterfall is gone")

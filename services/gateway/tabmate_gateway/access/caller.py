@@ -38,11 +38,11 @@ class Caller:
         """Whose problems and traces they may see."""
         return Viewer(self.id, self.is_maintainer)
 
-    def require(self, scope: Scope) -> None:
-        if scope in self.scopes:
+    def require(self, *any_of: Scope) -> None:
+        if not self.scopes.isdisjoint(any_of):
             return
         if self.has_api_key:
-            raise Forbidden(f"This API key lacks the scope '{scope}'. Its scopes are set in API_KEY_SCOPES.")
+            raise Forbidden(f"This API key lacks the scope '{any_of[0]}'. Its scopes are set in API_KEY_SCOPES.")
         raise Forbidden("An exporter needs an API key, since it may deliver to any user.")
 
 

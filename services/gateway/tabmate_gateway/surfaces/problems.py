@@ -25,7 +25,7 @@ class TraceItem(BaseModel):
     findings: int
     kinds: list[FindingKind]
     problems: list[str]
-    waterfall: str = Field(description="A page that anyone who has this address may open, until it expires.")
+    waterfall: str = Field(description="A page for those who may see the trace, until it expires.")
 
     @classmethod
     def of(cls, trace: ListedTrace, base_url: str) -> Self:

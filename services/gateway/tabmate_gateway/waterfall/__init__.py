@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from fastapi.responses import HTMLResponse, StreamingResponse
@@ -12,12 +13,13 @@ from tabmate.markdown.findings import TITLES
 
 ASSETS = Path(__file__).parent / "assets"
 
+_DATA = b"{{data}}"
 _PIECE_BYTES = 256 * 1024
 _HEADERS = {
     # Trusted Types turns any later slip that would parse a span's text as HTML into an error.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'self'; require-trusted-types-for 'script'",
-    # The address is the secret, and the page must go when its report does.
+    # A shared address is a secret, and the page must go when its report does.
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
     "X-Robots-Tag": "noindex",
@@ -26,23 +28,37 @@ _HEADERS = {
 
 
 def page(packed_report: bytes) -> StreamingResponse:
-    return StreamingResponse(_pieces(packed_report), media_type="text/html", headers=_HEADERS)
+    before, after = _document("page.html").split(_DATA)
+    pieces = chain([before], _json_pieces(packed_report), [after])
+    return StreamingResponse(pieces, media_type="text/html", headers=_HEADERS)
+
+
+def empty_page() -> HTMLResponse:
+    """For the console to frame. It fetches the `data` itself, with the user's sign-in."""
+    return HTMLResponse(_document("page.html").replace(_DATA, b""), headers=_HEADERS)
+
+
+def data(packed_report: bytes) -> StreamingResponse:
+    return StreamingResponse(_json_pieces(packed_report), media_type="application/json", headers=_HEADERS)
+
+
+def sign_in_page() -> HTMLResponse:
+    return HTMLResponse(_document("sign-in.html"), status_code=401, headers=_HEADERS | {"WWW-Authenticate": "Bearer"})
 
 
 def expired_page() -> HTMLResponse:
     return HTMLResponse(_document("expired.html"), status_code=404, headers=_HEADERS)
 
 
-def _pieces(packed: bytes) -> Iterator[bytes]:
+def _json_pieces(packed: bytes) -> Iterator[bytes]:
     """A report may be many megabytes, so it is never parsed or held whole, and other streams run between its pieces."""
-    before, after = _document("page.html").split(b"{{data}}")
-    yield b'%b{"titles":%b,"report":' % (before, json.dumps(TITLES).encode())
+    yield b'{"titles":%b,"report":' % json.dumps(TITLES).encode()
     unpacker = zlib.decompressobj()
     while piece := unpacker.decompress(packed, _PIECE_BYTES):
         # Only `<` can end a script element, and in JSON it stands nowhere but in a string.
         yield piece.replace(b"<", rb"\u003c")
         packed = unpacker.unconsumed_tail
-    yield b"}" + after
+    yield b"}"
 
 
 @cache

@@ -84,7 +84,7 @@ class ListedTrace:
     record: str
     """Names this copy in the store. Each exporter has its own copy of a trace, and so has each uploading session."""
     token: str
-    """Unguessable: whoever has it may see the waterfall."""
+    """Names its waterfall in links."""
     position: int = 0
     """When it was stored, in microseconds."""
     role: Role = ""

@@ -2,6 +2,7 @@
 --   token, entry, group
 --   in:<list>            it is in that list, of a scope or a session; the value is its role there
 --   hold:<list>|<why>    until when it is needed: as one of the list's recent traces, as an example, or for a link
+-- A report's are summary, report and, while it is shared, share: the secret of that link.
 -- A trace lives as long as its longest hold. ARGV[1] is the request as JSON, and the rest are summaries and reports.
 local request = cjson.decode(ARGV[1])
 local prefix = request.prefixes
@@ -113,16 +114,25 @@ function actions.write()
 end
 
 -- Returns a row for each of these records that is in the list, or for each of the list's that contains a text.
+-- With a token, only that trace's.
 function actions.read()
   local rows = {}
   for _, id in ipairs(request.records or redis.call('ZREVRANGE', list_key(request.list), 0, -1)) do
     if #rows == request.limit then break end
     local token, entry, role = unpack(redis.call('HMGET', record_key(id), 'token', 'entry', 'in:' .. request.list))
-    if role and entry:find(request.containing, 1, true) then
+    if role and token == (request.token or token) and entry:find(request.containing, 1, true) then
       rows[#rows + 1] = {id, token, entry, redis.call('ZSCORE', list_key(request.list), id) or '0', role}
     end
   end
   return rows
+end
+
+-- Returns the secret of a report's shared link. A report that has expired is not made again, as it would never expire.
+function actions.share()
+  local report = report_key(request.token)
+  if redis.call('EXISTS', report) == 0 then return nil end
+  redis.call('HSETNX', report, 'share', request.secret)
+  return redis.call('HGET', report, 'share')
 end
 
 -- Takes traces out of some lists. One that another list still holds gets a new token, which ends its links.
@@ -143,6 +153,7 @@ function actions.remove()
       end
     end
     if fields.token and redis.call('EXISTS', report_key(fields.token)) == 1 then
+      redis.call('HDEL', report_key(fields.token), 'share')
       redis.call('RENAME', report_key(fields.token), report_key(new_token))
       redis.call('HSET', record_key(id), 'token', new_token)
     end

@@ -110,6 +110,30 @@ class TraceStore:
         packed = await self._redis.hget(self._keys.waterfall(token), "report")
         return packed if isinstance(packed, bytes) else None
 
+    # Who may open a waterfall
+
+    async def may_see(self, viewer: Viewer, token: str) -> bool:
+        for scope in viewer.scopes:
+            if await self._run("read", {"list": scope, "token": token, "containing": "", "limit": 1}):
+                return True
+        return any(trace.token == token for trace in await self._first_release.listed(viewer.user))
+
+    async def share(self, token: str) -> str | None:
+        """The secret that opens this waterfall for anyone, made if there is none. None if the trace is gone."""
+        secret = await self._run("share", {"token": token, "secret": new_token()})
+        return secret.decode() if secret else None
+
+    async def share_secret(self, token: str) -> str | None:
+        secret = await self._redis.hget(self._keys.waterfall(token), "share")
+        return secret.decode() if isinstance(secret, bytes) else None
+
+    async def is_shared_with(self, token: str, secret: str) -> bool:
+        stored = await self.share_secret(token)
+        return stored is not None and secrets.compare_digest(stored.encode(), secret.encode())
+
+    async def stop_sharing(self, token: str) -> None:
+        await self._redis.hdel(self._keys.waterfall(token), "share")
+
     # Changes
 
     async def write(

@@ -9,7 +9,8 @@ import { Trace } from "./trace.js";
 
 const SHORTEST_ZOOM_MS = 0.01;
 
-const { report, titles } = JSON.parse(byId("data").textContent);
+// In the console the page comes empty, and its frame has the data.
+const { report, titles } = JSON.parse(byId("data").textContent || frameElement.data);
 const trace = new Trace(report);
 const [list, search, overview] = ["rows", "search", "overview"].map(byId);
 const view = {
