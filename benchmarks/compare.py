@@ -1,7 +1,7 @@
 """How often `tabmate compare` puts the slowed service first, and how often it suspects one when nothing changed."""
 
+from tabmate.analysis.compare.suspects import find_suspects
 from tabmate.analysis.examining import collector_paused
-from tabmate_cli.compare.suspects import find_suspects
 from tests.support import delays
 
 LEAST_RIGHT, SHUFFLES = 17, 18

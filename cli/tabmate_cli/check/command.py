@@ -2,14 +2,16 @@
 
 import shutil
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from pydantic import ValidationError
 from typer.core import TyperCommand
 
-from tabmate.errors import SetupError, TabmateError
+from tabmate.errors import SetupError, TabmateError, describe
 
 if TYPE_CHECKING:
     from tabmate.analysis.spans import Span
@@ -46,24 +48,26 @@ def check(
     timed: Annotated[bool, typer.Option("--timed", help="Also fail on problems that depend on speed.")] = False,
 ) -> None:
     """The gate for CI. Exits with 1 on a new problem, 0 on none, and 2 when it could not judge."""
+    from tabmate.analysis.check.baseline import baseline_text
+    from tabmate.analysis.check.verdict import judge
+    from tabmate.problems.items import CheckedProblem
     from tabmate_cli.check import output as formats
-    from tabmate_cli.check.baseline import read_baseline, write_baseline
-    from tabmate_cli.check.verdict import judge
     from tabmate_cli.trace_files import folder_thresholds
 
     thresholds = folder_thresholds()
     # An update does not read the file, so that it also settles a merge conflict in it.
-    accepted = set() if update_baseline else read_baseline(baseline)
+    accepted = set() if update_baseline else _read_baseline(baseline)
     spans = _gather(files or [], context.meta["command"], keep_stdout_free=output is not Format.TEXT)
-    problems = judge(spans, thresholds, accepted, fail_on_timed=timed)
+    verdicts = judge(spans, thresholds, accepted, fail_on_timed=timed)
     if update_baseline:
-        failing = [problem for problem in problems if problem.new]
-        write_baseline(baseline, failing)
+        failing = [verdict for verdict in verdicts if verdict.new]
+        _write_baseline(baseline, baseline_text(failing))
         print(f"tabmate: Wrote {baseline}. Problems accepted: {len(failing)}.", file=sys.stderr)
-        problems = [problem.model_copy(update={"new": False}) for problem in problems]
+        verdicts = [replace(verdict, new=False) for verdict in verdicts]
     elif baseline != _DEFAULT_BASELINE and not baseline.exists():
         print(f"tabmate: There is no {baseline}, so no problem is accepted.", file=sys.stderr)
 
+    problems = [CheckedProblem.judged(verdict) for verdict in verdicts]
     traces = len({span.trace_id for span in spans})
     match output:
         case Format.TEXT:
@@ -76,6 +80,24 @@ def check(
             result = formats.as_sarif(problems, baseline)
     typer.echo(result)
     raise typer.Exit(1 if any(problem.new for problem in problems) else 0)
+
+
+def _read_baseline(file: Path) -> set[str]:
+    from tabmate.agent_folder.folder import read_json
+    from tabmate.analysis.check.baseline import accepted_ids
+
+    try:
+        return accepted_ids(read_json(file)) if file.exists() else set()
+    except ValidationError as error:
+        raise SetupError(f"{file} is not a baseline that this release can read: {describe(error.errors())}") from None
+
+
+def _write_baseline(file: Path, text: str) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise SetupError(f"{file} cannot be written: {error.strerror}.") from None
 
 
 def _gather(files: list[Path], command: list[str], *, keep_stdout_free: bool) -> "list[Span]":
@@ -99,8 +121,8 @@ def _read(file: Path) -> "list[Span]":
 
 
 def _run(command: list[str], keep_stdout_free: bool) -> "list[Span]":
+    from tabmate.analysis.check.requests import within_requests
     from tabmate_cli.check.receiver import record
-    from tabmate_cli.check.verdict import within_requests
 
     try:
         spans = record(command, keep_stdout_free=keep_stdout_free)

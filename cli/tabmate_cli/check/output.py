@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from tabmate.markdown.formatting import block, counted, line, paragraphs, text
-from tabmate_cli.check.verdict import CheckedProblem
+from tabmate.problems.items import CheckedProblem
 from tabmate_cli.terminal import plain
 
 _SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

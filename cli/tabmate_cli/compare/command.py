@@ -17,9 +17,9 @@ def compare(
     json: Annotated[bool, typer.Option("--json", help="Print the whole comparison as JSON.")] = False,
 ) -> None:
     """Say what got slower and where, and which problems came and went."""
+    from tabmate.analysis.compare.comparison import compare_spans
     from tabmate.analysis.examining import collector_paused
-    from tabmate_cli.compare.comparison import compare_spans
-    from tabmate_cli.compare.output import print_comparison
+    from tabmate_cli.compare.output import as_json, print_comparison
     from tabmate_cli.compare.recordings import read_recording
     from tabmate_cli.trace_files import folder_thresholds
 
@@ -30,6 +30,6 @@ def compare(
         comparison = compare_spans(read_recording(before), read_recording(after), thresholds)
         gc.freeze()  # or the interpreter would walk through all of it once more as it ends
     if json:
-        typer.echo(comparison.model_dump_json(indent=2))
+        typer.echo(as_json(comparison))
     else:
         print_comparison(comparison)

@@ -1,18 +1,28 @@
-"""A comparison for the terminal. All text from a trace is wrapped in `Text`, so that none of it is read as markup."""
+"""A comparison as JSON, or for the terminal. There, text from a trace is wrapped in `Text`, so it is never markup."""
 
 from collections.abc import Iterator
 
+from pydantic_core import to_json
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+from tabmate.analysis.compare.comparison import ChangedProblem, Comparison, Figures, RouteChange
+from tabmate.analysis.compare.suspects import Suspect
 from tabmate.markdown.formatting import counted, duration, line, query
-from tabmate_cli.compare.comparison import ChangedProblem, Comparison, Figures, RouteChange
-from tabmate_cli.compare.suspects import Suspect
+from tabmate.problems.items import CheckedProblem
 
 _SERVICES, _OPERATIONS, _ROUTES, _PROBLEMS = 5, 3, 20, 10
 _FEW_REQUESTS = 5
+
+
+def as_json(comparison: Comparison) -> str:
+    def listed(changes: list[ChangedProblem], new: bool) -> list[dict[str, object]]:
+        return [dict(CheckedProblem.judged(one), new=new, route_in_both=in_both) for one, in_both in changes]
+
+    problems = {"gone": listed(comparison.gone, False), "new": listed(comparison.new, True)}
+    return to_json(comparison._asdict() | problems, indent=2).decode()
 
 
 def print_comparison(comparison: Comparison) -> None:
@@ -97,8 +107,9 @@ def _cells(figures: Figures | None) -> list[str]:
 def _problems(title: str, problems: list[ChangedProblem], if_not_in_both: str) -> Iterator[RenderableType]:
     if problems:
         yield Text(f"\n{title}", "bold")
-    for problem in problems[:_PROBLEMS]:
-        caveat = "" if problem.route_in_both else f", but {if_not_in_both}"
+    for verdict, route_in_both in problems[:_PROBLEMS]:
+        problem = CheckedProblem.judged(verdict)
+        caveat = "" if route_in_both else f", but {if_not_in_both}"
         yield Text(f"  - {problem.title} in {line(problem.route, 100)}: {counted(problem.count, 'request')}{caveat}")
         subject = "" if problem.subject == problem.route else query(problem.subject, 200)
         yield _indented(Text(subject, "cyan"), Text(problem.detail), Text(f"At {problem.code}" if problem.code else ""))

@@ -7,7 +7,7 @@ from typing import Literal
 from tabmate.analysis.report import Finding
 from tabmate.markdown.findings import TITLES, console_link, explained, headline, waterfall_link
 from tabmate.markdown.formatting import block, counted, duration, paragraphs, text
-from tabmate.stores.problems import Fix, Problem
+from tabmate.problems.problem import Fix, Problem
 from tabmate.stores.traces.entries import StoredTrace
 
 Reason = Literal["new", "worse", "back"]

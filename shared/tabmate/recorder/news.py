@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tabmate.markdown import news
 from tabmate.markdown.formatting import paragraphs
 from tabmate.markdown.news import Mention, Reason
-from tabmate.stores.problems import Problem
+from tabmate.problems.problem import Problem
 from tabmate.stores.sessions import Session
 from tabmate.stores.sessions.notices import MAX_NOTIFIED, Notice, Notified, Update
 

@@ -18,13 +18,15 @@ from redis.exceptions import WatchError
 
 from tabmate.markdown import news as wording
 from tabmate.markdown.news import Mention
+from tabmate.problems.problem import Problem
 from tabmate.recorder.batch import Batch
 from tabmate.recorder.news import News, compose
 from tabmate.recorder.tally import Tally
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.keys import Keys
-from tabmate.stores.problems import Problem, ProblemStore
+from tabmate.stores.problems import ProblemStore
 from tabmate.stores.routes import RouteStore
+from tabmate.stores.scopes import SCOPE_SECONDS
 from tabmate.stores.sessions import Session, Sessions
 from tabmate.stores.sessions.notices import MAX_UNREAD, Notices
 from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, StoredTrace
@@ -81,7 +83,7 @@ class Recorder:
         pipe.multi()  # type: ignore[no-untyped-call]
         for revision in revisions:
             pipe.set(revision, time.time_ns(), ex=KEPT_SECONDS)
-        holds = [hold for tally in tallies for hold in tally.save(pipe)]
+        holds = [hold for tally in tallies for hold in self._save(pipe, tally)]
         for news in all_news:
             holds += _link_holds(news, stored)
             await self._notices.add(pipe, news.session.id, news.update)
@@ -113,8 +115,14 @@ class Recorder:
         stored: dict[str, ListedTrace],
         earlier: dict[str, ListedTrace],
     ) -> Tally:
-        tally = Tally(scope, self._problems, self._routes, self._counted)
-        await tally.load(traces, earlier.values())
+        entries = [trace.entry for trace in traces]
+        found = [(one.id, id) for one in (*entries, *(one.entry for one in earlier.values())) for id in one.problems]
+        route_keys = {entry.route_key for entry in entries}
+        tally = Tally(
+            await self._counted.load(scope, [*((entry.id, "") for entry in entries), *found]),
+            await self._routes.load(scope, route_keys),
+            await self._problems.load(scope, {id for _, id in found}, route_keys),
+        )
         now, session = datetime.now(UTC), batch.session.id if batch.session else None
         for trace in traces:
             id = trace.entry.id
@@ -123,6 +131,17 @@ class Recorder:
                     tally.retract(id, problem)
             tally.add(trace, stored[id].record if id in stored else None, session, now)
         return tally
+
+    def _save(self, pipe: Pipeline, tally: Tally) -> list[Hold]:
+        """Write a tally, and return the changes to which traces are kept as examples."""
+        self._counted.save(pipe, tally.marks)
+        self._routes.save(pipe, tally.routes)
+        loaded = tally.problems
+        written = self._problems.save(pipe, loaded)
+        examples = [(one.id, one.examples, 0) for one in loaded.leaving.values() if one]
+        examples += [(one.id, loaded.examples_before.get(one.id, []), 0) for one in written]
+        examples += [(one.id, one.examples, SCOPE_SECONDS) for one in written]
+        return [Hold(one.record, loaded.scope, f"problem:{id}", kept) for id, own, kept in examples for one in own]
 
     async def _news(
         self,
@@ -138,7 +157,7 @@ class Recorder:
         all_news = []
         if batch.session:
             candidates = _worst_of_each_problem(traces, stored, own)
-            still_fixed = [id for id, problem in own.problems.items() if problem.fix]
+            still_fixed = [id for id, problem in own.problems.by_id.items() if problem.fix]
             fixed = fixes.pop(batch.session.id, [])
             all_news.append(await self._news_for(pipe, batch.session, candidates, fixed, still_fixed, batch.repeat))
         for id, fixed in fixes.items():
@@ -175,7 +194,7 @@ class Recorder:
 
 
 def _is_outdated(trace: AnalysedTrace, earlier: ListedTrace | None) -> bool:
-    """A slow analysis, or that of a straggler whose trace was let go, must not replace that of the whole trace."""
+    """Whether an export has fewer spans than the stored analysis of its trace, which it must then not replace."""
     return bool(earlier and trace.entry.origin == "export" and trace.entry.span_count < earlier.entry.span_count)
 
 
@@ -197,7 +216,7 @@ def _place(batch: Batch, traces: Sequence[AnalysedTrace], earlier: dict[str, Lis
 def _worst_of_each_problem(
     traces: Sequence[AnalysedTrace], stored: dict[str, ListedTrace], tally: Tally
 ) -> list[Mention]:
-    """One that is stored comes before one that is only counted, which has no link."""
+    """The costliest finding of each problem. A stored trace is preferred, since only it has a link."""
     mentions = []
     for trace in traces:
         listed = stored.get(trace.entry.id)
@@ -205,7 +224,7 @@ def _worst_of_each_problem(
         # That it is slower than before adds nothing where the cause is known.
         causes = [finding for finding in trace.summary.findings if finding.kind != "regression"]
         for finding in causes or trace.summary.findings:
-            if tally.has_counted(trace.entry.id, finding.problem):
+            if (trace.entry.id, finding.problem) in tally.marks.present:
                 mentions.append(Mention(linked, finding, "back" if finding.problem in tally.reopened else "new"))
     mentions.sort(key=lambda mention: (bool(mention.trace.token), mention.finding.saving_ms))
     return list({mention.finding.problem: mention for mention in mentions}.values())
@@ -225,7 +244,7 @@ def _fixes_by_session(batch: Batch, tallies: Sequence[Tally]) -> dict[str, list[
 
 
 def _was_a_hiccup(problem: Problem) -> bool:
-    """A slow spell, or one slow run such as the first after a start. Nobody fixed anything."""
+    """Whether it was a slow spell, or one slow run such as the first after a start."""
     kind = problem.finding.kind
     return kind == "regression" or (kind == "bottleneck" and problem.count == 1)
 

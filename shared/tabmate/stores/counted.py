@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from redis.asyncio import Redis
@@ -17,22 +18,45 @@ Sort = Literal["routes", "problems"]
 MARKS_PER_SCOPE = 50_000  # of each sort, so that a flood of healthy traces pushes out no problem's marks
 
 
+@dataclass
+class Marks:
+    """Those of a scope's marks that a batch of traces asked about, and what it has changed."""
+
+    scope: str
+    present: set[Mark]
+    added: list[Mark] = field(default_factory=list)
+    removed: list[Mark] = field(default_factory=list)
+
+    def add(self, mark: Mark) -> bool:
+        """Whether it is new."""
+        if mark in self.present:
+            return False
+        self.present.add(mark)
+        self.added.append(mark)
+        return True
+
+    def remove(self, mark: Mark) -> None:
+        self.present.remove(mark)
+        self.removed.append(mark)
+
+
 class CountedTraces:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis, self._keys = redis, keys
 
-    async def among(self, scope: str, marks: Sequence[Mark]) -> set[Mark]:
+    async def load(self, scope: str, marks: Sequence[Mark]) -> Marks:
         groups = self._by_key(scope, marks)
         async with self._redis.pipeline(transaction=False) as pipe:
             for key, group in groups.items():
                 pipe.zmscore(key, [_member(mark) for mark in group])
             replies = await pipe.execute()
-        return {
+        present = {
             mark
             for group, times in zip(groups.values(), replies, strict=True)
             for mark, at in zip(group, times, strict=True)
             if at
         }
+        return Marks(scope, present)
 
     async def in_both(self, scopes: Sequence[str], sort: Sort) -> dict[Mark, float]:
         """What a viewer of two scopes would see twice, and when the second counted it: an upload that was exported."""
@@ -42,10 +66,10 @@ class CountedTraces:
         members: Any = await self._redis.zinter({first: 0, second: 1}, withscores=True)
         return {_mark(member): at for member, at in members}
 
-    def save(self, pipe: Pipeline, scope: str, added: Sequence[Mark], removed: Sequence[Mark]) -> None:
-        for key, group in self._by_key(scope, removed).items():
+    def save(self, pipe: Pipeline, marks: Marks) -> None:
+        for key, group in self._by_key(marks.scope, marks.removed).items():
             pipe.zrem(key, *map(_member, group))
-        for key, group in self._by_key(scope, added).items():
+        for key, group in self._by_key(marks.scope, marks.added).items():
             pipe.zadd(key, dict.fromkeys(map(_member, group), time.time()))
             pipe.zremrangebyrank(key, 0, -MARKS_PER_SCOPE - 1)
             pipe.expire(key, SCOPE_SECONDS)

@@ -1,8 +1,8 @@
 """Each route's figures in Redis: how often it ran and failed, how long it took, and its latest timings."""
 
-import math
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -11,10 +11,11 @@ from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
 from tabmate.analysis.report import Timing
+from tabmate.analysis.runs import percentile
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.keys import Keys
 from tabmate.stores.scopes import SCOPE_SECONDS, Viewer
-from tabmate.stores.traces.entries import TraceEntry
+from tabmate.stores.traces.entries import AnalysedTrace, TraceEntry
 
 ROUTES_PER_SCOPE = 500
 TIMINGS_KEPT = 10
@@ -42,9 +43,27 @@ class RouteFigures(BaseModel):
             del self.uploads[:-_DURATIONS_KEPT]
 
     def percentile(self, share: float) -> float:
-        """By the nearest rank, so always a time that a request really took."""
-        ordered = sorted(self.durations_ms)
-        return ordered[math.ceil(share * len(ordered)) - 1]
+        return percentile(self.durations_ms, share)
+
+
+@dataclass
+class LoadedRoutes:
+    """The routes of a scope that a batch of traces ran on."""
+
+    scope: str
+    figures: dict[str, RouteFigures]
+    timings: dict[str, Sequence[Timing]]
+    surplus: list[str]  # other routes, which must make room for these
+    changed: set[str] = field(default_factory=set)
+
+    def add(self, trace: AnalysedTrace) -> None:
+        entry, route = trace.entry, trace.entry.route_key
+        if route not in self.figures:
+            self.figures[route] = RouteFigures(service=entry.service, route=entry.route)
+        self.figures[route].add(entry)
+        latest = [trace.timing] if trace.timing else []
+        self.timings[route] = [*latest, *self.timings.get(route, ())][:TIMINGS_KEPT]
+        self.changed.add(route)
 
 
 class RouteStore:
@@ -76,10 +95,7 @@ class RouteStore:
         stored: Any = await self._redis.hmget(self._timings(scope), route_keys) if route_keys else []
         return [timing for text in stored if text for timing in _parse_timings(text)]
 
-    async def load(
-        self, scope: str, route_keys: Collection[str]
-    ) -> tuple[dict[str, RouteFigures], dict[str, Sequence[Timing]], list[str]]:
-        """These routes' figures and timings, and the other routes that must go to make room for them."""
+    async def load(self, scope: str, route_keys: Collection[str]) -> LoadedRoutes:
         async with self._redis.pipeline(transaction=False) as pipe:
             pipe.hmget(self._figures(scope), list(route_keys))
             pipe.hmget(self._timings(scope), list(route_keys))
@@ -92,16 +108,11 @@ class RouteStore:
         }
         timings = {key: _parse_timings(text) for key, text in zip(route_keys, stored_timings, strict=True) if text}
         others = [route_key.decode() for route_key in oldest if route_key.decode() not in route_keys]
-        return figures, timings, others[: max(0, len(oldest) - len(figures))]
+        return LoadedRoutes(scope, figures, timings, others[: max(0, len(oldest) - len(figures))])
 
-    def save(
-        self,
-        pipe: Pipeline,
-        scope: str,
-        figures: Mapping[str, RouteFigures],
-        timings: Mapping[str, Sequence[Timing]],
-        surplus: Sequence[str],
-    ) -> None:
+    def save(self, pipe: Pipeline, loaded: LoadedRoutes) -> None:
+        scope, timings, surplus = loaded.scope, loaded.timings, loaded.surplus
+        figures = {route: loaded.figures[route] for route in list(loaded.changed)[:ROUTES_PER_SCOPE]}
         if not figures:
             return
         pipe.hset(self._figures(scope), mapping={key: one.model_dump_json() for key, one in figures.items()})

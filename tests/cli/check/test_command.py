@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tabmate.analysis.check.requests import within_requests
 from tabmate.analysis.formats import read
-from tabmate_cli.check.verdict import within_requests
 from tests.support.trace_builders import encode, fetch, flatten, loop, otlp, query, request, span
 from tests.support.tracing import run_tabmate
 

@@ -1,7 +1,7 @@
 import pytest
 
+from tabmate.analysis.compare.suspects import find_suspects
 from tabmate.analysis.examining import collector_paused
-from tabmate_cli.compare.suspects import find_suspects
 from tests.support import delays
 
 if not delays.FOLDER.is_dir():

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from tabmate.analysis.compare.suspects import Gap, find_suspects
 from tabmate.analysis.formats import read
 from tabmate.analysis.trace import Trace
-from tabmate_cli.compare.suspects import Gap, find_suspects
 from tests.support.trace_builders import encode, fetch, flatten, otlp, query, request, span
 
 ITEMS = "SELECT * FROM items WHERE id = ?"

@@ -8,8 +8,7 @@ import pytest
 
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.recorder import Batch, Recorder
-from tabmate.stores.problems import ProblemStore
-from tabmate.stores.problems.store import PROBLEMS_PER_SCOPE
+from tabmate.stores.problems import PROBLEMS_PER_SCOPE, ProblemStore
 from tabmate.stores.scopes import SCOPE_SECONDS, Viewer
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.sessions.notices import MAX_UNREAD

@@ -5,10 +5,9 @@ from datetime import UTC, datetime
 from itertools import groupby
 
 from tabmate.analysis.report import Code, TraceReport
-from tabmate.markdown.findings import TITLES
 from tabmate.markdown.formatting import counted, duration, line, paragraphs, query
-from tabmate.recorder.lifecycle import clean_runs_needed
-from tabmate.stores.problems import Problem
+from tabmate.problems.problem import Problem
+from tabmate.problems.proof import clean_runs_needed
 from tabmate.stores.traces.entries import ListedTrace
 from tabmate_gateway.coding_agents.marking import as_data
 from tabmate_gateway.surfaces.bug_report import is_about_time, stack_of
@@ -51,7 +50,7 @@ def in_full(problem: Problem, examples: Sequence[ListedTrace], latest: TraceRepo
         f"Traces, for get_trace: {', '.join(example.entry.id for example in examples)}" if examples else "",
     ]
     return paragraphs(
-        f"{TITLES[finding.kind]} ({finding.kind}), id {problem.id}, {problem.status}. {_cost(problem)} "
+        f"{finding.title} ({finding.kind}), id {problem.id}, {problem.status}. {_cost(problem)} "
         f"It was last seen {_ago(problem.last_seen)}, in a request that took {duration(problem.request_ms)}.",
         as_data(recorded),
         "" if finding.code else "The trace names no line of code. An app that runs under `tabmate trace` records it.",
@@ -99,7 +98,7 @@ def _run(trace: ListedTrace) -> str:
 def _item(problem: Problem) -> str:
     finding = problem.finding
     lines = [
-        f"- id {problem.id}, {problem.status}: {TITLES[finding.kind]} in {_request(problem)}. {_cost(problem)}",
+        f"- id {problem.id}, {problem.status}: {finding.title} in {_request(problem)}. {_cost(problem)}",
         f"At {line(str(finding.code), 120)}" if finding.code else "",
         query(finding.subject, 120) if finding.subject != problem.route else "",
     ]

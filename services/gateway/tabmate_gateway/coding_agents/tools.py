@@ -13,12 +13,12 @@ from pydantic import Field
 from redis.exceptions import RedisError
 
 from tabmate.errors import NotFound, TabmateError
-from tabmate.stores.problems import Problem, Status
+from tabmate.problems.problem import Problem, Status
+from tabmate.stores.problems import route_key_of
 from tabmate.stores.scopes import Viewer
 from tabmate.stores.traces.entries import ListedTrace
 from tabmate_gateway.coding_agents import problem_text, trace_text
 from tabmate_gateway.failures import as_sentence
-from tabmate_gateway.routes.problems import searchable
 from tabmate_gateway.searching import has_every_word
 from tabmate_gateway.state import State
 
@@ -45,7 +45,7 @@ async def list_problems(
         problems = await call.gateway.problems.visible(call.viewer)
     if not problems:
         return problem_text.none_known(call.viewer.is_maintainer)
-    chosen = [one for one in problems if status in ("all", one.status) and has_every_word(searchable(one), query)]
+    chosen = [one for one in problems if status in ("all", one.status) and has_every_word(one.searchable, query)]
     return problem_text.listing(chosen, offset, left_out=len(problems) - len(chosen))
 
 
@@ -116,4 +116,4 @@ async def _find_trace(call: _Call, id: str) -> ListedTrace | None:
 
 def _is_a_later_run(trace: ListedTrace, problem: Problem) -> bool:
     is_later = trace.position / 1e6 > problem.last_seen.timestamp()
-    return is_later and trace.entry.route_key == problem.route_key and problem.id not in trace.entry.problems
+    return is_later and trace.entry.route_key == route_key_of(problem) and problem.id not in trace.entry.problems

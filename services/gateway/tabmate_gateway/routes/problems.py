@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 from fastapi import Query, Request, Response
 from pydantic import BaseModel
 
-from tabmate.markdown.findings import TITLES
-from tabmate.stores.problems import Problem, Status
+from tabmate.problems.items import ProblemItem
+from tabmate.problems.problem import Status
 from tabmate_gateway.routing import ProblemsCaller, signed_in_router
 from tabmate_gateway.searching import Search, has_every_word
 from tabmate_gateway.state import Gateway
 from tabmate_gateway.surfaces.bug_report import bug_report
-from tabmate_gateway.surfaces.problems import ProblemInFull, ProblemItem
+from tabmate_gateway.surfaces.problems import ProblemInFull
 
 router = signed_in_router("Problems")
 
@@ -33,7 +33,7 @@ async def list_problems(
 ) -> Problems:
     """By the time lost in all."""
     problems = await gateway.problems.visible(caller.viewer)
-    chosen = (one for one in problems if status in ("", one.status) and has_every_word(searchable(one), q))
+    chosen = (one for one in problems if status in ("", one.status) and has_every_word(one.searchable, q))
     return Problems(problems=[ProblemItem.of(problem) for problem in chosen])
 
 
@@ -63,7 +63,3 @@ async def read_bug_report(id: str, request: Request, gateway: Gateway, caller: P
     latest = await gateway.traces.report(examples[0].token) if examples else None
     markdown = bug_report(problem, examples, latest, str(request.base_url))
     return Response(markdown, media_type="text/markdown", headers={"X-Content-Type-Options": "nosniff"})
-
-
-def searchable(problem: Problem) -> str:
-    return f"{problem.searchable} {TITLES[problem.finding.kind]}"

@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Literal
 
 from tabmate.analysis.report import TraceReport
-from tabmate.markdown.findings import TITLES, console_link, waterfall_link
+from tabmate.markdown.findings import console_link, waterfall_link
 from tabmate.markdown.formatting import duration, line, paragraphs
-from tabmate.stores.problems import Problem
+from tabmate.problems.problem import Problem
 from tabmate.stores.traces.entries import ListedTrace
 
 
@@ -24,7 +24,7 @@ def bug_report(problem: Problem, examples: Sequence[ListedTrace], latest: TraceR
         when, took = _time(example.entry.started_at), duration(example.entry.request_ms)
         links.append(f"{when}, {took}: {waterfall_link(example.token, base_url)}")
     report = paragraphs(
-        f"# {TITLES[finding.kind]} in {_code(problem.route)}",
+        f"# {finding.title} in {_code(problem.route)}",
         "## What happens",
         _fenced(finding.detail, "text"),
         ""

@@ -1,14 +1,14 @@
 """Problems and traces as the API gives them."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Self
 
 from pydantic import BaseModel, Field
 
-from tabmate.analysis.report import Code, FindingKind
-from tabmate.markdown.findings import TITLES
-from tabmate.stores.problems import Fix, Problem, Status, StatusChange
+from tabmate.analysis.report import FindingKind
+from tabmate.problems.items import ProblemItem
+from tabmate.problems.problem import Fix, Problem, StatusChange
 from tabmate.stores.traces.entries import ListedTrace, Origin
 
 
@@ -44,48 +44,6 @@ class TraceItem(BaseModel):
             kinds=list(dict.fromkeys(entry.kinds)),
             problems=entry.problems,
             waterfall=f"{base_url}waterfalls/{trace.token}",
-        )
-
-
-class ProblemItem(BaseModel):
-    id: str
-    kind: FindingKind
-    title: str
-    service: str
-    route: str
-    subject: str
-    subject_is_query: bool
-    code: Code | None
-    count: int = Field(description="Of traces.")
-    first_seen: datetime
-    last_seen: datetime
-    saving_ms: float = Field(description="The time lost in all: what a fix would have saved these traces.")
-    mean_saving_ms: float
-    status: Status
-    trend: list[int] = Field(description="Its count on each of the last 30 days (UTC), oldest first.")
-    trend_hours: list[int] = Field(description="The same for the last 24 hours.")
-
-    @classmethod
-    def of(cls, problem: Problem, **more: object) -> Self:
-        finding, now = problem.finding, datetime.now(UTC)
-        return cls(
-            id=problem.id,
-            kind=finding.kind,
-            title=TITLES[finding.kind],
-            service=finding.service,
-            route=problem.route,
-            subject=finding.subject,
-            subject_is_query=finding.subject_is_query,
-            code=finding.code,
-            count=problem.count,
-            first_seen=problem.first_seen,
-            last_seen=problem.last_seen,
-            saving_ms=round(problem.lost_ms, 3),
-            mean_saving_ms=round(problem.lost_ms / problem.count, 3),
-            status=problem.status,
-            trend=problem.daily_counts(now),
-            trend_hours=problem.hourly_counts(now),
-            **more,
         )
 
 

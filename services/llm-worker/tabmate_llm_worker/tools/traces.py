@@ -7,9 +7,9 @@ from tabmate.analysis.report import TraceReport
 from tabmate.errors import Forbidden, NotFound
 from tabmate.jobs.events import Chart, Event, Text
 from tabmate.jobs.questions import Question
-from tabmate.markdown.findings import TITLES, waterfall_link
+from tabmate.markdown.findings import waterfall_link
 from tabmate.markdown.formatting import MAY_BREAK, counted, line, paragraphs, text
-from tabmate.stores.problems import Problem
+from tabmate.problems.problem import Problem
 from tabmate.stores.traces.entries import ListedTrace, StoredTrace
 from tabmate_llm_worker.tools.context import current_question
 from tabmate_llm_worker.tools.functions import READ_ONLY, as_tool
@@ -140,7 +140,7 @@ async def _problems(lookup: TraceLookup, question: Question, search: str, base_u
 
 
 def _searchable(problem: Problem) -> str:
-    return f"{problem.searchable} {TITLES[problem.finding.kind]} {problem.status}".casefold()
+    return f"{problem.searchable} {problem.status}".casefold()
 
 
 def _means_the_latest(typed: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from tabmate.analysis.report import Finding, TraceSummary
 from tabmate.markdown.findings import TITLES
 from tabmate.markdown.formatting import counted, figure, line, query
-from tabmate.stores.problems import Problem
+from tabmate.problems.problem import Problem
 
 _ITEMS = 3
 

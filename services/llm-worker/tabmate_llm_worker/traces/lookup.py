@@ -7,8 +7,9 @@ from redis.asyncio import Redis
 
 from tabmate.errors import NotFound
 from tabmate.jobs.questions import Question
+from tabmate.problems.problem import Problem
 from tabmate.stores.keys import Keys
-from tabmate.stores.problems import Problem, ProblemStore
+from tabmate.stores.problems import ProblemStore
 from tabmate.stores.scopes import Viewer
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.sessions.notices import Notices

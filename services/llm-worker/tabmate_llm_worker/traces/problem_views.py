@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tabmate.markdown.findings import TITLES, console_link, explained, waterfall_link
 from tabmate.markdown.formatting import cell, counted, duration, line, paragraphs, table, text
-from tabmate.stores.problems import Problem
+from tabmate.problems.problem import Problem
 from tabmate.stores.traces.entries import ListedTrace
 from tabmate_llm_worker.traces.views import View
 

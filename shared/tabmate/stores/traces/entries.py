@@ -10,6 +10,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from tabmate.analysis.report import FindingKind, Timing, TraceReport, TraceSummary
+from tabmate.analysis.runs import Run
 
 Origin = Literal["export", "upload"]
 Role = Literal["page", "call", ""]
@@ -76,6 +77,10 @@ class AnalysedTrace:
     timing: Timing | None = None
     report: bytes = b""
     """Compressed JSON. It is empty for a trace that is stored already, or that is to be counted and not stored."""
+
+    @property
+    def run(self) -> Run:
+        return Run.of(self.summary, self.entry.path, self.entry.status)
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
 from tabmate.analysis.report import TraceReport, TraceSummary
+from tabmate.problems.problem import Problem
 from tabmate.runtime.users import LOCAL_USER
 from tabmate.stores.keys import Keys
-from tabmate.stores.problems import Problem
 from tabmate.stores.scopes import SCOPE_SECONDS, Viewer
 from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, StoredTrace, TraceEntry
 from tabmate.stores.traces.first_release import FirstReleaseTraces

@@ -1,21 +1,21 @@
 """Two recordings side by side: the suspects, each route's figures, and the problems that came and went."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from tabmate.analysis.activity.failures import has_failed
+from tabmate.analysis.check.verdict import Verdict, judge
+from tabmate.analysis.compare.chance import may_be_missed
+from tabmate.analysis.compare.operations import Route, route_of
+from tabmate.analysis.compare.suspects import Suspect, find_suspects
 from tabmate.analysis.examining import by_trace
+from tabmate.analysis.runs import percentile
 from tabmate.analysis.spans import Span
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.analysis.trace import Trace, milliseconds
-from tabmate.stores.routes import RouteFigures
-from tabmate_cli.check.verdict import CheckedProblem, judge
-from tabmate_cli.compare.chance import may_be_missed
-from tabmate_cli.compare.operations import Route, route_of
-from tabmate_cli.compare.suspects import Suspect, find_suspects
 
 
 class Figures(BaseModel):
@@ -25,8 +25,10 @@ class Figures(BaseModel):
     p95_ms: float
 
     @classmethod
-    def of(cls, route: RouteFigures) -> Self:
-        return cls(count=route.count, errors=route.errors, p50_ms=route.percentile(0.5), p95_ms=route.percentile(0.95))
+    def of(cls, traces: Sequence[Trace]) -> Self:
+        times = [milliseconds(trace.request.duration) for trace in traces]
+        errors = sum(has_failed(trace.first) for trace in traces)
+        return cls(count=len(traces), errors=errors, p50_ms=percentile(times, 0.5), p95_ms=percentile(times, 0.95))
 
 
 class RouteChange(BaseModel):
@@ -36,11 +38,12 @@ class RouteChange(BaseModel):
     after: Figures | None
 
 
-class ChangedProblem(CheckedProblem):
-    route_in_both: bool = Field(description="If not, the other recording had no occasion to show it.")
+class ChangedProblem(NamedTuple):
+    verdict: Verdict
+    route_in_both: bool  # if not, the other recording had no occasion to show it
 
 
-class Comparison(BaseModel):
+class Comparison(NamedTuple):
     suspects: list[Suspect]
     routes: list[RouteChange]
     gone: list[ChangedProblem]
@@ -55,8 +58,8 @@ def compare_spans(before: Sequence[Span], after: Sequence[Span], thresholds: Thr
     return Comparison(
         suspects=find_suspects(earlier, later),
         routes=_routes(earlier, later),
-        gone=_only_in(earlier_problems, later_problems, earlier_runs, later_runs, is_new=False),
-        new=_only_in(later_problems, earlier_problems, later_runs, earlier_runs, is_new=True),
+        gone=_only_in(earlier_problems, later_problems, earlier_runs, later_runs),
+        new=_only_in(later_problems, earlier_problems, later_runs, earlier_runs),
     )
 
 
@@ -75,36 +78,25 @@ def _routes(earlier: list[Trace], later: list[Trace]) -> list[RouteChange]:
 
 
 def _figures(traces: list[Trace]) -> dict[Route, Figures]:
-    routes: dict[Route, RouteFigures] = {}
+    routes = defaultdict(list)
     for trace in traces:
-        route = route_of(trace)
-        if route not in routes:
-            routes[route] = RouteFigures(service=route.service, route=route.name)
-        figures = routes[route]
-        figures.count += 1
-        figures.errors += has_failed(trace.first)
-        figures.durations_ms.append(milliseconds(trace.request.duration))
-    return {route: Figures.of(figures) for route, figures in routes.items()}
+        routes[route_of(trace)].append(trace)
+    return {route: Figures.of(own) for route, own in routes.items()}
 
 
-def _problems(spans: Sequence[Span], thresholds: Thresholds) -> dict[str, CheckedProblem]:
-    return {problem.id: problem for problem in judge(spans, thresholds, accepted=(), fail_on_timed=True)}
+def _problems(spans: Sequence[Span], thresholds: Thresholds) -> dict[str, Verdict]:
+    return {verdict.id: verdict for verdict in judge(spans, thresholds, accepted=(), fail_on_timed=True)}
 
 
 def _only_in(
-    problems: dict[str, CheckedProblem],
-    others: dict[str, CheckedProblem],
-    runs: Counter[str],
-    other_runs: Counter[str],
-    *,
-    is_new: bool,
+    problems: dict[str, Verdict], others: dict[str, Verdict], runs: Counter[str], other_runs: Counter[str]
 ) -> list[ChangedProblem]:
-    """One slow request in a hundred makes a problem in one recording and not in the next, and that is no news."""
+    """The problems that the other recording lacks, without timed ones so rare that it may lack them by chance."""
     changed = []
     for problem in problems.values():
         occasions = other_runs[problem.route]
-        share = min(1, problem.count / runs[problem.route])
+        share = min(1, len(problem.occurrences) / runs[problem.route])
         is_chance = problem.timed and occasions > 0 and may_be_missed(share, occasions)
         if problem.id not in others and not is_chance:
-            changed.append(ChangedProblem(**dict(problem) | {"new": is_new}, route_in_both=occasions > 0))
+            changed.append(ChangedProblem(problem, route_in_both=occasions > 0))
     return changed

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from tabmate.analysis.activity.names import request_name
 from tabmate.analysis.activity.roles import CALLS, Role, without_ids
+from tabmate.analysis.compare.chance import may_be_missed
 from tabmate.analysis.spans import MILLISECOND, Span
 from tabmate.analysis.timeline.timing import covered
 from tabmate.analysis.timeline.tree import Node
 from tabmate.analysis.trace import Trace
-from tabmate_cli.compare.chance import may_be_missed
 
 _SIBLINGS_SEARCHED = 64
 _start = attrgetter("start")
@@ -24,7 +24,7 @@ class Route(NamedTuple):
     name: str
 
 
-class Operation(NamedTuple):
+class OperationKey(NamedTuple):
     """With a `caller`, it is the gap between that service's span of a call and this one's."""
 
     service: str
@@ -32,7 +32,7 @@ class Operation(NamedTuple):
     caller: str = ""
 
 
-class Sample(NamedTuple):
+class RequestTime(NamedTuple):
     """One request's time in one operation. Its calls are not samples of their own, since one pause delays them all."""
 
     route: Route
@@ -43,16 +43,16 @@ class Sample(NamedTuple):
 
 @dataclass
 class Measured:
-    samples: list[Sample] = field(default_factory=list)
+    samples: list[RequestTime] = field(default_factory=list)
     # The part of those samples' time that was spent in operations which only this recording has.
-    unmatched: dict[Operation, list[Sample]] = field(default_factory=lambda: defaultdict(list))
+    unmatched: dict[OperationKey, list[RequestTime]] = field(default_factory=lambda: defaultdict(list))
 
 
 def route_of(trace: Trace) -> Route:
     return Route(trace.first.span.service, trace.route)
 
 
-def measure(before: Sequence[Trace], after: Sequence[Trace]) -> dict[Operation, tuple[Measured, Measured]]:
+def measure(before: Sequence[Trace], after: Sequence[Trace]) -> dict[OperationKey, tuple[Measured, Measured]]:
     """The operations that a route has in both recordings.
 
     The time of one that came or went is added to the nearest of those above it. So a new query shows as growth there,
@@ -60,12 +60,12 @@ def measure(before: Sequence[Trace], after: Sequence[Trace]) -> dict[Operation, 
     """
     recordings = _Recording(before), _Recording(after)
     shared = recordings[0].uses.keys() & recordings[1].uses.keys()
-    measured: dict[Operation, tuple[Measured, Measured]] = defaultdict(lambda: (Measured(), Measured()))
+    measured: dict[OperationKey, tuple[Measured, Measured]] = defaultdict(lambda: (Measured(), Measured()))
     for side, recording in enumerate(recordings):
         unmatched = recording.absent_from(recordings[1 - side])
         for route, operations in recording.requests:
             for owner, parts in _by_owner(route, operations, shared, unmatched).items():
-                _add_sample(measured[owner][side], route, owner, parts)
+                _add_time(measured[owner][side], route, owner, parts)
     return dict(measured)
 
 
@@ -75,7 +75,7 @@ class _Recording:
         self.runs = Counter(route for route, _ in self.requests)
         self.uses = Counter((route, one) for route, operations in self.requests for one in set(operations.values()))
 
-    def absent_from(self, other: "_Recording") -> set[tuple[Route, Operation]]:
+    def absent_from(self, other: "_Recording") -> set[tuple[Route, OperationKey]]:
         """Without what is so rare that the other recording may simply have missed it."""
         return {
             (route, operation)
@@ -84,7 +84,7 @@ class _Recording:
         }
 
 
-def _operations(trace: Trace) -> Iterator[tuple[Node, Operation]]:
+def _operations(trace: Trace) -> Iterator[tuple[Node, OperationKey]]:
     """Parents first, and without the spans that last for as long as somebody listens."""
     for node in trace.nodes:
         if node.action.role in (Role.WAIT, Role.PLUMBING):
@@ -94,9 +94,9 @@ def _operations(trace: Trace) -> Iterator[tuple[Node, Operation]]:
         service = node.span.service
         answer = _answer_to(node)
         if answer:
-            yield node, Operation(answer.span.service, _name(answer), caller=service)
+            yield node, OperationKey(answer.span.service, _name(answer), caller=service)
         else:
-            yield node, Operation(service, trace.route if node is trace.first else _name(node))
+            yield node, OperationKey(service, trace.route if node is trace.first else _name(node))
 
 
 def _answer_to(call: Node) -> Node | None:
@@ -112,13 +112,13 @@ def _name(node: Node) -> str:
 
 def _by_owner(
     route: Route,
-    operations: dict[Node, Operation],
-    shared: Container[tuple[Route, Operation]],
-    unmatched: Container[tuple[Route, Operation]],
-) -> dict[Operation, dict[Operation, list[Node]]]:
+    operations: dict[Node, OperationKey],
+    shared: Container[tuple[Route, OperationKey]],
+    unmatched: Container[tuple[Route, OperationKey]],
+) -> dict[OperationKey, dict[OperationKey, list[Node]]]:
     """One request's spans, by the shared operation that their time counts for, and then by their own."""
-    groups: dict[Operation, dict[Operation, list[Node]]] = defaultdict(lambda: defaultdict(list))
-    owners: dict[Node | None, Operation] = {}
+    groups: dict[OperationKey, dict[OperationKey, list[Node]]] = defaultdict(lambda: defaultdict(list))
+    owners: dict[Node | None, OperationKey] = {}
     for node, operation in operations.items():
         if (route, operation) in shared:
             owners[node] = operation
@@ -130,16 +130,16 @@ def _by_owner(
     return groups
 
 
-def _add_sample(measured: Measured, route: Route, owner: Operation, parts: dict[Operation, list[Node]]) -> None:
+def _add_time(measured: Measured, route: Route, owner: OperationKey, parts: dict[OperationKey, list[Node]]) -> None:
     all_nodes = [node for nodes in parts.values() for node in nodes]
-    measured.samples.append(_sample(route, parts[owner], _own_ms(all_nodes)))
+    measured.samples.append(_request_time(route, parts[owner], _own_ms(all_nodes)))
     for operation, nodes in parts.items():
         if operation != owner:
-            measured.unmatched[operation].append(_sample(route, nodes, _own_ms(nodes)))
+            measured.unmatched[operation].append(_request_time(route, nodes, _own_ms(nodes)))
 
 
-def _sample(route: Route, nodes: list[Node], ms: float) -> Sample:
-    return Sample(route, ms, len(nodes), max(nodes, key=attrgetter("self_time")).span)
+def _request_time(route: Route, nodes: list[Node], ms: float) -> RequestTime:
+    return RequestTime(route, ms, len(nodes), max(nodes, key=attrgetter("self_time")).span)
 
 
 def _own_ms(nodes: list[Node]) -> float:

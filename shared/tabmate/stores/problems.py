@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,15 +11,29 @@ from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
 from tabmate.errors import Forbidden, NotFound
+from tabmate.problems import life
+from tabmate.problems.problem import Example, Problem
 from tabmate.runtime.users import LOCAL_USER
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.keys import Keys
-from tabmate.stores.problems.problem import Problem
 from tabmate.stores.scopes import SCOPE_SECONDS, TEAM, Viewer
+from tabmate.stores.traces.entries import route_key
 
 _DAY = 24 * 3600
 PROBLEMS_PER_SCOPE = 1000
 _MUTES_PER_SCOPE = 5000
+
+
+@dataclass
+class LoadedProblems:
+    """The problems of a scope that a batch of traces may change."""
+
+    scope: str
+    route_keys: Collection[str]
+    by_id: dict[str, Problem]
+    leaving: dict[str, Problem | None]  # to be deleted; None for one that has expired, and is only listed
+    examples_before: dict[str, list[Example]]
+    changed: set[str] = field(default_factory=set)
 
 
 class ProblemStore:
@@ -84,28 +99,40 @@ class ProblemStore:
 
     # For the recorder
 
-    async def load(self, scope: str, ids: Collection[str]) -> dict[str, Problem]:
+    async def load(self, scope: str, ids: set[str], route_keys: Collection[str]) -> LoadedProblems:
+        """These problems and the open ones of these routes, and the least important that must make room for them."""
+        listed: Any = await self._redis.sunion([self._unfixed(scope, route) for route in route_keys])
+        unfixed = {id.decode() for id in listed}
+        problems = await self._load(scope, ids | unfixed)
+        last = len(ids - problems.keys()) - PROBLEMS_PER_SCOPE - 1
+        surplus: Any = await self._redis.zrange(self._index(scope), 0, min(last, -1)) if ids - problems.keys() else []
+        evicted = {id.decode() for id in surplus} - ids
+        leaving = {**dict.fromkeys(evicted | (unfixed - ids - problems.keys())), **await self._load(scope, evicted)}
+        return LoadedProblems(scope, route_keys, problems, leaving, {id: one.examples for id, one in problems.items()})
+
+    def save(self, pipe: Pipeline, loaded: LoadedProblems) -> list[Problem]:
+        """Delete those that are leaving, and write those that changed, which it returns."""
+        scope, leaving = loaded.scope, loaded.leaving
+        if leaving:
+            pipe.delete(*(self._problem(scope, id) for id in leaving))
+            pipe.zrem(self._index(scope), *leaving)
+            for route in {*loaded.route_keys, *map(route_key_of, filter(None, leaving.values()))}:
+                pipe.srem(self._unfixed(scope, route), *leaving)
+        changed = [loaded.by_id[id] for id in loaded.changed - leaving.keys()]
+        changed = sorted(changed, key=lambda problem: -problem.lost_ms)[:PROBLEMS_PER_SCOPE]
+        self._write(pipe, scope, changed)
+        return changed
+
+    async def _load(self, scope: str, ids: Collection[str]) -> dict[str, Problem]:
         stored = await self._redis.mget([self._problem(scope, id) for id in ids]) if ids else []
         problems = (Problem.model_validate_json(text) for text in stored if text)
         return {problem.id: problem for problem in problems}
 
-    async def unfixed_on(self, scope: str, route_keys: Collection[str]) -> set[str]:
-        """The ids of the problems that a clean run of these routes speaks of."""
-        ids: Any = await self._redis.sunion([self._unfixed(scope, route) for route in route_keys])
-        return {id.decode() for id in ids}
-
-    async def surplus(self, scope: str, arriving: int) -> list[str]:
-        """The ids of the problems that must go to make room for new ones, the least missed first."""
-        if not arriving:
-            return []
-        ids: Any = await self._redis.zrange(self._index(scope), 0, min(arriving - PROBLEMS_PER_SCOPE - 1, -1))
-        return [id.decode() for id in ids]
-
-    def save(self, pipe: Pipeline, scope: str, problems: Sequence[Problem]) -> None:
+    def _write(self, pipe: Pipeline, scope: str, problems: Sequence[Problem]) -> None:
         for problem in problems:
             expiry = int(problem.last_seen.timestamp()) + SCOPE_SECONDS
             pipe.set(self._problem(scope, problem.id), problem.model_dump_json(), exat=expiry)
-            unfixed = self._unfixed(scope, problem.route_key)
+            unfixed = self._unfixed(scope, route_key_of(problem))
             if problem.fix:
                 pipe.srem(unfixed, problem.id)
             else:
@@ -116,25 +143,16 @@ class ProblemStore:
             for key in (self._index(scope), self._mutes(scope)):
                 pipe.expire(key, SCOPE_SECONDS)
 
-    def remove(self, pipe: Pipeline, scope: str, ids: Iterable[str], route_keys: Collection[str]) -> None:
-        """`route_keys` are the routes on which they may be listed."""
-        ids = list(ids)
-        if ids:
-            pipe.delete(*(self._problem(scope, id) for id in ids))
-            pipe.zrem(self._index(scope), *ids)
-            for route in route_keys:
-                pipe.srem(self._unfixed(scope, route), *ids)
-
     async def _as_seen_by(self, viewer: Viewer, ids: Collection[str]) -> list[Problem]:
         merged: dict[str, Problem] = {}
         for scope in viewer.scopes:
-            for id, problem in (await self.load(scope, ids)).items():
-                merged[id] = merged[id].merged_with(problem) if id in merged else problem
+            for id, problem in (await self._load(scope, ids)).items():
+                merged[id] = life.merged(merged[id], problem) if id in merged else problem
         for (_, id), counted_at in (await self._counted.in_both(viewer.scopes, "problems")).items():
             if id in merged and merged[id].count > 1:
-                merged[id].uncount(counted_at)
+                life.uncount(merged[id], counted_at)
         if viewer.user != LOCAL_USER and not viewer.is_maintainer:
-            for id, of_team in (await self.load(TEAM, merged)).items():
+            for id, of_team in (await self._load(TEAM, merged)).items():
                 _take_over_fix(merged[id], of_team)
         for id in await self.muted_among(viewer.user, merged):
             merged[id].muted = True
@@ -142,11 +160,11 @@ class ProblemStore:
 
     async def _reopen(self, scope: str, id: str) -> None:
         async def change(pipe: Pipeline) -> None:
-            problems = list((await self.load(scope, [id])).values())
+            problems = list((await self._load(scope, [id])).values())
             for problem in problems:
-                problem.reopen(datetime.now(UTC))
+                life.reopen(problem, datetime.now(UTC))
             pipe.multi()  # type: ignore[no-untyped-call]
-            self.save(pipe, scope, problems)
+            self._write(pipe, scope, problems)
             pipe.set(revision, time.time_ns(), ex=_DAY)
 
         revision = self._keys.scope(scope, "revision")
@@ -165,6 +183,10 @@ class ProblemStore:
         return self._keys.scope(scope, "muted")
 
 
+def route_key_of(problem: Problem) -> str:
+    return route_key(problem.request_service, problem.route)
+
+
 def _speaks_for_the_team(viewer: Viewer) -> bool:
     return TEAM in viewer.scopes
 
@@ -172,7 +194,7 @@ def _speaks_for_the_team(viewer: Viewer) -> bool:
 def _take_over_fix(own: Problem, of_team: Problem) -> None:
     """A colleague's runs may have proved it fixed since this user last met it."""
     if of_team.fix and not own.fix and of_team.fix.at > max(own.last_seen, own.history[-1].at):
-        own.mark_fixed(of_team.fix)
+        life.mark_fixed(own, of_team.fix)
 
 
 def _importance(problem: Problem) -> float:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
+from tabmate.analysis.compare.chance import HINT, LEAST_MS, Noise, joint_chance
+from tabmate.analysis.compare.operations import Measured, OperationKey, RequestTime, Route, measure
 from tabmate.analysis.report import Code
 from tabmate.analysis.spans import Span
 from tabmate.analysis.trace import Trace
-from tabmate_cli.compare.chance import HINT, LEAST_MS, Noise, joint_chance
-from tabmate_cli.compare.operations import Measured, Operation, Route, Sample, measure
 
-_CHANGED = 0.002  # there is no suspect unless some charge's chance is below this
+_CHANGED = 0.002  # there is no suspect unless some attribution's chance is below this
 _LISTED = 0.05
 _SHARED_BY_CALLER = 1 / 3  # of a gap's growth, by its other peers on average
 
@@ -41,7 +41,7 @@ class Suspect(BaseModel):
 
 @dataclass(frozen=True)
 class _Change:
-    operation: Operation
+    operation: OperationKey
     before: Measured
     after: Measured
     before_ms: float
@@ -53,7 +53,7 @@ class _Change:
         return self.added_ms / _calls(self.after.samples)
 
     @cached_property
-    def newcomer(self) -> tuple[Operation, list[Sample]] | None:
+    def new_operation(self) -> tuple[OperationKey, list[RequestTime]] | None:
         """The costliest new operation beneath this one, if the new ones make up most of the growth."""
         came = sum(map(_total, self.after.unmatched.values())) / len(self.after.samples)
         went = sum(map(_total, self.before.unmatched.values())) / len(self.before.samples)
@@ -68,7 +68,7 @@ class _Change:
         return self.added_ms * growth * log1p(len(self.after.samples))
 
 
-class _Charge(NamedTuple):
+class _Attribution(NamedTuple):
     service: str
     change: _Change
     chance: float  # that any operation would look so slow, if nothing had changed
@@ -76,30 +76,32 @@ class _Charge(NamedTuple):
 
 def find_suspects(before: Sequence[Trace], after: Sequence[Trace]) -> list[Suspect]:
     """The likeliest service first, and within a service the likeliest operation."""
-    return [_suspect(charge.service, charge.change) for charge in _rank(_changes(measure(before, after)))]
+    return [
+        _suspect(attribution.service, attribution.change) for attribution in _rank(_changes(measure(before, after)))
+    ]
 
 
-def _rank(changes: list[_Change]) -> list[_Charge]:
-    """To say that anything changed takes more proof than to say what, once that is known."""
-    charges = list(_charges(changes))
-    if not any(charge.chance < _CHANGED for charge in charges):
+def _rank(changes: list[_Change]) -> list[_Attribution]:
+    """By service, the likeliest first. Empty unless one change is nearly certain; then weaker ones are listed too."""
+    attributions = list(_attributions(changes))
+    if not any(attribution.chance < _CHANGED for attribution in attributions):
         return []
     scores: dict[str, float] = defaultdict(float)
-    for service, change, chance in charges:
+    for service, change, chance in attributions:
         certainty = sqrt(_CHANGED / max(_CHANGED, chance))
         scores[service] += change.weight * certainty
-    listed = [charge for charge in charges if charge.chance < _LISTED]
+    listed = [attribution for attribution in attributions if attribution.chance < _LISTED]
     return sorted(listed, key=lambda one: (-scores[one.service], one.service, -one.change.weight, one.change.operation))
 
 
-def _charges(changes: list[_Change]) -> Iterator[_Charge]:
+def _attributions(changes: list[_Change]) -> Iterator[_Attribution]:
     growth, joint_chances = _growth_of_gaps(changes), _chances_of_gaps(changes)
     for change in changes:
         if change.added_ms >= LEAST_MS and change.chance < HINT:
             service = _blame(change, growth)
             alone = change.chance * len(changes)
             together = joint_chances.get(service, 1) if change.operation.caller else 1
-            yield _Charge(service, change, min(alone, together))
+            yield _Attribution(service, change, min(alone, together))
 
 
 def _chances_of_gaps(changes: list[_Change]) -> dict[str, float]:
@@ -112,8 +114,8 @@ def _chances_of_gaps(changes: list[_Change]) -> dict[str, float]:
     return {service: joint_chance(own) * len(chances) for service, own in chances.items()}
 
 
-def _changes(measured: dict[Operation, tuple[Measured, Measured]]) -> list[_Change]:
-    """Each request is set against its own route, so another mix of routes is no change."""
+def _changes(measured: dict[OperationKey, tuple[Measured, Measured]]) -> list[_Change]:
+    """How each operation's time changed. A request is set against its own route, so a new mix is no change."""
     earlier = {operation: _by_route(before) for operation, (before, _) in measured.items()}
     excesses = {operation: _excesses(by_route) for operation, by_route in earlier.items()}
     noise = Noise(excess for own in excesses.values() for excess in own)
@@ -138,7 +140,7 @@ def _by_route(measured: Measured) -> dict[Route, list[float]]:
 
 
 def _excesses(by_route: dict[Route, list[float]]) -> list[float]:
-    """A route's only request is its own median, and says nothing of the noise."""
+    """Each request's time above its route's median. A route that ran once is left out."""
     excesses = []
     for times in by_route.values():
         if len(times) > 1:
@@ -163,8 +165,8 @@ def _blame(change: _Change, gaps: dict[str, dict[str, float]]) -> str:
 
     A service that is short of CPU is slow to send each call and to read each reply, whoever is at the other end.
     """
-    if change.newcomer:
-        return change.newcomer[0].service
+    if change.new_operation:
+        return change.new_operation[0].service
     callee, _, caller = change.operation
     if not caller:
         return callee
@@ -177,15 +179,17 @@ def _blame(change: _Change, gaps: dict[str, dict[str, float]]) -> str:
 
 
 def _suspect(service: str, change: _Change) -> Suspect:
-    operation, samples = change.newcomer or (change.operation, change.after.samples)
-    after_ms = _total(samples) / len(change.after.samples) if change.newcomer else change.before_ms + change.added_ms
+    operation, samples = change.new_operation or (change.operation, change.after.samples)
+    after_ms = (
+        _total(samples) / len(change.after.samples) if change.new_operation else change.before_ms + change.added_ms
+    )
     return Suspect(
         service=service,
         operation=operation.name,
         added_ms=round(change.added_ms, 3),
         before_ms=round(max(0, after_ms - change.added_ms), 3),
         after_ms=round(after_ms, 3),
-        calls_before=0 if change.newcomer else round(_calls(change.before.samples), 1),
+        calls_before=0 if change.new_operation else round(_calls(change.before.samples), 1),
         calls_after=round(_calls(samples), 1),
         requests=len(change.after.samples),
         gap=Gap(caller=operation.caller, callee=operation.service) if operation.caller else None,
@@ -199,9 +203,9 @@ def _code(span: Span) -> Code | None:
     return Code.model_validate(site, from_attributes=True) if site else None
 
 
-def _calls(samples: list[Sample]) -> float:
+def _calls(samples: list[RequestTime]) -> float:
     return fmean(sample.calls for sample in samples)
 
 
-def _total(samples: list[Sample]) -> float:
+def _total(samples: list[RequestTime]) -> float:
     return sum(sample.ms for sample in samples)

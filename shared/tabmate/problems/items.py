@@ -1,0 +1,71 @@
+"""A problem as JSON lists it, for the API and for `tabmate check` alike."""
+
+from datetime import UTC, datetime
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+from tabmate.analysis.check.verdict import Verdict
+from tabmate.analysis.report import Code, FindingKind
+from tabmate.problems import life
+from tabmate.problems.problem import Problem, Status
+
+
+class ProblemItem(BaseModel):
+    id: str
+    kind: FindingKind
+    title: str
+    service: str
+    route: str
+    subject: str
+    subject_is_query: bool
+    code: Code | None
+    count: int = Field(description="Of traces.")
+    first_seen: datetime
+    last_seen: datetime
+    saving_ms: float = Field(description="The time lost in all: what a fix would have saved these traces.")
+    mean_saving_ms: float
+    status: Status
+    trend: list[int] = Field(description="Its count on each of the last 30 days (UTC), oldest first.")
+    trend_hours: list[int] = Field(description="The same for the last 24 hours.")
+
+    @classmethod
+    def of(cls, problem: Problem, **more: object) -> Self:
+        finding, now = problem.finding, datetime.now(UTC)
+        return cls(
+            id=problem.id,
+            kind=finding.kind,
+            title=finding.title,
+            service=finding.service,
+            route=problem.route,
+            subject=finding.subject,
+            subject_is_query=finding.subject_is_query,
+            code=finding.code,
+            count=problem.count,
+            first_seen=problem.first_seen,
+            last_seen=problem.last_seen,
+            saving_ms=round(problem.lost_ms, 3),
+            mean_saving_ms=round(problem.lost_ms / problem.count, 3),
+            status=problem.status,
+            trend=life.daily_counts(problem, now),
+            trend_hours=life.hourly_counts(problem, now),
+            **more,
+        )
+
+
+class CheckedProblem(ProblemItem):
+    new: bool = Field(description="It fails the check.")
+    timed: bool = Field(description="A faster machine might not show it.")
+    detail: str
+    advice: str
+
+    @classmethod
+    def judged(cls, verdict: Verdict) -> Self:
+        """The worst occurrence speaks for the problem."""
+        occurrences = sorted(verdict.occurrences, key=lambda one: one[1].started_at)
+        worst, (_, first) = verdict.worst, occurrences[0]
+        problem = life.new_problem(worst, first, first.started_at)
+        for finding, run in occurrences:
+            life.count_occurrence(problem, finding, run, run.started_at)
+        problem.finding, problem.route = worst, verdict.route
+        return cls.of(problem, new=verdict.new, timed=verdict.timed, detail=worst.detail, advice=worst.advice)

@@ -1,0 +1,120 @@
+"""The life of a problem: found, seen again, fixed, reopened. Plain functions, which change the problem in place."""
+
+from collections import Counter
+from datetime import datetime
+
+from tabmate.analysis.report import Finding
+from tabmate.analysis.runs import Run
+from tabmate.problems.problem import Example, Fix, Problem, StatusChange
+
+_ADDRESSES_KEPT = 10
+_SESSIONS_KEPT = 10
+_DURATIONS_KEPT = 5
+_CHANGES_KEPT = 20
+_LATEST_EXAMPLES = 2  # beside the worst
+_TREND_HOURS, _TREND_DAYS = 24, 30
+_HOUR, _DAY = 3600, 24 * 3600
+
+
+def new_problem(finding: Finding, run: Run, now: datetime) -> Problem:
+    return Problem(
+        id=finding.problem,
+        request_service=run.service,
+        route=run.route,
+        first_seen=now,
+        last_seen=now,
+        finding=finding,
+        request_ms=run.request_ms,
+        http_status=run.status,
+        history=[StatusChange(at=now, event="found")],
+    )
+
+
+def count_occurrence(problem: Problem, finding: Finding, run: Run, now: datetime) -> None:
+    if problem.clean_ms:
+        problem.relapses += 1
+        problem.clean_ms = []
+    if problem.fix:
+        reopen(problem, now)
+        problem.faulty_ms = []
+    problem.count += 1
+    problem.lost_ms += finding.saving_ms
+    problem.by_hour = _with_one_more(problem.by_hour, int(now.timestamp() // _HOUR), _TREND_HOURS)
+    problem.by_day = _with_one_more(problem.by_day, int(now.timestamp() // _DAY), _TREND_DAYS)
+    problem.last_seen = now
+    problem.finding = finding.model_copy(update={"spans": []})
+    problem.request_ms = run.request_ms
+    problem.faulty_ms = [*problem.faulty_ms, run.request_ms][-_DURATIONS_KEPT:]
+    problem.http_status = run.status
+    problem.addresses = _with_latest(problem.addresses, run.path, _ADDRESSES_KEPT)
+
+
+def uncount(problem: Problem, counted_at: float) -> None:
+    """Take back one trace, which is taken to have cost as much as the others."""
+    problem.lost_ms -= problem.lost_ms / problem.count
+    problem.count -= 1
+    problem.by_hour = dict(Counter(problem.by_hour) - Counter([int(counted_at // _HOUR)]))
+    problem.by_day = dict(Counter(problem.by_day) - Counter([int(counted_at // _DAY)]))
+
+
+def add_session(problem: Problem, session: str) -> None:
+    problem.sessions = _with_latest(problem.sessions, session, _SESSIONS_KEPT)
+
+
+def add_example(problem: Problem, example: Example) -> None:
+    """Keep the latest few, newest first, and the worst."""
+    examples = [example, *(other for other in problem.examples if other.record != example.record)]
+    older = examples[_LATEST_EXAMPLES:]
+    problem.examples = examples[:_LATEST_EXAMPLES] + sorted(older, key=lambda one: -one.saving_ms)[:1]
+
+
+def mark_fixed(problem: Problem, fix: Fix) -> None:
+    problem.fix = fix
+    _add_to_history(problem, StatusChange(at=fix.at, event="fixed"))
+
+
+def reopen(problem: Problem, now: datetime) -> None:
+    problem.fix, problem.clean_ms = None, []
+    _add_to_history(problem, StatusChange(at=now, event="reopened"))
+
+
+def merged(one: Problem, other: Problem) -> Problem:
+    """One problem from two scopes. The one that saw it last says how it stands."""
+    earlier, later = sorted((one, other), key=lambda problem: problem.last_seen)
+    totals = {
+        "first_seen": min(one.first_seen, other.first_seen),
+        "count": one.count + other.count,
+        "lost_ms": one.lost_ms + other.lost_ms,
+        "by_hour": dict(Counter(one.by_hour) + Counter(other.by_hour)),
+        "by_day": dict(Counter(one.by_day) + Counter(other.by_day)),
+        "examples": [*later.examples, *earlier.examples],
+    }
+    return later.model_copy(update=totals)
+
+
+def hourly_counts(problem: Problem, now: datetime) -> list[int]:
+    return _series(problem.by_hour, int(now.timestamp() // _HOUR), _TREND_HOURS)
+
+
+def daily_counts(problem: Problem, now: datetime) -> list[int]:
+    return _series(problem.by_day, int(now.timestamp() // _DAY), _TREND_DAYS)
+
+
+def _add_to_history(problem: Problem, change: StatusChange) -> None:
+    found, *changes = [*problem.history, change]
+    problem.history = [found, *changes[-_CHANGES_KEPT:]]
+
+
+def _with_one_more(counts: dict[int, int], period: int, periods_kept: int) -> dict[int, int]:
+    if period not in counts:
+        counts = {earlier: count for earlier, count in counts.items() if earlier > period - periods_kept}
+    counts[period] = counts.get(period, 0) + 1
+    return counts
+
+
+def _series(counts: dict[int, int], last: int, length: int) -> list[int]:
+    return [counts.get(period, 0) for period in range(last - length + 1, last + 1)]
+
+
+def _with_latest(items: list[str], item: str, most: int) -> list[str]:
+    return [item, *(other for other in items if other != item)][:most]

@@ -1,0 +1,69 @@
+"""A problem, as one scope knows it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from tabmate.analysis.report import Finding
+
+Status = Literal["open", "muted", "fixed"]
+
+
+class Example(BaseModel, frozen=True):
+    record: str
+    saving_ms: float
+
+
+class Fix(BaseModel, frozen=True):
+    at: datetime
+    clean_runs: int
+    before_ms: float = Field(description="The median of the last five requests that showed the problem.")
+    after_ms: float = Field(description="The median of the clean runs.")
+
+
+class StatusChange(BaseModel, frozen=True):
+    at: datetime
+    event: Literal["found", "fixed", "reopened"]
+
+
+class Problem(BaseModel):
+    version: Literal[1] = 1
+    id: str
+    request_service: str  # the finding may lie in another, which this one called
+    route: str
+    first_seen: datetime
+
+    # From the latest trace that showed it
+    last_seen: datetime
+    finding: Finding
+    request_ms: float
+    http_status: int
+
+    count: int = 0  # of traces
+    lost_ms: float = 0
+    by_hour: dict[int, int] = {}  # counts, by hours and by days since the epoch
+    by_day: dict[int, int] = {}
+    examples: list[Example] = []
+    addresses: list[str] = []  # the latest few paths that showed it
+    sessions: list[str] = []  # the latest few that met it
+
+    faulty_ms: list[float] = []  # how long the latest few requests with it took
+    clean_ms: list[float] = []  # the runs without it since it was last seen
+    relapses: int = 0  # how often it came back after a clean run
+    fix: Fix | None = None
+    history: list[StatusChange] = []
+
+    muted: bool = Field(False, exclude=True)  # for the one who reads it
+
+    @property
+    def status(self) -> Status:
+        if self.muted:
+            return "muted"
+        return "fixed" if self.fix else "open"
+
+    @property
+    def searchable(self) -> str:
+        finding = self.finding
+        parts = self.id, finding.kind, finding.service, self.route, finding.subject, finding.detail
+        return " ".join([*parts, str(finding.code or ""), *self.addresses, finding.title])
