@@ -7,7 +7,7 @@ image:
 
 # Any setting of docs/settings.md, and what your tools read. Every service gets the same.
 settings:
-  # Whose X-Forwarded-For and X-Forwarded-Proto the gateway believes. The ingress must be among them.
+  # Whose X-Forwarded-For and X-Forwarded-Proto the gateway believes. Your proxy must be among them.
   FORWARDED_ALLOW_IPS: [10.0.0.0/8, 100.64.0.0/10, 172.16.0.0/12, 192.168.0.0/16]
 
 # Settings that are read from Secrets of yours. Add `key` where the Secret has another name for it.
@@ -21,11 +21,19 @@ agent:
   folder: "" # a folder that you have copied into this chart
   volume: {} # or any volume, such as {persistentVolumeClaim: {claimName: agent}}
 
+# The way in, by the Gateway API. TLS belongs to the Gateway's listener.
+httpRoute:
+  host: "" # empty for no route
+  parentRefs: [] # your Gateway, such as [{name: public, namespace: gateways, sectionName: https}]
+  timeout: 660s # for a whole answer. Empty, for a controller that refuses `timeouts`
+  annotations: {}
+
+# For a cluster without the Gateway API.
 ingress:
   host: "" # empty for no ingress
   className: ""
   tlsSecret: ""
-  annotations:
+  annotations: # only ingress-nginx reads these. Give another controller the same in its own words
     nginx.ingress.kubernetes.io/proxy-buffering: "off" # an event must pass whole and at once
     nginx.ingress.kubernetes.io/proxy-request-buffering: "off" # so that a busy gateway can refuse an upload at once
     nginx.ingress.kubernetes.io/proxy-read-timeout: "660" # an answer that is awaited whole is silent until it ends

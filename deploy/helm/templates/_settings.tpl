@@ -37,7 +37,7 @@
 {{- define "tabmate.env" -}}
 {{- $host := include "tabmate.host" . }}
 {{- $hosts := list (include "tabmate.name" .) $host (printf "%s.cluster.local" $host) }}
-{{- $hosts = concat $hosts (list .Values.ingress.host (include "tabmate.text" .Values.settings.ALLOWED_HOSTS)) }}
+{{- $hosts = concat $hosts (list (.Values.httpRoute).host .Values.ingress.host (include "tabmate.text" .Values.settings.ALLOWED_HOSTS)) }}
 {{- $settings := dict "HOME" "/home/tabmate" "METRICS_PORT" "9100" "ALLOWED_HOSTS" (compact $hosts) }}
 {{- if include "tabmate.agentVolume" . }}
   {{- $_ := set $settings "AGENT_DIR" "/agent" }}

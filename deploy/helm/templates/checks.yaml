@@ -38,6 +38,10 @@
   {{- fail "OPENID_URL needs OPENID_CLIENT_ID beside it." }}
 {{- end }}
 
+{{- if and (.Values.httpRoute).host (not .Values.httpRoute.parentRefs) }}
+  {{- fail "httpRoute.host needs httpRoute.parentRefs, which names your Gateway." }}
+{{- end }}
+
 {{- if gt (len (compact (list .Values.agent.folder .Values.agent.volume (include "tabmate.isSet" (list . "AGENT_DIR"))))) 1 }}
   {{- fail "Give only one of agent.folder, agent.volume and settings.AGENT_DIR." }}
 {{- end }}

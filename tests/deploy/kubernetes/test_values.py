@@ -52,6 +52,17 @@ def test_the_ingress_is_set_like_the_nginx_that_is_tested():
     assert f"proxy_read_timeout {int(ours['proxy-read-timeout']) // 60}m;" in tested
 
 
+def test_a_route_leads_its_host_to_the_gateway_and_waits_for_the_longest_answer():
+    objects = render("httpRoute: {host: copilot.example.com, parentRefs: [{name: public}]}")
+    route, [port] = objects["HTTPRoute", "tabmate"]["spec"], objects["Service", "tabmate"]["spec"]["ports"]
+    env = {one["name"]: one.get("value") for one in pod_of(objects, "gateway")["containers"][0]["env"]}
+    assert (route["parentRefs"], route["hostnames"]) == ([{"name": "public"}], ["copilot.example.com"])
+    assert route["rules"][0]["backendRefs"] == [{"name": "tabmate", "port": port["port"]}]
+    assert int(route["rules"][0]["timeouts"]["request"].removesuffix("s")) > GATEWAY_DRAIN_SECONDS
+    assert "copilot.example.com" in env["ALLOWED_HOSTS"].split(",")
+    assert not {"HTTPRoute", "Ingress"} & {kind for kind, _ in render("")}
+
+
 def test_a_changed_agent_folder_replaces_the_services_and_a_new_version_leaves_redis_alone(chart_with):
     before = render("agent: {folder: agent}", chart_with({"knowledge/a.md": b"Old"}))
     chart = chart_with({"knowledge/a.md": b"New"})
@@ -95,6 +106,8 @@ def test_no_secret_setting_can_be_given_openly():
         ("workers: {llm-worker: {replicas: 0}}", "llm-worker/replicas"),
         ("workers: {llmWorker: {replicas: 3}}", "llmWorker"),
         ("ingress: {host: 'https://copilot.example.com'}", "ingress/host"),
+        ("httpRoute: {host: copilot.example.com}", "needs httpRoute.parentRefs"),
+        ("httpRoute: {timeout: 11 minutes}", "httpRoute/timeout"),
         ("image: {repository: 'registry.example.com:5000/tabmate:1'}", "image/repository"),
         (
             "{autoscaling: {enabled: true, apiKey: {secret: s, key: k}}, workers: {transcriber: {replicas: 9}}}",
