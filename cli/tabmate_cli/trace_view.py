@@ -12,6 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from tabmate.analysis.report import SpanRow, TraceReport
+from tabmate.analysis.wording import counted, duration, figure
 
 _TRACES = 3
 _OTHER_TRACES = 20
@@ -33,18 +34,18 @@ def print_reports(traces: Iterator[TraceReport], count: int) -> None:
         table = _table(f"{count - _TRACES:,} more, all of them in --json", "ms", "Spans", text=("Request", "Findings"))
         for trace in islice(traces, _OTHER_TRACES):
             kinds = ", ".join(dict.fromkeys(finding.kind for finding in trace.findings))
-            table.add_row(_ms(trace.duration_ms), f"{trace.span_count:,}", Text(trace.name), kinds)
+            table.add_row(figure(trace.duration_ms), f"{trace.span_count:,}", Text(trace.name), kinds)
         console.print(table)
 
 
 def _trace(trace: TraceReport, width: int) -> Iterator[RenderableType]:
-    facts = [f"{_ms(trace.request_ms)} ms", _count(trace.span_count, "span"), _count(trace.error_count, "error")]
+    facts = [duration(trace.request_ms), counted(trace.span_count, "span"), counted(trace.error_count, "error")]
     yield Text.assemble((trace.name, "bold"), "  ", ", ".join(facts), (f"  trace {trace.trace_id}", "dim"))
     yield Text("\nFindings", "bold") if trace.findings else Text("\nNo findings.", "green")
     for rank, finding in enumerate(trace.findings[:_FINDINGS], 1):
         subject = Text(finding.subject, "cyan")
         subject.truncate(3 * width, overflow="ellipsis")
-        kind = Text(finding.kind, "bold red" if finding.kind in ("error", "timeout") else "bold yellow")
+        kind = Text(finding.kind, "bold red" if finding.is_failure else "bold yellow")
         yield Text.assemble(f"{rank:>2}. ", kind, "  ", subject)
         place = f"At {finding.code}\n" if finding.code else ""
         lines = Text.assemble(finding.detail, "\n", (place, "bold"), (finding.advice, "dim"))
@@ -57,12 +58,12 @@ def _trace(trace: TraceReport, width: int) -> Iterator[RenderableType]:
     yield _waterfall(trace, width)
     spans = _table("Slowest spans", "Self ms", text=("Span", "Service"))
     for span in trace.slowest_spans[:_TABLE_ROWS]:
-        spans.add_row(_ms(span.self_ms), Text(span.name), Text(span.service))
+        spans.add_row(figure(span.self_ms), Text(span.name), Text(span.service))
     yield spans
     if trace.statements:
         queries = _table("Slowest queries", "Total ms", "Runs", text=("Statement",))
         for query in trace.statements[:_TABLE_ROWS]:
-            queries.add_row(_ms(query.total_ms), f"{query.count:,}", Text(query.statement))
+            queries.add_row(figure(query.total_ms), f"{query.count:,}", Text(query.statement))
         yield queries
 
 
@@ -105,7 +106,7 @@ def _waterfall(trace: TraceReport, width: int) -> Table:
             name.append(first.name, "red" if any(span.error is not None for span in line.spans) else "")
             name.append(f"  {first.service}", "dim")
             marks = Text(",".join(map(str, sorted(line.findings)[:3])), "bold yellow")
-            table.add_row(name, _ms(line.ms), _bar(line.spans, cells / extent, cells), marks)
+            table.add_row(name, figure(line.ms), _bar(line.spans, cells / extent, cells), marks)
     return table
 
 
@@ -160,11 +161,3 @@ def _table(title: str, *figures: str, text: tuple[str, ...]) -> Table:
         pad_edge=False,
         expand=True,
     )
-
-
-def _ms(value: float) -> str:
-    return f"{value:,.1f}" if value >= 1 else f"{value:.3f}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -189,7 +189,7 @@ def test_a_regression_is_against_earlier_requests_to_the_same_route_and_says_wha
 
 def test_a_slow_response_names_the_phase():
     [finding] = page(entry("http://a/report", 0, 2000)).findings
-    assert (finding.kind, finding.detail) == ("slow_response", "Took 2000 ms, 1500 ms of it waiting for the server.")
+    assert (finding.kind, finding.detail) == ("slow_response", "Took 2.0 s, 1.5 s of it waiting for the server.")
     assert "slow_response" not in kinds(page(entry("ws://a/live", 0, 9000, status=101)))
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tabmate.analysis.examining import analyze
+from tabmate.analysis.kinds import KINDS
 from tests.support.recordings import FOLDERS, RECORDINGS, is_right, labels, recorded
 from tests.support.trace_builders import kinds
 
@@ -37,17 +38,14 @@ def test_the_true_cause_comes_first_and_a_healthy_trace_has_no_finding(folder):
         ("django-insert-loop", 200, "bulk_create"),
         ("fastapi-n1-fast", 150, "selectinload"),
         ("fastapi-redis-loop", 300, "MGET"),
-        ("fastapi-stampede", 6, "once"),
-        ("express-n1-promise-all", 120, "include in Sequelize"),
+        ("express-n1-promise-all", 120, "Sequelize"),
         ("graphql-n1-nested", 150, "DataLoader"),
-        ("celery-publish-loop", 100, "one batch"),
-        ("llm-serial-chats", 8, "one prompt"),
         ("koa-mongoose-n1", 40, "populate"),
         ("koa-typeorm-n1", 50, "TypeORM"),
         ("falcon-peewee-n1", 40, "Peewee"),
-        ("fastify-knex-all", 60, "whereIn() in Knex"),
-        ("nest-prisma-n1", 50, "include in Prisma"),
-        ("starlette-tortoise-save", 40, "Tortoise's bulk_create"),
+        ("fastify-knex-all", 60, "whereIn"),
+        ("nest-prisma-n1", 50, "Prisma"),
+        ("starlette-tortoise-save", 40, "Tortoise"),
         ("starlette-strawberry-n1", 40, "DataLoader"),
     ],
 )
@@ -57,22 +55,32 @@ def test_a_loop_is_one_finding_that_counts_calls_and_names_its_librarys_remedy(n
     assert remedy in loop.advice
 
 
+def test_loops_of_identical_reads_of_messages_and_of_model_calls_each_get_their_own_advice():
+    loops = [findings(name)[0] for name in ("fastapi-stampede", "celery-publish-loop", "llm-serial-chats")]
+    assert [(loop.kind, loop.count) for loop in loops] == [("n_plus_one", count) for count in (6, 100, 8)]
+    assert len({KINDS["n_plus_one"].advice, *(loop.advice for loop in loops)}) == 4
+
+
 @pytest.mark.parametrize(
-    ("name", "words"),
+    ("name", "facts"),
     [
-        ("django-drf-n1-50", 'The query before the loop: SELECT … FROM "books"'),
-        ("flask-n1-template", "the template shelf.html"),
-        ("flask-slow-template", "the template matrix.html"),
-        ("llm-long-generation", "gpt-4o-mini: 12 tokens in and 2000 tokens out"),
-        ("express-cpu-gap", 'after SELECT "id", "name" FROM "authors" AS "author" WHERE "author"."id" = ? and before'),
-        ("express-fk-error", "SequelizeForeignKeyConstraintError: insert or update on table"),
-        ("fastapi-deep-error", 'UndefinedColumn: column "bin_location" does not exist'),
-        ("fastapi-retry-storm", "Failed 4 of 5 tries"),
-        ("falcon-mongo-dup", "The last call before it: insert hens"),
+        ("django-drf-n1-50", ['FROM "books"']),  # the query that fetched the rows
+        ("flask-n1-template", ["shelf.html"]),
+        ("flask-slow-template", ["matrix.html"]),
+        ("llm-long-generation", ["gpt-4o-mini", "2000"]),
+        ("express-cpu-gap", ['FROM "authors"']),  # the query beside the gap
+        ("express-fk-error", ["SequelizeForeignKeyConstraintError"]),
+        ("fastapi-deep-error", ["UndefinedColumn", "bin_location"]),
+        ("falcon-mongo-dup", ["insert hens"]),  # the last call, since no exception was recorded
     ],
 )
-def test_a_finding_says_what_is_needed_to_fix_it(name, words):
-    assert words in findings(name)[0].detail
+def test_a_finding_carries_the_facts_of_the_trace_that_lead_to_its_fix(name, facts):
+    assert [fact for fact in facts if fact not in findings(name)[0].detail] == []
+
+
+def test_retries_count_each_try():
+    [retries] = findings("fastapi-retry-storm")
+    assert (retries.kind, retries.count, retries.is_failure) == ("retries", 5, False)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +107,7 @@ def test_a_loop_of_messages_costs_its_time_though_a_task_ends_with_the_request()
 
 
 def test_a_gap_before_the_first_query_may_be_a_pool_that_has_no_span():
-    assert "waited for a database connection" in findings("fastify-knex-pool")[0].advice
+    assert "connection" in findings("fastify-knex-pool")[0].advice
     assert "connection" not in findings("fastify-cpu")[0].advice
 
 

@@ -48,7 +48,7 @@ def test_a_service_with_a_wrong_clock_is_moved_into_its_call(skew):
     assert path(trace) == {"work": 60, "serve": 20, "GET": 20}
     assert [row.start_ms for row in trace.spans] == [0, 0, 10, 20]
     assert trace.duration_ms > 5000
-    assert "as much as 5000 ms" in trace.caveats[0]
+    assert "as much as 5.0 s" in trace.caveats[0]
 
 
 def test_without_a_root_the_orphans_together_stand_for_the_request():

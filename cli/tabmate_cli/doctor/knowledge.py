@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 
 from tabmate.agent_folder.folder import load_agent_folder
+from tabmate.analysis.wording import counted
 from tabmate.runtime.settings import Settings
 from tabmate_cli.doctor.findings import Finding, note, ok
 from tabmate_llm_worker.knowledge.files import knowledge_folder
@@ -21,10 +22,6 @@ async def check_knowledge(settings: Settings) -> AsyncIterator[Finding]:
             files += 1
             passages += len(result)
     if files:
-        yield ok(f"knowledge/ has {_counted(passages, 'passage')} in {_counted(files, 'file')}.")
+        yield ok(f"knowledge/ has {counted(passages, 'passage')} in {counted(files, 'file')}.")
     else:
         yield note("knowledge/ holds nothing to search. Put Markdown, text, HTML or PDF files in it.")
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}" if count == 1 else f"{count:,} {thing}s"

@@ -144,10 +144,3 @@ class Trace:
 
 def milliseconds(time: int) -> float:
     return (time + 500) // 1000 / 1000
-
-
-def spell(time: float) -> str:
-    ms = time / MILLISECOND
-    if ms >= 10:
-        return f"{ms:.0f} ms"
-    return f"{ms:.2g} ms" if ms >= 0.01 else "0 ms"

@@ -8,26 +8,18 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from tabmate.analysis.wording import counted as counted
+from tabmate.analysis.wording import duration as duration
+from tabmate.analysis.wording import figure as figure
+from tabmate.analysis.wording import line as line
+from tabmate.analysis.wording import query as query
 from tabmate.markdown import escape
 
-_COLUMNS = re.compile(r"(?i)\A((?>.*?select )).{30,}?(?= from )")
 # What fits beside two columns of figures. A longer word would push the table out of the sidebar.
 _WIDEST_WORD = 22
 _LONG_WORD = re.compile(rf"\S{{{_WIDEST_WORD + 1},}}")
 _WORD_PART = re.compile(rf".{{1,{_WIDEST_WORD}}}$|.{{5,{_WIDEST_WORD - 1}}}[./_:,(-]|.{{{_WIDEST_WORD}}}")
 MAY_BREAK = "\N{ZERO WIDTH SPACE}"
-
-
-def line(value: str, limit: int) -> str:
-    """One line of at most `limit` characters, not yet escaped."""
-    value = " ".join(value.split())
-    return value if len(value) <= limit else value[: limit - 1].rstrip() + "…"
-
-
-def query(statement: str, limit: int) -> str:
-    """Like `line`, but the list of columns goes first: an ORM's is long, and the tables and conditions say more."""
-    statement = " ".join(statement.split())
-    return line(statement if len(statement) <= limit else _COLUMNS.sub(r"\1…", statement), limit)
 
 
 def text(value: str, limit: int = 400) -> str:
@@ -40,9 +32,17 @@ def cell(value: str) -> str:
 
 
 def block(value: str, language: Literal["sql", "text"], limit: int = 400) -> str:
-    value = query(value, limit)
-    fence = "`" * max([2, *map(len, re.findall("`+", value))]) + "`"
+    return fenced(query(value, limit), language)
+
+
+def fenced(value: str, language: Literal["sql", "text", "json", "echarts"]) -> str:
+    fence = backticks(value, at_least=3)
     return f"{fence}{language}\n{value}\n{fence}"
+
+
+def backticks(value: str, at_least: int) -> str:
+    """A run of backticks that nothing in the value can close."""
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", value))])
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -53,19 +53,3 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def paragraphs(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))
-
-
-def figure(ms: float) -> str:
-    """Milliseconds for a table, where the header gives the unit."""
-    return f"{ms:.1f}" if ms >= 1 else f"{ms:.2f}"
-
-
-def duration(ms: float) -> str:
-    """A time for a sentence."""
-    if ms >= 999.5:
-        return f"{ms / 1000:.1f} s"
-    return f"{ms:.0f} ms" if ms >= 9.95 else f"{ms:.2g} ms"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"

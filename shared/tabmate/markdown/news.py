@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tabmate.analysis.report import Finding
-from tabmate.markdown.findings import TITLES, console_link, explained, headline, waterfall_link
-from tabmate.markdown.formatting import block, counted, duration, paragraphs, text
+from tabmate.analysis.wording import counted, duration
+from tabmate.markdown.findings import console_link, explained, headline, waterfall_link
+from tabmate.markdown.formatting import block, paragraphs, text
 from tabmate.problems.problem import Fix, Problem
 from tabmate.stores.traces.entries import StoredTrace
 
@@ -39,13 +40,13 @@ def found(mentions: Sequence[Mention], base_url: str) -> str:
 def fixed(problem: Problem, fix: Fix, base_url: str) -> str:
     finding = problem.finding
     runs = counted(fix.clean_runs, "clean run")
-    if finding.kind == "error":
+    if finding.is_failure:
         figures = f"It had failed {counted(problem.count, 'time')}, and now takes {duration(fix.after_ms)} ({runs})."
     else:
         figures = f"It took {duration(fix.before_ms)} before, and takes {duration(fix.after_ms)} now ({runs})."
     subject = block(finding.subject, "sql" if finding.subject_is_query else "text", 160)
     return paragraphs(
-        f"**Fixed: {TITLES[finding.kind]} in {text(problem.route, 80) or '(unnamed)'}.** {figures}",
+        f"**Fixed: {finding.title} in {text(problem.route, 80) or '(unnamed)'}.** {figures}",
         "" if finding.subject == problem.route else subject,
         console_link("See its history", base_url, f"problems/{problem.id}"),
     )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel, Field
 from redis.asyncio import Redis
 
+from tabmate.analysis.wording import counted
 from tabmate.errors import OverLimit
 from tabmate.runtime.settings import Settings
 from tabmate.stores.keys import Keys
@@ -98,4 +99,4 @@ def _in_words(seconds: int) -> str:
     else:
         size, unit = 1, "second"
     count = math.ceil(seconds / size)
-    return f"{count} {unit}{'' if count == 1 else 's'}"
+    return counted(count, unit)

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 from itertools import groupby
 
 from tabmate.analysis.report import Code, TraceReport
-from tabmate.markdown.formatting import counted, duration, line, paragraphs, query
+from tabmate.analysis.wording import counted, duration, line, query
+from tabmate.markdown.formatting import paragraphs
 from tabmate.problems.problem import Problem
 from tabmate.problems.proof import clean_runs_needed
 from tabmate.stores.traces.entries import ListedTrace

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from tabmate.analysis.report import Finding, SpanRow, TraceReport
-from tabmate.markdown.findings import TITLES
-from tabmate.markdown.formatting import counted, duration, line, paragraphs, query
+from tabmate.analysis.wording import counted, duration, line, query
+from tabmate.markdown.formatting import paragraphs
 from tabmate.stores.traces.entries import ListedTrace
 from tabmate_gateway.coding_agents.marking import as_data
 
@@ -51,7 +51,7 @@ def in_full(trace: ListedTrace, report: TraceReport, base_url: str) -> str:
 
 def _finding(finding: Finding) -> str:
     place = f" At {line(str(finding.code), 120)}" if finding.code else ""
-    return f"- {TITLES[finding.kind]}, problem {finding.problem or 'unknown'}: {line(finding.detail, 200)}{place}"
+    return f"- {finding.title}, problem {finding.problem or 'unknown'}: {line(finding.detail, 200)}{place}"
 
 
 def _fold(spans: list[SpanRow]) -> list[_Row]:

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from fastapi import Request
 from pydantic import BaseModel, Field
 
+from tabmate.analysis.wording import line
 from tabmate.jobs.events import EndReason
-from tabmate.markdown.formatting import line
 from tabmate.stores.sessions import Turn
 from tabmate_gateway.routing import ChatCaller, signed_in_router
 from tabmate_gateway.sightings import note_start

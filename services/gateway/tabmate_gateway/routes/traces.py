@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import Query, Request
 from pydantic import BaseModel, BeforeValidator, Field
 
+from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.report import TraceSummary
 from tabmate.errors import NotFound
-from tabmate.markdown.findings import TITLES
 from tabmate.stores.traces.entries import TraceEntry
 from tabmate_gateway.routing import ProblemsCaller, signed_in_router
 from tabmate_gateway.searching import Search, has_every_word
@@ -99,6 +99,6 @@ async def list_routes(gateway: Gateway, caller: ProblemsCaller) -> Routes:
 
 
 def _searchable(trace: TraceEntry) -> str:
-    titles = (TITLES[kind] for kind in trace.kinds)
+    titles = (KINDS[kind].title for kind in trace.kinds)
     parts = trace.trace_id, trace.name, trace.service, trace.route, trace.path
     return " ".join([*parts, *trace.kinds, *titles, *trace.problems])

@@ -6,8 +6,9 @@ from datetime import datetime
 from typing import Literal
 
 from tabmate.analysis.report import TraceReport
+from tabmate.analysis.wording import duration, line
 from tabmate.markdown.findings import console_link, waterfall_link
-from tabmate.markdown.formatting import duration, line, paragraphs
+from tabmate.markdown.formatting import paragraphs
 from tabmate.problems.problem import Problem
 from tabmate.stores.traces.entries import ListedTrace
 

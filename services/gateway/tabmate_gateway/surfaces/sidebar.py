@@ -7,6 +7,7 @@ import orjson
 
 from tabmate.jobs.events import Chart, End, Error, Event, Flow, Text
 from tabmate.markdown import Guard, cut, escape
+from tabmate.markdown.formatting import fenced
 from tabmate.markdown.prose import block_of
 
 _FRAME_CHARACTERS = 250  # at most about 1 KB, which a network delivers in one read
@@ -79,4 +80,4 @@ def _chart(chart: Chart) -> str:
     options = orjson.dumps(chart.options).decode()
     for character in "<>&`":
         options = options.replace(character, f"\\u{ord(character):04x}")
-    return f"```echarts\n{options}\n```"
+    return fenced(options, "echarts")

@@ -45,7 +45,7 @@ class Handler(Struct, eq=False):
 
 
 def find_handlers(nodes: list[Node]) -> list[Handler]:
-    """`nodes` has parents before children."""
+    """Sorts the calls by the request or message that they serve. `nodes` has parents before children."""
     handlers: dict[Node | None, Handler] = {}
     enclosing: dict[Node | None, Call] = {}
     inside: dict[Call, list[Call]] = defaultdict(list)
@@ -78,7 +78,7 @@ def find_handlers(nodes: list[Node]) -> list[Handler]:
 
 
 def _stands_for_a_call(node: Node, parent: Node) -> bool:
-    """Where the side that asks has no span, the side that answers shows the call."""
+    """Whether it is the answering side of a call whose asking side has no span."""
     is_recorded = parent.action.role in CALLS or parent.span.kind in ("client", "producer")
     return node.span.service != parent.span.service and node.span.kind != "consumer" and not is_recorded
 
@@ -118,7 +118,7 @@ def _flatten(calls: list[Call], wrappers: dict[Call, list[Call]]) -> list[Call]:
 
 
 def _merge_twins(calls: list[Call]) -> list[Call]:
-    """An ORM and its driver may record one query as two siblings, the ORM's around the driver's."""
+    """Makes one call of two siblings that record the same query, the ORM's span around the driver's."""
     if len(calls) < 2 or len({_recorder(call) for call in calls}) == 1:
         return calls
     alike: dict[tuple[Node | None, str], dict[tuple[str, ...], list[Call]]] = defaultdict(lambda: defaultdict(list))
@@ -136,7 +136,7 @@ def _merge_twins(calls: list[Call]) -> list[Call]:
 
 
 def _recorder(call: Call) -> tuple[str, ...]:
-    """Not every format keeps the name of the instrumentation, but two of them seldom describe a query alike."""
+    """What tells instrumentations apart: their name or, in a format that lacks it, how they describe a query."""
     span = call.node.span
     if span.scope or call.action.role not in DATA_CALLS:
         return (span.scope,)

@@ -30,7 +30,7 @@ _RPC_REFUSALS = {"3", "5", "6", "7", "9", "11", "16"} | {
 
 
 def has_failed(node: Node) -> bool:
-    """Not every instrumentation flags an exception or an HTTP 500. ASGI flags the span that only sends the 500."""
+    """Whether it is flagged, raised an exception or has a 5xx. The ASGI span that only sends a 500 does not count."""
     span = node.span
     if span.error is None and span.raised is None and span.status < 500:
         return span.status in _WORTH_ANOTHER_TRY and span.kind == "client"

@@ -129,7 +129,7 @@ def _sends(node: Node) -> bool:
 
 
 def _only_listens(node: Node) -> bool:
-    """An ASGI app listens for the client's leaving all the while that it works."""
+    """Whether it is an ASGI app's wait for the client to leave, which runs beside its work."""
     if node.action.role is not Role.PLUMBING:
         return False
     return not _sends(node) and node.span.attributes.get("asgi_event") != "http.request"

@@ -8,12 +8,12 @@ from tabmate.analysis.activity.calls import Call
 from tabmate.analysis.activity.roles import CALLS, Role, label
 from tabmate.analysis.call_sites import SampledFunction, by_function
 from tabmate.analysis.detectors.evidence import Case, Evidence, code_of, grouped, in_template, subject_of
-from tabmate.analysis.masking.statements import abridged
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.timeline.stretches import Stretch, length, union, without
 from tabmate.analysis.timeline.timing import covered
 from tabmate.analysis.timeline.tree import Node
-from tabmate.analysis.trace import Trace, spell
+from tabmate.analysis.trace import Trace
+from tabmate.analysis.wording import duration_ns, query
 
 _PARTS = 4  # like spans are added up, if each is at least this fraction of the limit
 _SIGN_IN = re.compile(r"log-?_?in|sign-?_?(?:in|up)|register|password", re.IGNORECASE)
@@ -42,7 +42,7 @@ def _could_be_blamed(trace: Trace, node: Node) -> bool:
 
 
 def _is_suspect(nodes: list[Node], stretches: list[Stretch], least: float) -> bool:
-    """A framework spends a little between any two calls, and much more on a page's first load. That is ordinary."""
+    """Whether the time has one source in the app's code. A framework's, between calls or on a first load, has none."""
     if _hashes_a_password(nodes[0]) or _is_in_libraries(nodes, length(stretches)):
         return False
     functions = by_function(sample for node in nodes for sample in node.span.own_time)
@@ -89,7 +89,7 @@ def _evidence(case: Case, nodes: list[Node], stretches: list[Stretch]) -> Eviden
     node = max(nodes, key=attrgetter("own_path"))
     call = trace.call_of(node)
     count = len({trace.call_of(one) or one for one in nodes})
-    figures = spell(time) + (f" in {count} runs" if count > 1 else "") + case.of_request(time)
+    figures = duration_ns(time) + (f" in {count} runs" if count > 1 else "") + case.of_request(time)
     sampled = _slowest_function(nodes, time)
     if call:
         subject = subject_of(call)
@@ -122,7 +122,7 @@ def _evidence(case: Case, nodes: list[Node], stretches: list[Stretch]) -> Eviden
 
 
 def _slowest_function(nodes: list[Node], time: int) -> SampledFunction | None:
-    """One that took only a small part of the time is not to blame for it."""
+    """The function that the sampler saw most, if it took a large enough part of the time."""
     functions = by_function(sample for node in nodes for sample in node.span.own_time)
     is_large = functions and functions[0].ms * MILLISECOND >= time * _FUNCTION_SHARE
     return functions[0] if is_large else None
@@ -131,7 +131,7 @@ def _slowest_function(nodes: list[Node], time: int) -> SampledFunction | None:
 def _about_a_function(sampled: SampledFunction, time: int, figures: str) -> str:
     name = sampled.code.function or sampled.code.file
     spent = round(sampled.ms * MILLISECOND)
-    where = name if spent >= time * 0.9 else f"the app's own code, {spell(spent)} of it to {name}"
+    where = name if spent >= time * 0.9 else f"the app's own code, {duration_ns(spent)} of it to {name}"
     return f"{figures}, went to {where}."
 
 
@@ -169,7 +169,11 @@ def _about_own_work(trace: Trace, node: Node, stretches: list[Stretch], figures:
         return f"{figures}, went to its own work.{in_template(node)}", advice
     if after and _may_hide_a_pool(trace, after):
         advice += " If it does no work there, it waited for a database connection, which this driver does not record."
-    part = "It lies" if (end - start) * 10 >= length(stretches) * 9 else f"The longest part, {spell(end - start)}, lies"
+    part = (
+        "It lies"
+        if (end - start) * 10 >= length(stretches) * 9
+        else f"The longest part, {duration_ns(end - start)}, lies"
+    )
     return f"{figures}, is uninstrumented time. {part} {' and '.join(sides)}.", advice
 
 
@@ -199,4 +203,4 @@ def _is_a_landmark(node: Node) -> bool:
 
 def _name(trace: Trace, node: Node) -> str:
     call = trace.call_of(node)
-    return abridged(subject_of(call) if call else label(node.span), 90)
+    return query(subject_of(call) if call else label(node.span), 90)

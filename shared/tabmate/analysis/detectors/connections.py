@@ -7,7 +7,7 @@ from tabmate.analysis.activity.failures import has_failed
 from tabmate.analysis.detectors.evidence import Case, Evidence, about_calls, clusters, grouped
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.timeline.stretches import Stretch, length, union
-from tabmate.analysis.trace import spell
+from tabmate.analysis.wording import duration_ns
 
 # A pool hands out an idle connection far quicker than this.
 _OPENING_TIME = 2 * MILLISECOND
@@ -35,7 +35,7 @@ def connection_churn(case: Case) -> Iterator[Evidence]:
             "connection_churn",
             [step for steps in opened for step in steps],
             time - time // len(opened),
-            f"Opened {len(opened)} connections, one after another: {spell(time)} in all{case.of_request(time)}.",
+            f"Opened {len(opened)} connections, one after another: {duration_ns(time)} in all{case.of_request(time)}.",
             explains=stretches,
         )
         evidence.count, evidence.total = len(opened), time
@@ -54,7 +54,7 @@ def pool_wait(case: Case) -> Iterator[Evidence]:
         time = length(stretches)
         if case.is_large_share(time, case.limits.bottleneck_share):
             times = f" {len(calls)} times" if len(calls) > 1 else ""
-            detail = f"Waited{times} for a connection: {spell(time)}{case.of_request(time)}."
+            detail = f"Waited{times} for a connection: {duration_ns(time)}{case.of_request(time)}."
             yield about_calls("pool_wait", calls, time, detail, explains=stretches)
 
 

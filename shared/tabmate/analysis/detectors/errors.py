@@ -17,10 +17,10 @@ from tabmate.analysis.activity.failures import (
 from tabmate.analysis.activity.roles import CALLS, Role, label
 from tabmate.analysis.detectors.evidence import Case, Evidence, code_of, grouped, subject_of, total, waited
 from tabmate.analysis.kinds import FindingKind
-from tabmate.analysis.masking.statements import abridged
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.timeline.tree import Node
-from tabmate.analysis.trace import Trace, spell
+from tabmate.analysis.trace import Trace
+from tabmate.analysis.wording import duration_ns, query
 
 _LAST_CALLS = 50  # of a request, among which a failure's neighbours are looked for
 _VALUES = re.compile(r"""'[^']*'|"[^"]*"|(?<![^\s'"])[^\s'"]*[\d@/]\S*""")
@@ -39,7 +39,7 @@ class _Failure:
 
     @property
     def witnesses(self) -> list[Node]:
-        """The exception is often recorded only where it was caught."""
+        """The spans that may describe it, best first. An exception is often recorded only where it was caught."""
         own = sorted(self.call.nodes, key=lambda node: node.span.raised is None) if self.call else []
         nodes = own + self.chain
         return nodes if self.kind == "error" else sorted(nodes, key=lambda node: not timed_out(node))
@@ -70,7 +70,7 @@ def _was_costly(case: Case, alike: list[_Failure]) -> bool:
 
 
 def _is_an_answer(node: Node) -> bool:
-    """Frameworks raise exceptions to answer with a 404 or a redirect."""
+    """Whether its request ended in a 4xx or a redirect, which frameworks send by raising an exception."""
     request = node.entry if node.entry and node.action.role is Role.WORK else node
     return is_refusal(request) or 300 <= request.span.status < 400
 
@@ -176,7 +176,7 @@ def _abandoned_call(trace: Trace, failure: Node) -> Call | None:
 
 
 def _cause(failure: _Failure) -> str:
-    """A message holds values, so the type stands for it where there is one."""
+    """What failed, and the exception's type or else the first words of its message, without values."""
     witnesses = failure.witnesses
     shape = failure.call.action.shape if failure.call else failure.origin.action.shape
     message = message_of(witnesses)
@@ -201,11 +201,11 @@ def _evidence(trace: Trace, alike: list[_Failure]) -> Evidence:
     times = f"{len(alike)} times, in" if len(alike) > 1 else "after"
     outcome = ", and the request failed with it" if is_fatal and first.origin is not trace.request else ""
     message = message_of(first.witnesses)
-    detail = f"{verb} {times} {spell(total(origins))}{outcome}" + (f": {message}." if message else ".")
+    detail = f"{verb} {times} {duration_ns(total(origins))}{outcome}" + (f": {message}." if message else ".")
 
     last_call = _last_call(trace, first)
     if last_call:
-        detail += f" The last call before it: {abridged(subject_of(last_call), 120)}"
+        detail += f" The last call before it: {query(subject_of(last_call), 120)}"
         nodes += last_call.nodes
 
     own_process = [node for node in first.witnesses if node.entry is first.origin.entry]
@@ -232,7 +232,7 @@ def _evidence(trace: Trace, alike: list[_Failure]) -> Evidence:
 
 
 def _last_call(trace: Trace, failure: _Failure) -> Call | None:
-    """The only clue, when no exception was recorded."""
+    """The request's last call, if no exception was recorded and so there is no better clue."""
     if failure.call or any(node.span.raised or node.span.error for node in failure.chain):
         return None
     calls = [call for call in trace.calls_in(failure.origin.entry)[-10:] if call.action.role is not Role.HOUSEKEEPING]

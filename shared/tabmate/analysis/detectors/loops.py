@@ -23,12 +23,11 @@ from tabmate.analysis.detectors.evidence import (
 )
 from tabmate.analysis.detectors.network import is_asset
 from tabmate.analysis.detectors.retries import is_failed_try
-from tabmate.analysis.masking.statements import abridged
 from tabmate.analysis.report import Loop
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.timeline.stretches import Stretch, length, union
 from tabmate.analysis.timeline.tree import Node
-from tabmate.analysis.trace import spell
+from tabmate.analysis.wording import counted, duration_ns, query
 
 # How much of the time between two calls is put down to the loop: an ORM builds a query and an object in each round.
 # A few calls far apart are another matter, and what happens between them is left to be found.
@@ -72,15 +71,21 @@ class _Series:
 
 
 def n_plus_one(case: Case) -> Iterator[Evidence]:
+    """Like calls from one place, one for each row.
+
+    SELECT books    ███
+    SELECT author      █  █  █  █  █
+    SELECT reviews      █  █  █  █  █
+    """
     # A service that is called several times has the same loop in each of its requests.
     loops: dict[tuple[str, object], list[tuple[Handler, list[_Series]]]] = {}
     for handler in case.trace.handlers:
         if len(handler.calls) >= case.limits.n_plus_one_count:
             for loop in _loops(_series(case, handler)):
-                if _is_worth_telling(case, loop):
-                    loop.sort(key=_telling_first)
+                if _is_a_finding(case, loop):
+                    loop.sort(key=_naming_order)
                     first = loop[0].calls[0]
-                    loops.setdefault((first.span.service, _likeness(first)), []).append((handler, loop))
+                    loops.setdefault((first.span.service, _shape_and_place(first)), []).append((handler, loop))
     for runs in loops.values():
         yield _evidence(case, runs)
 
@@ -89,7 +94,7 @@ def _series(case: Case, handler: Handler) -> list[_Series]:
     least = case.limits.n_plus_one_count
     candidates = [call for call in handler.calls if call.node not in case.explained and _could_be_batched(call)]
     found = []
-    for calls in grouped(candidates, _likeness).values():
+    for calls in grouped(candidates, _shape_and_place).values():
         if len(calls) >= least:
             series = _Series(_without_strays(calls, least))
             is_waiting = is_polling(series.calls) or _awaits_a_task(case, handler, series)
@@ -104,12 +109,12 @@ def _could_be_batched(call: Call) -> bool:
     return call.span.transfer is None or not is_asset(call.span.transfer)
 
 
-def _likeness(call: Call) -> object:
+def _shape_and_place(call: Call) -> object:
     return call.action.shape, call.span.code
 
 
 def _without_strays(calls: list[Call], least: float) -> list[Call]:
-    """The same statement may also run once or twice elsewhere in the request."""
+    """Without the few runs of the same statement that lie under another parent, elsewhere in the request."""
     places = grouped(calls, lambda call: call.node.parent.action.shape if call.node.parent else "")
     if len(places) == 1:
         return calls
@@ -118,14 +123,14 @@ def _without_strays(calls: list[Call], least: float) -> list[Call]:
 
 
 def _awaits_a_task(case: Case, handler: Handler, series: _Series) -> bool:
-    """Asking for a task's result until it is there."""
+    """Whether the calls ask for a task's result until it is there."""
     first, last = series.calls[0], series.calls[-1]
     tasks = (task for task in case.trace.awaited_tasks[:10] if task.parent and task.parent.entry is handler.node)
     return not first.action.writes and any(first.start < task.end and last.end > task.start for task in tasks)
 
 
 def _is_one_batch(series: _Series) -> bool:
-    """A pipeline and a batch of messages are recorded as one span for each item, all under way together."""
+    """Whether they are a pipeline or a batch of messages: one span for each item, all under way together."""
     if _role(series) not in (Role.CACHE, Role.PUBLISH) or not series.is_concurrent:
         return False
     return series.calls[-1].start < min(call.end for call in series.calls) + MILLISECOND
@@ -137,7 +142,7 @@ def _is_retrying(series: _Series) -> bool:
 
 
 def _loops(series: list[_Series]) -> list[list[_Series]]:
-    """Series that take turns, or of which one is nested in the other, are one loop."""
+    """Groups the series that take turns, or of which one is nested in the other, into loops."""
     loops: list[list[_Series]] = []
     for one in sorted(series, key=attrgetter("extent")):
         if loops and any(_take_turns(one, other) or _is_nested(one, other) for other in loops[-1][-10:]):
@@ -153,11 +158,11 @@ def _take_turns(first: _Series, second: _Series) -> bool:
 
 
 def _is_nested(inner: _Series, outer: _Series) -> bool:
-    """Resolvers run level by level, so only the tree shows that they belong to one loop."""
+    """Whether `inner` runs beneath the parents of `outer`, as GraphQL's resolvers do, level by level."""
     return len(outer.parents) > 1 and any(node in outer.parents for node in ancestors(inner.calls[0].node))
 
 
-def _is_worth_telling(case: Case, loop: list[_Series]) -> bool:
+def _is_a_finding(case: Case, loop: list[_Series]) -> bool:
     if loop[0].is_concurrent and case.trace.is_background(loop[0].calls[0].node):
         return False
     if any(_is_long(case, series) for series in loop):
@@ -172,7 +177,7 @@ def _is_worth_telling(case: Case, loop: list[_Series]) -> bool:
 
 
 def _is_long(case: Case, series: _Series) -> bool:
-    """An N+1 by its count, however fast each call is on this machine."""
+    """Whether it is an N+1 by its count, however fast each call is on this machine."""
     limits = case.limits
     # Cache calls are cheap, and calls whose text was not recorded may all be different.
     needs_more = _role(series) is Role.CACHE or series.calls[0].action.vague
@@ -184,8 +189,8 @@ def _role(series: _Series) -> Role:
     return series.calls[0].action.role
 
 
-def _telling_first(series: _Series) -> tuple[bool, int, int]:
-    """An order that owes nothing to how long each took, so that the problem keeps its id."""
+def _naming_order(series: _Series) -> tuple[bool, int, int]:
+    """Sorts first the series that names the loop: by role, then by start. Times play no part, so the id is stable."""
     first = series.calls[0]
     is_a_ping = first.action.shape.upper() == "SELECT ?"
     return is_a_ping, _RANK[first.action.role], first.start
@@ -201,13 +206,14 @@ def _evidence(case: Case, runs: list[tuple[Handler, list[_Series]]]) -> Evidence
 
     detail = f"Ran {rounds:,} times, {'at once' if loop[0].is_concurrent else 'one after another'}"
     if len(loop) > 1:
-        others = "1 other call" if len(loop) == 2 else f"{len(loop) - 1} other calls"
-        detail += f", in a loop with {others}, making {len(calls):,} calls"
+        detail += f", in a loop with {counted(len(loop) - 1, 'other call')}, making {len(calls):,} calls"
     time = length(union([stretch for _, run in runs for series in run for stretch in series.busy]))
     if cost > time * 1.1:
-        detail += f": {spell(time)} in all, and {spell(cost)} with the time between them{case.of_request(cost)}."
+        detail += (
+            f": {duration_ns(time)} in all, and {duration_ns(cost)} with the time between them{case.of_request(cost)}."
+        )
     else:
-        detail += f": {spell(time)} in all{case.of_request(cost)}."
+        detail += f": {duration_ns(time)} in all{case.of_request(cost)}."
     is_the_same = bool(calls[0].span.exact) and all(call.span.exact == calls[0].span.exact for call in loop[0].calls)
     if is_the_same:
         detail += " The values were the same each time."
@@ -231,12 +237,12 @@ def _stretches(case: Case, loop: list[_Series]) -> list[Stretch]:
 
 
 def _query_before(handler: Handler, loop: list[_Series]) -> str:
-    """The query whose rows the loop goes over is where the fix belongs."""
+    """A sentence that names the last read before the loop, which probably fetched its rows."""
     start = min(series.calls[0].start for series in loop)
     position = bisect_left(handler.calls, start, key=attrgetter("start"))
     for call in reversed(handler.calls[max(position - _CALLS_LOOKED_BACK, 0) : position]):
         if call.action.role is Role.QUERY and not call.action.writes:
-            return f" The query before the loop: {abridged(subject_of(call), 120)}"
+            return f" The query before the loop: {query(subject_of(call), 120)}"
     return ""
 
 

@@ -9,7 +9,7 @@ from tabmate.analysis.detectors.evidence import Case, Evidence, total, waited
 from tabmate.analysis.kinds import FindingKind
 from tabmate.analysis.spans import MILLISECOND, Transfer
 from tabmate.analysis.timeline.tree import Node
-from tabmate.analysis.trace import spell
+from tabmate.analysis.wording import duration_ns
 
 _COMPRESSIBLE = re.compile(r"^text/|json|xml|script|wasm")
 _ASSET = re.compile(r"html|css|script|font|^(?:image|audio|video)/")
@@ -31,9 +31,9 @@ def slow_response(case: Case) -> Iterator[Evidence]:
             (connecting, "before the request was sent", "Open fewer connections, or open them early (preconnect)."),
         )
         # Some tools record the whole time and no phases.
-        detail = f"Took {spell(node.duration)}, {spell(time)} of it {phase}."
+        detail = f"Took {duration_ns(node.duration)}, {duration_ns(time)} of it {phase}."
         if not transfer.wait and not transfer.receive:
-            detail, advice = f"Took {spell(node.duration)}.", ""
+            detail, advice = f"Took {duration_ns(node.duration)}.", ""
         yield _evidence("slow_response", [node], node.on_path, detail, advice)
 
 
@@ -44,7 +44,7 @@ def large_payload(case: Case) -> Iterator[Evidence]:
                 "large_payload",
                 [node],
                 saving=min(transfer.receive, node.on_path),
-                detail=f"Sent {_size(transfer.sent_bytes)}, which took {spell(transfer.receive)} to download.",
+                detail=f"Sent {_size(transfer.sent_bytes)}, which took {duration_ns(transfer.receive)} to download.",
             )
 
 
@@ -56,7 +56,7 @@ def uncompressed(case: Case) -> Iterator[Evidence]:
                 "uncompressed",
                 [node],
                 saving=min(transfer.receive * 2 // 3, node.on_path),  # text shrinks to about a third
-                detail=f"Sent {_size(transfer.size)} of text uncompressed, in {spell(node.duration)}.",
+                detail=f"Sent {_size(transfer.size)} of text uncompressed, in {duration_ns(node.duration)}.",
             )
 
 
@@ -76,7 +76,7 @@ def redirect_chain(case: Case) -> Iterator[Evidence]:
                 "redirect_chain",
                 chain,
                 saving=waited(chain),
-                detail=f"Was redirected {len(chain)} times, which took {spell(total(chain))}.",
+                detail=f"Was redirected {len(chain)} times, which took {duration_ns(total(chain))}.",
             )
 
 

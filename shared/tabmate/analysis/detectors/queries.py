@@ -7,7 +7,7 @@ from tabmate.analysis.activity.calls import Call
 from tabmate.analysis.activity.roles import DATA_CALLS, Role
 from tabmate.analysis.detectors.evidence import Case, Evidence, about_calls, grouped, in_template, total, waited
 from tabmate.analysis.spans import MILLISECOND
-from tabmate.analysis.trace import spell
+from tabmate.analysis.wording import duration_ns
 
 _TAKES_A_LOCK = re.compile(
     r"\bfor (?:no key )?(?:update|share)\b|\Alock\b|advisory_\w{0,9}lock|get_lock", re.IGNORECASE
@@ -19,7 +19,9 @@ def slow_query(case: Case) -> Iterator[Evidence]:
     slow = [call for call in case.trace.calls if call.duration >= least and _is_slow(case, call)]
     for queries in grouped(slow, lambda call: (call.span.service, call.action.shape)).values():
         runs = f" in {len(queries)} runs" if len(queries) > 1 else ""
-        detail = f"Took {spell(total(queries))}{runs}{case.of_request(waited(queries))}.{in_template(queries[0].node)}"
+        detail = (
+            f"Took {duration_ns(total(queries))}{runs}{case.of_request(waited(queries))}.{in_template(queries[0].node)}"
+        )
         yield about_calls("slow_query", queries, waited(queries), detail, _advice(queries[0]))
 
 

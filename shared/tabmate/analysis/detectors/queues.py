@@ -6,7 +6,8 @@ from tabmate.analysis.activity.roles import Role, label
 from tabmate.analysis.detectors.evidence import Case, Evidence, code_of, grouped
 from tabmate.analysis.timeline.stretches import Stretch, length, union, without
 from tabmate.analysis.timeline.tree import Node
-from tabmate.analysis.trace import Trace, spell
+from tabmate.analysis.trace import Trace
+from tabmate.analysis.wording import duration_ns
 
 
 def queue_wait(case: Case) -> Iterator[Evidence]:
@@ -27,7 +28,7 @@ def queue_wait(case: Case) -> Iterator[Evidence]:
             count=len(tasks),
             total=time,
             saving=time,
-            detail=f"Lay in the queue{f' {queue}' if queue else ''} for {spell(time)}{case.of_request(time)}, "
+            detail=f"Lay in the queue{f' {queue}' if queue else ''} for {duration_ns(time)}{case.of_request(time)}, "
             "before a worker took it.",
             code=code_of(senders[:1]),
             explains=stretches,
@@ -45,6 +46,6 @@ def _sender(trace: Trace, task: Node) -> Node:
 
 
 def _busy(trace: Trace, tasks: list[Node], sender: Node) -> list[Stretch]:
-    """While the request made other calls, or the workers ran its other tasks, the queue did not hold it up."""
+    """When the request made other calls, or the workers ran its other tasks, and so the queue did not hold it up."""
     calls = [call.node for call in trace.calls_in(sender.entry) if call.action.role is not Role.CACHE]
     return union([(node.start, node.end) for node in calls + tasks])

@@ -8,7 +8,8 @@ from tabmate.analysis.activity.roles import Role
 from tabmate.analysis.detectors.evidence import Case, Evidence
 from tabmate.analysis.report import Timing
 from tabmate.analysis.spans import MILLISECOND
-from tabmate.analysis.trace import Trace, milliseconds, spell
+from tabmate.analysis.trace import Trace, milliseconds
+from tabmate.analysis.wording import duration_ns
 
 _OPERATIONS_PER_RUN = 8
 
@@ -32,9 +33,9 @@ def regression(case: Case) -> Iterator[Evidence]:
     }
     grown = [operation for operation in growth if growth[operation] >= (now - usual) / 10]
     grown = sorted(grown, key=lambda operation: -growth[operation])[:3]
-    detail = f"Took {spell(now)}, against a median of {spell(usual)} in {len(earlier)} earlier requests."
+    detail = f"Took {duration_ns(now)}, against a median of {duration_ns(usual)} in {len(earlier)} earlier requests."
     if grown:
-        listed = "; ".join(f"{name} by {spell(growth[service, name])}" for service, name in grown)
+        listed = "; ".join(f"{name} by {duration_ns(growth[service, name])}" for service, name in grown)
         detail += f" What grew: {listed}."
     advice = "Look at what changed in the spans that grew: the code, the amount of data, or the load."
     yield Evidence("regression", trace.name, "", [trace.first], 1, now, now - usual, detail, advice)

@@ -18,10 +18,9 @@ from tabmate.analysis.detectors.evidence import (
     waited,
 )
 from tabmate.analysis.detectors.network import is_asset
-from tabmate.analysis.masking.statements import abridged
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.timeline.tree import Node
-from tabmate.analysis.trace import spell
+from tabmate.analysis.wording import duration_ns, query
 
 
 def duplicate_call(case: Case) -> Iterator[Evidence]:
@@ -34,7 +33,7 @@ def duplicate_call(case: Case) -> Iterator[Evidence]:
                 "duplicate_call",
                 calls,
                 waited(again),
-                f"Ran {len(calls)} times with the very same values: {spell(total(calls))} in all.",
+                f"Ran {len(calls)} times with the very same values: {duration_ns(total(calls))} in all.",
             )
 
 
@@ -56,9 +55,10 @@ def serial_calls(case: Case) -> Iterator[Evidence]:
                 "serial_calls",
                 calls,
                 saving,
-                f"{len(calls)} calls in a row took {spell(total(calls))}; together they would take {spell(longest)}.",
+                f"{len(calls)} calls in a row took {duration_ns(total(calls))}; "
+                f"together they would take {duration_ns(longest)}.",
             )
-            names = list(dict.fromkeys(abridged(subject_of(call), 80) for call in calls))
+            names = list(dict.fromkeys(query(subject_of(call), 80) for call in calls))
             evidence.subject = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
             evidence.is_query = False
             if saving >= longest * 0.75:  # otherwise the longest is worth a look of its own
@@ -67,7 +67,7 @@ def serial_calls(case: Case) -> Iterator[Evidence]:
 
 
 def _repeated_reads(case: Case, handler: Handler) -> Iterator[list[Call]]:
-    """A retry after a failure is meant, and so is a read after a write, or one that watches for a change."""
+    """Groups of identical reads that succeeded, have no write between them, and do not poll."""
     reads = [call for call in handler.calls if call.span.exact and call.node not in case.explained and _is_a_read(call)]
     if len(reads) < 2:
         return

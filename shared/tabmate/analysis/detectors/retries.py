@@ -10,12 +10,16 @@ from tabmate.analysis.detectors.evidence import Case, Evidence, about_calls, cod
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.timeline.stretches import Stretch, union, without
 from tabmate.analysis.timeline.timing import runs_before
-from tabmate.analysis.trace import spell
+from tabmate.analysis.wording import duration_ns
 
 _CALLS_SEARCHED = 50
 
 
 def retries(case: Case) -> Iterator[Evidence]:
+    """The same call, made again after each failure.
+
+    GET /rates  ██✗  ██✗    ██✗        ██
+    """
     if not case.trace.failed:
         return
     chains: list[list[Call]] = []
@@ -53,8 +57,8 @@ def _evidence(case: Case, chains: list[list[Call]], lost: int) -> Evidence:
     gave_up = is_failed_try(tries[-1])
     pauses = max(lost - total(failures), 0)
     detail = (
-        f"Failed {len(failures)} of {len(tries)} tries, which took {spell(lost)}{case.of_request(lost)}, "
-        f"{spell(pauses)} of it in pauses."
+        f"Failed {len(failures)} of {len(tries)} tries, which took {duration_ns(lost)}"
+        f"{case.of_request(lost)}, {duration_ns(pauses)} of it in pauses."
     )
     if gave_up:
         detail += " It never succeeded."
@@ -71,7 +75,7 @@ def _evidence(case: Case, chains: list[list[Call]], lost: int) -> Evidence:
 
 
 def _extent(chain: list[Call]) -> Stretch:
-    """Many loops pause after their last try too, and each pause may be twice the one before."""
+    """From the first try to the one that worked or, if none did, to the end of one more pause, twice the last."""
     previous, last = chain[-2:]
     if not is_failed_try(last):
         return chain[0].start, last.start
@@ -79,13 +83,13 @@ def _extent(chain: list[Call]) -> Stretch:
 
 
 def _own_connections(handler: Handler) -> list[Call]:
-    """A connection that fails during a call is that call's failure, whether it is recorded under it or beside it."""
+    """The connections that were not made during a failing call, whose own failure theirs would be."""
     failing = union([(call.start, call.end + 2 * MILLISECOND) for call in handler.calls if has_failed(call.node)])
     return [one for one in handler.connections if without([(one.start, one.end)], failing)]
 
 
 def _is_ignored(chain: list[Call], handler: Handler) -> bool:
-    """A call that fails in each round of a loop, while the app goes on with its work, is not being tried again."""
+    """Whether the app went on with its work between the failures, as in a loop, and so was not trying again."""
     if not is_failed_try(chain[-1]) or (handler.node and has_failed(handler.node)):
         return False
     first = bisect_left(handler.calls, chain[0].start, key=attrgetter("start"))

@@ -46,7 +46,6 @@ _PLACEHOLDER = re.compile(r"\?|\$\d+|%s|%\(\w+\)s|:(?<![:\w]:)\w+|@\w+")
 _STRING = re.compile(r"'[^']*'")
 _CUT_SHORT = ("other arguments]", "...", "…")
 _LIST = re.compile(r"\(\s*\?(?:::\w+)?(?:\s*,\s*\?(?:::\w+)?)*+\s*\)")
-_COLUMNS = re.compile(r"(?<=\Aselect ).{30,}?(?= from )", re.IGNORECASE)
 _MORE_ROWS = re.compile(r"(\([^()]{1,200}\))(?:, ?\1)+")
 
 
@@ -131,9 +130,3 @@ def shape_of_statement(masked: str) -> str:
     """The same for any style of placeholder, and for lists and rows of any number."""
     lists_folded = _LIST.sub("(?)", _PLACEHOLDER.sub("?", masked))
     return _MORE_ROWS.sub(r"\1", lists_folded).rstrip("; ")
-
-
-def abridged(masked: str, limit: int) -> str:
-    """For a sentence. The list of columns goes first: an ORM's is long, and the tables and conditions say more."""
-    short = _COLUMNS.sub("…", masked, count=1).rstrip("; ")
-    return short if len(short) <= limit else short[: limit - 1] + "…"
