@@ -15,7 +15,10 @@ __all__ = ["install"]
 
 def install(provider: TracerProvider | None = None, *, root: str = ".") -> None:
     """Add the probe to a tracer provider, by default the global one. Paths are given relative to `root`."""
-    # Under `tabmate trace` this package is imported before OpenTelemetry is on the path.
-    from tabmate_probe.processor import add_probe
+    # Under `tabmate trace` this package is imported in every process, and most need no more of it.
+    from opentelemetry import trace
 
-    add_probe(provider, root)
+    from tabmate_probe.processor import add_probe
+    from tabmate_probe.sites import Project
+
+    add_probe(provider or trace.get_tracer_provider(), Project(root), "opentelemetry")

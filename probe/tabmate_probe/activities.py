@@ -5,18 +5,17 @@ A context variable cannot be read from another thread, so this is how the sample
 
 from __future__ import annotations
 
-import asyncio
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from time import monotonic
 from types import FrameType
-from typing import Any
-
-from opentelemetry import trace
-from opentelemetry.sdk.trace import Span
+from typing import TYPE_CHECKING, Any
 
 from tabmate_probe.sites import Project, Site
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace import Span
 
 
 class Worker:
@@ -88,16 +87,38 @@ class Activity:
 
 
 open_activities: dict[int, Activity] = {}  # by span id
+# One for each OpenTelemetry that has the probe: Tabmate's private copy, the app's own, or both.
+current_span_getters: list[Callable[[], Any]] = []
 
 
 def current_activity() -> Activity | None:
-    return open_activities.get(trace.get_current_span().get_span_context().span_id)
+    for current_span in current_span_getters:
+        activity = open_activities.get(current_span().get_span_context().span_id)
+        if activity:
+            return activity
+    return None
+
+
+def call_site(project: Project, parent: Activity | None, frame: FrameType) -> Site | None:
+    """The line of the app's that makes the call which is starting in `frame`."""
+    outside = parent.outside if parent else ()
+    site = project.site_above(frame, outside)
+    if site:
+        return site
+    # SQLAlchemy runs an async query in a greenlet, whose stack ends where it was started.
+    caller = getattr(current_greenlet(), "parent", None)
+    if caller is not None:
+        site = project.site_above(caller.gr_frame, outside)
+    if site is None and parent:
+        site = parent.origin_of_this_thread() or parent.awaiting_site()
+    return site
 
 
 def current_task() -> Any:
+    asyncio = sys.modules.get("asyncio")  # importing it would import `ssl`, before gevent can patch that
     # The public `get_running_loop` raises in every thread that has no loop, which costs more than the rest of this.
-    loop = asyncio._get_running_loop()
-    return asyncio.current_task(loop) if loop else None
+    loop = asyncio and asyncio._get_running_loop()
+    return asyncio.current_task(loop) if asyncio and loop else None
 
 
 def current_greenlet() -> Any:

@@ -1,6 +1,5 @@
 """Following a request's work into thread pools and other tasks, where no span starts to say whose it is."""
 
-import asyncio
 import functools
 import importlib
 import sys
@@ -23,17 +22,17 @@ def follow_thread_pools() -> None:
     ThreadPoolExecutor.submit = submit_followed  # type: ignore[method-assign, assignment]
 
 
-def follow_new_loops() -> None:
+def follow_new_loops(asyncio: Any) -> None:
     """Those that are made for one request, as for an async view under WSGI."""
     initialise = asyncio.BaseEventLoop.__init__
 
     @functools.wraps(initialise)
-    def initialise_followed(loop: asyncio.BaseEventLoop) -> None:
+    def initialise_followed(loop: Any) -> None:
         initialise(loop)
         if current_activity():
             loop.set_task_factory(_create_task)
 
-    asyncio.BaseEventLoop.__init__ = initialise_followed  # type: ignore[method-assign, assignment]
+    asyncio.BaseEventLoop.__init__ = initialise_followed
 
 
 def follow_tasks(loop: Any) -> None:
@@ -79,6 +78,8 @@ def _followed(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _create_task(loop: Any, coroutine: Any, **options: Any) -> Any:
+    import asyncio
+
     # uvloop passes options that this Python's tasks may not know, set to None.
     task = asyncio.Task(coroutine, loop=loop, **{name: value for name, value in options.items() if value is not None})
     activity = current_activity()

@@ -1,44 +1,54 @@
 """The span processor: it gives each call its call site, each exception its line, and the sampler its spans."""
 
+from __future__ import annotations
+
 import functools
+import importlib
 import logging
 import os
 import sys
 import traceback
 import weakref
 from types import FrameType
-from typing import Any
-
-from opentelemetry import trace
-from opentelemetry.context import Context
-from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
-from opentelemetry.trace import SpanKind
+from typing import TYPE_CHECKING, Any
 
 from tabmate_probe import faults, handoffs
-from tabmate_probe.activities import Activity, current_greenlet, open_activities
+from tabmate_probe.activities import Activity, call_site, current_span_getters, open_activities
+from tabmate_probe.auto.imports import when_imported
+from tabmate_probe.auto.libraries import PRIVATE_COPY
 from tabmate_probe.sampler import Sampler
 from tabmate_probe.sites import Project, Site
 
-_CALLS = (SpanKind.CLIENT, SpanKind.PRODUCER)
-_REQUESTS = (SpanKind.SERVER, SpanKind.CONSUMER)
-_SPAN_MACHINERY = ("opentelemetry.sdk.", "opentelemetry.trace", "opentelemetry.util.", "contextlib", "tabmate_probe.")
+if TYPE_CHECKING:
+    from opentelemetry.context import Context
+    from opentelemetry.sdk.trace import ReadableSpan, Span
+
+# By name, since the app's OpenTelemetry and Tabmate's private copy each have their own `SpanKind`.
+_CALLS = ("CLIENT", "PRODUCER")
+_REQUESTS = ("SERVER", "CONSUMER")
+_SPAN_MACHINERY = (
+    *(f"{package}.{part}" for package in ("opentelemetry", PRIVATE_COPY) for part in ("sdk.", "trace", "util.")),
+    "contextlib",
+    "tabmate_probe.",
+)
 _MAX_OPEN = 10_000  # spans that are never ended must not pile up here
 
 _sampler = Sampler()
-_probed: "weakref.WeakSet[object]" = weakref.WeakSet()
+_probed: weakref.WeakSet[object] = weakref.WeakSet()
 
 
-def add_probe(provider: TracerProvider | None, root: str) -> None:
-    target: Any = provider or trace.get_tracer_provider()
-    if not hasattr(target, "add_span_processor"):
+def add_probe(provider: Any, project: Project, package: str) -> None:
+    """`package` is the OpenTelemetry that the provider belongs to."""
+    if not hasattr(provider, "add_span_processor"):
         logging.getLogger("tabmate_probe").warning("tabmate: set the tracer provider before installing the probe.")
-    elif target not in _probed:
-        _probed.add(target)
+    elif provider not in _probed:
+        _probed.add(provider)
         _patch_process()
-        target.add_span_processor(Probe(Project(root)))
+        base = _patch_opentelemetry(package)
+        provider.add_span_processor(type("Probe", (Probe, base), {})(project))
 
 
-class Probe(SpanProcessor):
+class Probe:
     """`on_start` and `on_end` run for every span, and use a bare `try` because it is free."""
 
     def __init__(self, project: Project) -> None:
@@ -52,9 +62,9 @@ class Probe(SpanProcessor):
             parent = open_activities.get(parent_id)
             if parent:
                 parent.children.add(span_id)
-            if span.kind in _CALLS:
+            if span.kind.name in _CALLS:
                 # A call within a call, as urllib3's is within one of requests, comes from the same line.
-                site = self._calls.get(parent_id) or self._call_site(parent)
+                site = self._calls.get(parent_id) or call_site(self._project, parent, sys._getframe(1))
                 _remember(self._calls, span_id, site)
                 if site:
                     span.set_attributes(site.attributes())
@@ -77,22 +87,9 @@ class Probe(SpanProcessor):
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         return True
 
-    def _call_site(self, parent: Activity | None) -> Site | None:
-        outside = parent.outside if parent else ()
-        site = self._project.site_above(sys._getframe(2), outside)
-        if site:
-            return site
-        # SQLAlchemy runs an async query in a greenlet, whose stack ends where it was started.
-        caller = getattr(current_greenlet(), "parent", None)
-        if caller is not None:
-            site = self._project.site_above(caller.gr_frame, outside)
-        if site is None and parent:
-            site = parent.origin_of_this_thread() or parent.awaiting_site()
-        return site
-
     def _open(self, span: Span, parent: Activity | None) -> None:
         outside = parent.outside if parent else set()
-        if span.kind in _REQUESTS:
+        if span.kind.name in _REQUESTS:
             outside = self._project.own_frames(_span_starter().f_back)
         activity = Activity(span, self._project, outside)
         _remember(open_activities, span.context.span_id, activity)
@@ -118,16 +115,24 @@ def _span_starter() -> FrameType:
 @functools.cache
 def _patch_process() -> None:
     handoffs.follow_thread_pools()
-    handoffs.follow_new_loops()
-    _locate_exceptions()
+    when_imported("asyncio", handoffs.follow_new_loops)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_sampler.reset)
         os.register_at_fork(after_in_child=open_activities.clear)
 
 
-def _locate_exceptions() -> None:
+@functools.cache
+def _patch_opentelemetry(package: str) -> Any:
+    """Returns its base class of span processors."""
+    current_span_getters.append(importlib.import_module(f"{package}.trace").get_current_span)
+    sdk = importlib.import_module(f"{package}.sdk.trace")
+    _locate_exceptions(sdk.Span)
+    return sdk.SpanProcessor
+
+
+def _locate_exceptions(spans: Any) -> None:
     """A stack trace has this machine's paths and no template's line, so the exception's event gets `code.*` too."""
-    record = Span.record_exception
+    record = spans.record_exception
 
     @functools.wraps(record)
     def record_located(span: Span, exception: BaseException, attributes: Any = None, *args: Any, **kwargs: Any) -> None:
@@ -139,4 +144,4 @@ def _locate_exceptions() -> None:
                 attributes = {**site.attributes(), **(attributes or {})}
         record(span, exception, attributes, *args, **kwargs)
 
-    Span.record_exception = record_located  # type: ignore[method-assign, assignment]
+    spans.record_exception = record_located

@@ -8,8 +8,9 @@ import json
 import sys
 import threading
 from collections import defaultdict
-from time import monotonic, sleep  # taken now, since the app's tests may replace them and count the calls
+from time import monotonic
 
+from tabmate_probe import native
 from tabmate_probe.activities import Activity, open_activities
 from tabmate_probe.faults import contained
 from tabmate_probe.sites import Site
@@ -19,7 +20,7 @@ from tabmate_probe.sites import Site
 ATTRIBUTE = "tabmate.own_time"
 
 _INTERVAL = 0.025  # each tick takes the interpreter's lock from the app, which costs far more than the look itself
-_IDLE_TICKS = 40  # waking the thread for each request would cost more than letting it tick on for a second
+_IDLE_TICKS = 40  # starting the thread for each request would cost more than letting it tick on for a second
 _LEAST_SECONDS = 0.04  # a single sample says nothing
 _FUNCTIONS = 5
 _SPANS_A_TICK = 25
@@ -32,30 +33,24 @@ class Sampler:
 
     def reset(self) -> None:
         """For the child of a fork, which has no threads."""
-        self._needed = threading.Event()
-        self._starting = threading.Lock()
+        self._running = native.new_lock()
 
     def wake(self) -> None:
-        if self._needed.is_set():
-            return
-        self._needed.set()
-        is_first = self._starting.acquire(blocking=False)
-        if is_first and not _threads_are_greenlets():
-            threading.Thread(target=self._run, name="tabmate-sampler", daemon=True).start()
+        if not self._running.locked() and not _threads_are_greenlets() and self._running.acquire(blocking=False):
+            native.start_thread(self._run, ())
 
     def _run(self) -> None:
         while True:
             self._sample_until_idle()
-            self._needed.clear()
-            if not open_activities:
-                self._needed.wait()
-            self._needed.set()
+            self._running.release()
+            if not (open_activities and self._running.acquire(blocking=False)):
+                return
 
     def _sample_until_idle(self) -> None:
         idle_ticks = 0
         previous = monotonic()
         while idle_ticks < _IDLE_TICKS:
-            sleep(_INTERVAL)
+            native.sleep(_INTERVAL)
             now = monotonic()
             idle_ticks = 0 if open_activities else idle_ticks + 1
             with contained("sample the stacks"):
@@ -98,6 +93,6 @@ def by_function(samples: dict[Site, float]) -> list[dict[str, object]]:
 
 
 def _threads_are_greenlets() -> bool:
-    """Under gevent the sampler would run only when the app yields, and blame whichever line did."""
+    """Under gevent a thread's stack is that of whichever request runs now, and the wrong line would be blamed."""
     monkey = sys.modules.get("gevent.monkey")
     return bool(monkey and monkey.is_module_patched("threading"))

@@ -1,7 +1,4 @@
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from unittest import mock
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +9,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import SpanKind, StatusCode
 
 from tabmate.analysis.formats import read_export
-from tabmate_probe.auto.exporter import JsonExporter, encode
+from tabmate_probe.auto.exporter import encode
 
 values = st.text() | st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats() | st.lists(st.text(), max_size=2)
 
@@ -31,7 +28,7 @@ def recorded(name, kind=SpanKind.CLIENT, value=""):
 
 
 def as_read(spans):
-    return read_export(json.dumps(encode(spans)).encode(), protobuf=False)
+    return read_export(json.dumps(encode(spans, spans[0].resource.attributes)).encode(), protobuf=False)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -43,27 +40,3 @@ def test_spans_read_the_same_as_from_the_stock_exporter(name, kind, value):
 
 def test_half_a_character_does_not_cost_the_batch():
     assert [span.name for span in as_read(recorded("caf\udce9"))] == ["caf?", "GET /"]
-
-
-def test_what_a_busy_gateway_or_a_test_without_sockets_held_back_is_sent_later_and_a_refusal_is_not():
-    statuses, accepted = iter([503, 400, 200, 200]), []
-
-    class Gateway(BaseHTTPRequestHandler):
-        def do_POST(self):
-            spans = read_export(self.rfile.read(int(self.headers["Content-Length"])), protobuf=False)
-            status = next(statuses)
-            if status == 200:
-                accepted.append(spans[0].name)
-            self.send_response(status)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Gateway) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        exporter = JsonExporter(f"http://127.0.0.1:{server.server_port}/v1/traces", token="")
-        exporter.export(recorded("busy"))
-        with mock.patch("socket.socket", side_effect=RuntimeError("A test tried to use a socket.")):
-            exporter.export(recorded("forbidden"))
-            exporter.export(recorded("refused"))
-        exporter.shutdown()
-        server.shutdown()
-    assert accepted == ["forbidden", "busy"]

@@ -18,13 +18,14 @@ def trace(
 ) -> None:
     """Run an app under tracing, with no change to its code or packages."""
     from tabmate_cli.tracing.launch import traced_environment
+    from tabmate_cli.tracing.relay import endpoint_for_app
 
     gateway = _gateway_address(url)
     endpoint = f"{gateway}/v1/traces"
     token = token.strip()
     if not (token.isascii() and token.isprintable()):
         raise SetupError("--token holds a character that no key has.")
-    environment = traced_environment(command, endpoint, token)
+    environment = traced_environment(command, endpoint_for_app(endpoint, token))
     print(f"tabmate: {_greet(gateway, endpoint, token)}", file=sys.stderr, flush=True)
 
     # The app takes this process's place, so signals, the terminal and the exit code are its own.

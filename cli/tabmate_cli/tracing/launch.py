@@ -9,7 +9,6 @@ import sys
 import tomllib
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
 
 import tabmate_probe
 from tabmate.errors import SetupError
@@ -22,16 +21,15 @@ _PYTHON_LAUNCHERS = {"uv", "uvx", "poetry", "pdm", "pipenv", "hatch", "conda", "
 _NODE = re.compile(r"\b(node|nodejs|npm|npx|yarn|pnpm)\b")
 
 
-def traced_environment(command: list[str], endpoint: str, token: str = "", *, at_once: bool = False) -> dict[str, str]:
-    """Installs what the app needs into side folders first, the first time."""
+def traced_environment(command: list[str], endpoint: str, *, at_once: bool = False) -> dict[str, str]:
+    """Installs what the app needs into side folders first, the first time. `endpoint` is plain HTTP, with no key."""
     program = _find_program(command[0])
     runner = _runner(program)
     root = Path.cwd()
     service = os.environ.get("OTEL_SERVICE_NAME") or _project_name(root)
-    exporter = _exporter_variables(endpoint, token, service)
+    exporter = _exporter_variables(endpoint, service)
     plan = Plan(
         endpoint=endpoint,
-        token=token,
         root=str(root),
         service=service,
         send_at_once=at_once,
@@ -39,12 +37,13 @@ def traced_environment(command: list[str], endpoint: str, token: str = "", *, at
         replaced={name: os.environ.get(name) for name in exporter},
     )
     environment = os.environ | exporter
+    environment.pop("TABMATE_TOKEN", None)
     # Any Python that the command starts, however indirectly, finds this and asks for its own side folders.
     environment["PYTHONPATH"] = _joined(os.pathsep, str(_PROBE / "boot"), os.environ.get("PYTHONPATH"))
 
     if _PYTHON.fullmatch(Path(runner).name):
         interpreter = python.inspect(runner)
-        plan.python_folders[interpreter.prefix] = python.side_folders(interpreter)
+        plan.python_folders[interpreter.prefix] = python.side_folder(interpreter)
     elif _may_start_node(command, runner, root) and not node.has_own_sdk(root):
         plan.node_folder = node.side_folder(runner)
         preload = f"--require {json.dumps(str(_PROBE / 'node' / 'register.cjs'), ensure_ascii=False)}"
@@ -83,7 +82,7 @@ def _may_start_node(command: list[str], runner: str, root: Path) -> bool:
     return bool(hinted and shutil.which("node"))
 
 
-def _exporter_variables(endpoint: str, token: str, service: str) -> dict[str, str]:
+def _exporter_variables(endpoint: str, service: str) -> dict[str, str]:
     """For an app in any other language, and for a Node app that starts OpenTelemetry itself."""
     variables = {
         "OTEL_SERVICE_NAME": service,
@@ -91,8 +90,6 @@ def _exporter_variables(endpoint: str, token: str, service: str) -> dict[str, st
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": endpoint,
         "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf",
     }
-    if token:
-        variables["OTEL_EXPORTER_OTLP_TRACES_HEADERS"] = "Authorization=" + quote(f"Bearer {token}")
     defaults = {"OTEL_BSP_SCHEDULE_DELAY": "500", "OTEL_NODE_RESOURCE_DETECTORS": "env,host,os,process"}
     # Metrics and logs go on to a collector that the app has. Some SDKs read only the general variables.
     if "OTEL_EXPORTER_OTLP_ENDPOINT" not in os.environ:

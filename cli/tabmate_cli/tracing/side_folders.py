@@ -22,6 +22,7 @@ def install_once(
     *,
     advice: str,
     environment: Mapping[str, str] | None = None,
+    finish: Callable[[Path], None] | None = None,
 ) -> str:
     """The folder that the installer's command fills. Apps with the same `identity` share it."""
 
@@ -42,10 +43,12 @@ def install_once(
             log = folder.with_suffix(".log")
             log.write_bytes(result.stdout)
             raise SetupError(f"OpenTelemetry could not be installed. {advice} The installer's output is in {log}")
+        if finish:
+            finish(folder)
 
     name = hashlib.sha256("\n".join(identity).encode()).hexdigest()[:16]
     try:
-        return str(build_once(f"tracing-1/{name}", install))
+        return str(build_once(f"tracing-2/{name}", install))
     except subprocess.TimeoutExpired:
         raise SetupError(f"Installing OpenTelemetry took over {_TIMEOUT // 60} minutes. {advice}") from None
     except OSError as error:

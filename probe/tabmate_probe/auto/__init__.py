@@ -1,1 +1,1 @@
-"""What `tabmate trace` starts inside a Python app: stock OpenTelemetry, the probe, and an exporter."""
+"""What `tabmate trace` starts inside a Python app: a private OpenTelemetry, the probe, and an exporter."""

@@ -1,75 +1,60 @@
-"""OTLP/HTTP in JSON, with the standard library alone.
+"""Spans and queries as OTLP's JSON, with the standard library alone.
 
 The stock exporter needs a recent protobuf, and fails in an app that has an older one, whose version must win.
 """
 
-import http.client
+from __future__ import annotations
+
 import json
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from functools import lru_cache
-from typing import Any
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any
 
-from opentelemetry.sdk.trace import ReadableSpan
-from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
+from tabmate_probe.auto.libraries import PRIVATE_COPY
+from tabmate_probe.auto.queries import Query
 
-_TIMEOUT = 10
-_TRY_AGAIN = (429, 502, 503, 504)
-_MAX_UNSENT_BYTES = 64 * 2**20
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace import ReadableSpan
 
-
-class JsonExporter(SpanExporter):
-    """What cannot be sent now goes with a later batch, or at exit.
-
-    A failure is silent: the command has said, once, if Tabmate is not there.
-    """
-
-    def __init__(self, endpoint: str, token: str) -> None:
-        self._url = urlsplit(endpoint)
-        # Taken now, since a test that records or forbids HTTP replaces these classes.
-        self._connect = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
-        self._headers = {"Content-Type": "application/json"}
-        if token:
-            self._headers["Authorization"] = f"Bearer {token}"
-        self._unsent: deque[bytes] = deque()
-
-    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        self._unsent.append(json.dumps(encode(spans), separators=(",", ":"), check_circular=False).encode())
-        self._send_all()
-        excess = sum(map(len, self._unsent)) - _MAX_UNSENT_BYTES
-        while excess > 0:
-            excess -= len(self._unsent.popleft())
-        return SpanExportResult.FAILURE if self._unsent else SpanExportResult.SUCCESS
-
-    def shutdown(self) -> None:
-        self._send_all()
-
-    def _send_all(self) -> None:
-        """Newest first, so that a batch that always fails holds up none that come after it."""
-        while self._unsent and self._is_answered(self._unsent[-1]):
-            self._unsent.pop()
-
-    def _is_answered(self, body: bytes) -> bool:
-        try:
-            with closing(self._connect(self._url.netloc, timeout=_TIMEOUT)) as connection:
-                connection.request("POST", self._url.path, body, self._headers)
-                with connection.getresponse() as response:
-                    return response.status not in _TRY_AGAIN
-        except Exception:  # a test that forbids sockets raises an error of its own
-            return False
+_CLIENT = 3
+_ERROR = 2
 
 
-def encode(spans: Sequence[ReadableSpan]) -> dict[str, Any]:
-    """The spans are of one provider, and so of one resource."""
+def encode(spans: Sequence[ReadableSpan | Query], resource: Mapping[str, Any]) -> dict[str, Any]:
     by_scope = defaultdict(list)
     for span in spans:
-        scope = span.instrumentation_scope
-        by_scope[scope.name if scope else ""].append(_span(span))
-    scopes = [{"scope": {"name": name}, "spans": encoded} for name, encoded in by_scope.items()]
-    resource = {"attributes": _attributes(spans[0].resource.attributes)}
-    return {"resourceSpans": [{"resource": resource, "scopeSpans": scopes}]}
+        if isinstance(span, Query):
+            by_scope[f"tabmate.{span.database.library}"].append(_query(span))
+        else:
+            by_scope[span.instrumentation_scope.name if span.instrumentation_scope else ""].append(_span(span))
+    scopes = [
+        {"scope": {"name": name.replace(PRIVATE_COPY, "opentelemetry")}, "spans": encoded}
+        for name, encoded in by_scope.items()
+    ]
+    return {"resourceSpans": [{"resource": {"attributes": _attributes(resource)}, "scopeSpans": scopes}]}
+
+
+def _query(query: Query) -> dict[str, Any]:
+    attributes: dict[str, Any] = {"db.system": query.database.system}
+    if query.statement:
+        attributes["db.statement"] = query.statement
+    if query.site:
+        attributes |= query.site.attributes()
+    encoded = {
+        "traceId": f"{query.trace_id:032x}",
+        "spanId": f"{query.span_id:016x}",
+        "parentSpanId": f"{query.parent_id:016x}" if query.parent_id else "",
+        "name": _text(next(iter(query.statement.split(None, 1)), "connect")[:32]),
+        "kind": _CLIENT,
+        "startTimeUnixNano": str(query.start),
+        "endTimeUnixNano": str(query.end),
+        "attributes": _attributes(attributes | query.attributes),
+    }
+    if query.exception:
+        event = {"name": "exception", "timeUnixNano": str(query.end), "attributes": _attributes(query.exception)}
+        encoded |= {"events": [event], "status": {"code": _ERROR}}
+    return encoded
 
 
 def _span(span: ReadableSpan) -> dict[str, Any]:

@@ -1,71 +1,68 @@
-"""Starting each stock instrumentor when the app imports its library, with what some of them need to work unattended."""
+"""Starting the private copy of each stock instrumentor, with what some of them need to work unattended."""
 
-import contextvars
 import functools
 import importlib
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from opentelemetry.trace import TracerProvider
-
-from tabmate_probe.auto.imports import when_imported
-from tabmate_probe.auto.libraries import LIBRARIES, Library
+from tabmate_probe.auto import own_telemetry
+from tabmate_probe.auto.libraries import PRIVATE_COPY, Library
+from tabmate_probe.auto.otel import trace
 from tabmate_probe.faults import contained
 
-_DJANGO_MIDDLEWARE = "opentelemetry.instrumentation.django.middleware.otel_middleware._DjangoMiddleware"
-# The instrumentor declines SQLAlchemy 2.1, whose events are those of 2.0.
-_ANY_VERSION = {"sqlalchemy"}
+_DJANGO_MIDDLEWARE = f"{PRIVATE_COPY}.instrumentation.django.middleware.otel_middleware._DjangoMiddleware"
 
 
-def instrument_on_import(provider: TracerProvider) -> None:
-    for library in LIBRARIES:
-        hook = _instrument_django if library.package == "django" else _instrument
-        when_imported(library.module, functools.partial(hook, library, provider))
-    when_imported("sqlite3", _trace_sqlite_shortcuts)
-    when_imported("aiosqlite", _carry_context_into_aiosqlite)
+def instrument(library: Library, module: Any) -> None:
+    {"django": _instrument_django, "starlette": _instrument_starlette}.get(library.package, _instrument)(
+        library, module
+    )
 
 
-def _instrument(library: Library, provider: TracerProvider, _module: object = None) -> None:
-    module_name, class_name = f"opentelemetry.instrumentation.{library.instrumentor}".split(":")
-    # A test suite may turn warnings into errors, and these are not its own.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        instrumentor_class = getattr(importlib.import_module(module_name), class_name, None)
-        if instrumentor_class is None:
-            return  # the app is in the middle of importing it, to use it itself
-        instrumentor = instrumentor_class()
-        if not instrumentor.is_instrumented_by_opentelemetry:
-            instrumentor.instrument(tracer_provider=provider, skip_dep_check=library.package in _ANY_VERSION)
-            _give_way_to_the_app(instrumentor)
+def _instrument(library: Library, _module: object = None) -> None:
+    module_name, class_name = library.instrumentor.split(":")
+    with _without_warnings():
+        getattr(_instrumentation(module_name), class_name)().instrument()
 
 
-def _give_way_to_the_app(instrumentor: Any) -> None:
-    """An instrumentor is a singleton that starts once. If the app starts it too, the app's options must count."""
-
-    def instrument(**options: Any) -> Any:
-        del instrumentor.instrument
-        with contained("hand an instrumentor over to the app"):
-            instrumentor.uninstrument()
-        return instrumentor.instrument(**options)
-
-    instrumentor.instrument = instrument
+def _instrumentation(name: str) -> Any:
+    return importlib.import_module(f"{PRIVATE_COPY}.instrumentation.{name}")
 
 
-def _instrument_django(library: Library, provider: TracerProvider, handlers: Any) -> None:
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """A suite may turn warnings into errors. `catch_warnings` would make Python show the app's own warnings anew."""
+    filters: Any = warnings.filters
+    ignore_all = ("ignore", None, Warning, None, 0)
+    filters.insert(0, ignore_all)
+    try:
+        yield
+    finally:
+        with suppress(ValueError):
+            filters.remove(ignore_all)
+
+
+def _instrument_django(library: Library, handlers: Any) -> None:
     """Wait until a handler loads its middleware: any earlier, the instrumentor may configure empty settings."""
     load_middleware = handlers.BaseHandler.load_middleware
     settings = handlers.settings
 
+    @functools.cache
+    def is_instrumented() -> bool:
+        settings.MIDDLEWARE = list(settings.MIDDLEWARE)  # the instrumentor adds to it in place
+        with contained("trace Django"):
+            _instrument(library)
+        return _DJANGO_MIDDLEWARE in settings.MIDDLEWARE
+
     @functools.wraps(load_middleware)
     def load_with_tracing(*args: Any, **kwargs: Any) -> Any:
         own = settings.MIDDLEWARE
-        if _DJANGO_MIDDLEWARE not in own:
-            with contained("trace Django"):
-                settings.MIDDLEWARE = list(own)
-                _instrument(library, provider)
-                settings.MIDDLEWARE = [_DJANGO_MIDDLEWARE, *own]
         try:
+            if is_instrumented():
+                settings.MIDDLEWARE = [_DJANGO_MIDDLEWARE, *own]
             return load_middleware(*args, **kwargs)
         finally:
             settings.MIDDLEWARE = own
@@ -73,45 +70,49 @@ def _instrument_django(library: Library, provider: TracerProvider, handlers: Any
     handlers.BaseHandler.load_middleware = load_with_tracing
 
 
-def _trace_sqlite_shortcuts(sqlite3: Any) -> None:
-    """The stock instrumentor sees only cursors, and so misses `connection.execute(…)`, which most apps write."""
-    proxy_class: Any = importlib.import_module("wrapt").ObjectProxy
+def _instrument_starlette(_library: Library, applications: Any) -> None:
+    """Around the whole app, FastAPI's too. The stock way rebuilds the middleware, and upsets the app's own."""
+    call = applications.Starlette.__call__
 
-    class Connection(proxy_class):  # type: ignore[misc]
-        def execute(self, *args: Any) -> Any:
-            return self.cursor().execute(*args)
+    async def call_app(scope: Any, receive: Any, send: Any) -> None:
+        span = trace.get_current_span()
+        handled_outside = sys.exc_info()[1]
 
-        def executemany(self, *args: Any) -> Any:
-            return self.cursor().executemany(*args)
+        async def send_noting_errors(message: Any) -> None:
+            # Starlette sends its 500 while it handles the exception, and the span ends with that response.
+            error = sys.exc_info()[1]
+            if message.get("status") == 500 and error and error is not handled_outside:
+                span.record_exception(error)
+            await send(message)
 
-        def backup(self, target: Any, **options: Any) -> Any:
-            return self.__wrapped__.backup(_unwrapped(target), **options)
+        await call(scope["app"], scope, receive, send_noting_errors)
 
-        def __enter__(self) -> Any:
-            self.__wrapped__.__enter__()
-            return self
+    @functools.cache
+    def traced(framework: str) -> Any:
+        with contained("trace Starlette"), _without_warnings():
+            return _instrumentation("asgi").OpenTelemetryMiddleware(
+                call_app,
+                excluded_urls=importlib.import_module(f"{PRIVATE_COPY}.util.http").get_excluded_urls(framework.upper()),
+                default_span_details=_instrumentation(framework)._get_default_span_details,
+                tracer=trace.get_tracer(f"{PRIVATE_COPY}.instrumentation.{framework}"),
+            )
+        return call_app
 
-    def connect(wrapped: Any, _instance: object, args: Any, kwargs: Any) -> Any:
-        connection = wrapped(*args, **kwargs)
-        # A subclass may have an `execute` of its own.
-        return Connection(connection) if connection.__class__ is sqlite3.Connection else connection
+    @functools.wraps(call)
+    async def call_traced(app: Any, scope: Any, receive: Any, send: Any) -> None:
+        if _is_excluded_by_fastapi(app, scope):
+            with trace.use_span(own_telemetry.UNRECORDED):
+                await call(app, scope, receive, send)
+            return
+        scope["app"] = app
+        await traced("fastapi" if "fastapi" in sys.modules else "starlette")(scope, receive, send)
 
-    for module in (sqlite3, sqlite3.dbapi2):
-        sys.modules["wrapt"].wrap_function_wrapper(module, "connect", connect)
-
-
-def _unwrapped(proxy: Any) -> Any:
-    while hasattr(proxy, "__wrapped__"):
-        proxy = proxy.__wrapped__
-    return proxy
+    applications.Starlette.__call__ = call_traced
 
 
-def _carry_context_into_aiosqlite(aiosqlite: Any) -> None:
-    """It runs all of a connection's queries on one thread, which would count them to the request that opened it."""
-    execute = aiosqlite.Connection._execute
-
-    @functools.wraps(execute)
-    async def execute_in_context(connection: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
-        return await execute(connection, contextvars.copy_context().run, function, *args, **kwargs)
-
-    aiosqlite.Connection._execute = execute_in_context
+def _is_excluded_by_fastapi(app: Any, scope: Any) -> bool:
+    """As in `FastAPI(telemetry={"exclude": …})`."""
+    with contained("follow the app's exclusions"):
+        exclude = getattr(app, "_telemetry", {}).get("exclude")
+        return bool(exclude and scope["type"] != "lifespan" and exclude(scope))
+    return False

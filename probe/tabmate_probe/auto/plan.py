@@ -9,17 +9,16 @@ VARIABLE = "TABMATE_PROBE"
 
 @dataclass
 class Plan:
-    endpoint: str
-    token: str
+    endpoint: str  # plain HTTP, and in need of no key
     root: str
     service: str
     # A test run may end a server the moment that it has answered, so each request's spans are sent as it ends.
     send_at_once: bool
-    # The command that prepares the side folders of the interpreter that is added to it, and prints them as JSON.
+    # The command that prepares the side folder of the interpreter that is added to it, and prints it as JSON.
     installer: list[str]
     # The exporter's variables as they were before the command set them: None where one was not set.
     replaced: dict[str, str | None]
-    python_folders: dict[str, list[str]] = field(default_factory=dict)  # by `sys.prefix`
+    python_folders: dict[str, str] = field(default_factory=dict)  # by `sys.prefix`
     node_folder: str = ""
 
     @classmethod

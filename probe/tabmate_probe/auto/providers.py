@@ -1,109 +1,96 @@
-"""The tracer provider: the app's own if it makes one, and else ours. Either way it also sends to Tabmate."""
+"""Tabmate's own tracer provider. It belongs to the private copy of OpenTelemetry, so it is never the app's."""
 
-import functools
-import sys
-from collections.abc import Callable
+import json
+import logging
+from collections.abc import Sequence
 from typing import Any
 
-from opentelemetry import trace
-from opentelemetry.context import Context
-from opentelemetry.sdk.resources import OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import ReadableSpan, Span, TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON
-
-from tabmate_probe.auto.exporter import JsonExporter
+from tabmate_probe import native
+from tabmate_probe.auto import own_telemetry, queries
+from tabmate_probe.auto.exporter import encode
+from tabmate_probe.auto.libraries import PRIVATE_COPY, serves_requests
+from tabmate_probe.auto.otel import propagate, resources, sampling, sdk, trace, tracecontext
 from tabmate_probe.auto.plan import Plan
+from tabmate_probe.auto.sender import Sender
 from tabmate_probe.faults import contained
 from tabmate_probe.processor import add_probe
+from tabmate_probe.sites import Project
+
+DROPPED = "tabmate.dropped_spans"  # on the resource: how many this process has lost so far
 
 _REQUESTS = (trace.SpanKind.SERVER, trace.SpanKind.CONSUMER)
-_SERVERS = ("aiohttp.web", "celery", "django", "falcon", "flask", "pyramid", "starlette", "tornado")
+_OWN_HEADER = "tabmate-traceparent"
 
 
-def set_up(plan: Plan, *, has_own_sdk: bool) -> trace.TracerProvider:
-    """The provider to give to the instrumentors."""
-    _equip_every_provider(plan)
+def set_up(plan: Plan, *, has_own_sdk: bool) -> None:
+    log = logging.getLogger(PRIVATE_COPY)
+    log.addHandler(logging.NullHandler())
+    log.propagate = False
+
     # `Resource.create` would also run whatever detectors are installed, and those of clouds call out.
-    resource = Resource({"service.name": plan.service, "telemetry.sdk.language": "python"})
-    ours = TracerProvider(ALWAYS_ON, resource.merge(OTELResourceDetector().detect()))
-    if has_own_sdk:
-        return _DeferringProvider(ours)
-    trace.set_tracer_provider(ours)
-    return ours
+    resource = resources.Resource({"service.name": plan.service, "telemetry.sdk.language": "python"})
+    resource = resource.merge(resources.OTELResourceDetector().detect())
+
+    def body(spans: Sequence[Any], dropped: int) -> bytes:
+        attributes = {**resource.attributes, **own_telemetry.resource(), **({DROPPED: dropped} if dropped else {})}
+        return json.dumps(encode(spans, attributes), separators=(",", ":"), check_circular=False).encode()
+
+    # Whatever a caller's sampler decided, the request is seen. Only the app's exclusions stop a trace.
+    sampler = sampling.ParentBased(sampling.ALWAYS_ON, remote_parent_not_sampled=sampling.ALWAYS_ON)
+    provider = sdk.TracerProvider(sampler, resource, shutdown_on_exit=False, id_generator=_Ids())
+    sender = Sender(plan.endpoint, body)
+    project = Project(plan.root)
+    add_probe(provider, project, PRIVATE_COPY)
+    provider.add_span_processor(_Outbox(sender, at_once=plan.send_at_once))
+    trace.set_tracer_provider(provider)
+    propagate.set_global_textmap(_Propagator(_OWN_HEADER if has_own_sdk else "traceparent"))
+    queries.start_recording(queries.Recording(project, trace.get_current_span, sender.add))
 
 
-def equip(provider: Any, plan: Plan) -> None:
-    with contained("add the probe to a tracer provider"):
-        add_probe(provider, plan.root)
-        provider.add_span_processor(_Sender(plan))
+class _Ids(sdk.IdGenerator):  # type: ignore[name-defined, misc]
+    def generate_span_id(self) -> int:
+        return native.random_bits(64) or 1
+
+    def generate_trace_id(self) -> int:
+        return native.random_bits(128) or 1
 
 
-def _equip_every_provider(plan: Plan) -> None:
-    initialise = TracerProvider.__init__
+class _Outbox(sdk.SpanProcessor):
+    def __init__(self, sender: Sender, *, at_once: bool) -> None:
+        self._sender = sender
+        self._at_once = at_once
 
-    @functools.wraps(initialise)
-    def initialise_equipped(provider: TracerProvider, *args: Any, **kwargs: Any) -> None:
-        initialise(provider, *args, **kwargs)
-        equip(provider, plan)
-
-    TracerProvider.__init__ = initialise_equipped  # type: ignore[method-assign, assignment]
-
-
-class _Sender(BatchSpanProcessor):
-    def __init__(self, plan: Plan) -> None:
-        # The stock queue holds 2,048 spans, and one bad loop makes more.
-        exporter = JsonExporter(plan.endpoint, plan.token)
-        super().__init__(exporter, max_queue_size=65_536, schedule_delay_millis=200, max_export_batch_size=1024)
-        self._at_once = plan.send_at_once
-        self._root_calls: set[int] = set()  # that are open: connecting may run queries beneath it
-
-    def on_start(self, span: Span, parent_context: Context | None = None) -> None:
-        if span.parent is None and span.kind is trace.SpanKind.CLIENT:
-            self._root_calls.add(span.context.span_id)
-
-    def on_end(self, span: ReadableSpan) -> None:
-        is_outside_requests = span.parent is None or span.parent.span_id in self._root_calls
-        self._root_calls.discard(span.context.span_id)
-        if is_outside_requests and _is_a_servers_own_query(span):
-            return
-        super().on_end(span)
-        if self._at_once and span.kind in _REQUESTS:
-            self.force_flush()
+    def on_end(self, span: sdk.ReadableSpan) -> None:
+        with contained("send a span"):
+            if own_telemetry.is_excluded(span) or _is_a_servers_own_query(span):
+                return
+            self._sender.add(span)
+            if self._at_once and span.kind in _REQUESTS:
+                self._sender.flush()
 
 
-def _is_a_servers_own_query(span: ReadableSpan) -> bool:
-    """Migrations, start-up and polling make hundreds outside any request, and each would be listed as a trace."""
-    attributes = span.attributes or {}
-    is_query = span.kind is trace.SpanKind.CLIENT and ("db.system" in attributes or "db.system.name" in attributes)
-    return is_query and any(name in sys.modules for name in _SERVERS)
+def _is_a_servers_own_query(span: sdk.ReadableSpan) -> bool:
+    """As `queries.begin` has it, for the stores that a stock instrumentor traces."""
+    is_root_call = span.parent is None and span.kind is trace.SpanKind.CLIENT
+    return is_root_call and "db.system" in (span.attributes or {}) and serves_requests()
 
 
-class _DeferringProvider(trace.TracerProvider):
-    """The global provider can be set only once, so it is left to the app until the first request comes."""
+class _Propagator(tracecontext.TraceContextTextMapPropagator):
+    """Where the app has an SDK, `traceparent` is left to it, and Tabmate's trace goes in a header of its own."""
 
-    def __init__(self, ours: TracerProvider) -> None:
-        self._ours = ours
+    def __init__(self, header: str) -> None:
+        self._header = header
 
-    def get_tracer(self, *args: Any, **kwargs: Any) -> trace.Tracer:
-        tracer_of = functools.cache(lambda provider: provider.get_tracer(*args, **kwargs))
-        return _DeferringTracer(lambda kind: tracer_of(self._choose(kind)))
+    def extract(self, carrier: Any, context: Any = None, getter: Any = propagate.textmap.default_getter) -> Any:  # type: ignore[attr-defined]
+        found = getter.get(carrier, _OWN_HEADER) or getter.get(carrier, "traceparent")
+        return super().extract({"traceparent": found[0]} if found else {}, context)
 
-    def _choose(self, kind: object) -> trace.TracerProvider:
-        current = trace.get_tracer_provider()
-        if not isinstance(current, trace.ProxyTracerProvider):
-            return current
-        if kind in _REQUESTS:
-            trace.set_tracer_provider(self._ours)
-        return self._ours
+    def inject(self, carrier: Any, context: Any = None, setter: Any = propagate.textmap.default_setter) -> None:  # type: ignore[attr-defined]
+        headers: dict[str, str] = {}
+        super().inject(headers, context)
+        if headers and trace.get_current_span(context).get_span_context().trace_flags.sampled:
+            setter.set(carrier, self._header, headers["traceparent"])
 
-
-class _DeferringTracer(trace.Tracer):
-    def __init__(self, tracer_for_kind: Callable[[object], trace.Tracer]) -> None:
-        self._tracer_for_kind = tracer_for_kind
-
-    def start_span(self, *args: Any, **kwargs: Any) -> trace.Span:
-        return self._tracer_for_kind(kwargs.get("kind")).start_span(*args, **kwargs)
-
-    def start_as_current_span(self, *args: Any, **kwargs: Any) -> Any:
-        return self._tracer_for_kind(kwargs.get("kind")).start_as_current_span(*args, **kwargs)
+    @property
+    def fields(self) -> set[str]:
+        return {self._header}

@@ -17,31 +17,20 @@ def start() -> None:
     if plan is None or _is_launcher():
         return
     has_own_sdk = _is_installed("opentelemetry.sdk")
-    if has_own_sdk:
+    if _is_installed("opentelemetry.trace"):
         _restore(plan.replaced)
     if sys.prefix not in plan.python_folders:
         plan.python_folders[sys.prefix] = _prepare(plan)
         os.environ[VARIABLE] = plan.to_json()
-    folders = plan.python_folders[sys.prefix]
-    if not folders:
+    folder = plan.python_folders[sys.prefix]
+    if not folder:
         return
     # At the end of the path, so that the app's own version of any package wins.
-    sys.path.extend(folders)
+    sys.path.append(folder)
 
-    from tabmate_probe.auto import instrumentors, providers
+    from tabmate_probe.auto.hooks import hook_imports
 
-    instrumentors.instrument_on_import(providers.set_up(plan, has_own_sdk=has_own_sdk))
-
-
-def join() -> None:
-    """Add to the provider that `opentelemetry-instrument` has set, and leave the instrumenting to it."""
-    from opentelemetry import trace
-
-    from tabmate_probe.auto import providers
-
-    plan = Plan.from_environment()
-    if plan:
-        providers.equip(trace.get_tracer_provider(), plan)
+    hook_imports(plan, has_own_sdk=has_own_sdk)
 
 
 def _is_launcher() -> bool:
@@ -65,7 +54,7 @@ def _restore(variables: dict[str, str | None]) -> None:
             os.environ[name] = value
 
 
-def _prepare(plan: Plan) -> list[str]:
+def _prepare(plan: Plan) -> str:
     """For an interpreter that the command line did not show, as behind `uv run`, `make` or a shell script."""
     import subprocess
 
@@ -78,5 +67,4 @@ def _prepare(plan: Plan) -> list[str]:
         check=False,
     )
     # If it failed, it has said why.
-    folders: list[str] = json.loads(installer.stdout) if installer.returncode == 0 else []
-    return folders
+    return str(json.loads(installer.stdout)) if installer.returncode == 0 else ""

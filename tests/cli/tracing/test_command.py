@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.probe.collector import Collector
 from tests.support.tracing import run_tabmate
 
 
@@ -45,7 +46,7 @@ def test_an_address_that_cannot_be_one_is_refused():
 
 
 def test_a_script_whose_python_is_too_old_gets_one_line(trace, tmp_path):
-    described = json.dumps({"version": [3, 8], "prefix": "/usr", "abi": "", "modules": [], "packages": {}})
+    described = json.dumps({"version": [3, 8], "prefix": "/usr", "abi": "", "modules": []})
     for name, text in (("python3.8", f"#!/bin/sh\necho '{described}'"), ("server", f"#!{tmp_path}/python3.8\n")):
         Path(name).write_text(text)
         Path(name).chmod(0o755)
@@ -56,3 +57,21 @@ def test_a_failed_install_gets_one_line_and_leaves_no_side_folder(trace, tmp_pat
     result = trace(sys.executable, "-c", "pass", xdg_cache_home=tmp_path, uv_cache_dir=tmp_path / "uv", uv_offline=1)
     assert "could not be installed. Check the network" in refusal(result)
     assert not any(path.is_dir() for path in tmp_path.glob("tabmate/tracing-*/*"))
+
+
+def test_each_key_goes_only_to_the_host_that_it_is_for_and_tabmates_is_not_in_the_apps_environment():
+    Path("app.py").write_text(
+        "import os, urllib.request as web\n"
+        "print(dict(os.environ))\n"
+        "headers = {'Content-Type': 'application/json', 'X-Vendor': 'vendors-key'}\n"
+        "web.urlopen(web.Request(os.environ['OTEL_EXPORTER_OTLP_TRACES_ENDPOINT'], b'{}', headers))"
+    )
+    with Collector() as gateway:
+        app = "sh", "-c", f"{sys.executable} -I app.py"
+        keys = {"tabmate_token": "tabmates-key", "otel_exporter_otlp_headers": "X-Vendor=vendors-key"}
+        result = run_tabmate("trace", "--url", gateway.url, "--", *app, **keys)
+    [export] = gateway.exports
+    assert "vendors-key" in result.stdout
+    assert "tabmates-key" not in result.stdout
+    assert export.headers["authorization"] == "Bearer tabmates-key"
+    assert "x-vendor" not in export.headers

@@ -31,5 +31,5 @@ async def tables():
 def test_tables():
     assert TestClient(app).get("/tables").status_code == 200
     if "OWN_OTEL" in os.environ:
-        assert "GET /tables" in [span.name for span in own_exporter.get_finished_spans()]
+        assert not [span for span in own_exporter.get_finished_spans() if "db.system" in span.attributes]
         assert "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT" not in os.environ

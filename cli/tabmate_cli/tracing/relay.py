@@ -1,0 +1,81 @@
+"""A process on loopback that passes the app's spans on to the gateway, and lives as long as the app.
+
+It alone holds Tabmate's key, so the app can neither show it nor send it elsewhere. Of the app's headers it passes on
+only those that describe the body, so a key that the app has for a vendor stops here.
+"""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+_GRACE_SECONDS = 3  # the app's workers may still be sending
+
+
+def endpoint_for_app(endpoint: str, token: str) -> str:
+    """Where the app sends, with plain HTTP and no key. The app must take this process's place."""
+    has_vendors_key = any(name.startswith("OTEL_EXPORTER_OTLP") and name.endswith("HEADERS") for name in os.environ)
+    if endpoint.startswith("http:") and "@" not in endpoint and not token and not has_vendors_key:
+        return endpoint
+    # Only the app knows the path, so nothing else on a shared machine can use the key.
+    path = f"/{secrets.token_hex(8)}/v1/traces"
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        order = {"listener": listener.fileno(), "path": path, "endpoint": endpoint, "token": token, "app": os.getpid()}
+        subprocess.run(
+            [sys.executable, "-I", "-m", __name__],
+            input=json.dumps(order).encode(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,  # Ctrl-C is for the app, whose last spans come after it
+            check=True,
+        )
+        return f"http://127.0.0.1:{listener.getsockname()[1]}{path}"
+
+
+def _serve(listener: int, path: str, endpoint: str, token: str, app: int) -> None:
+    import httpx2
+    import uvicorn
+    from starlette.applications import Starlette
+    from starlette.requests import Request
+    from starlette.responses import Response
+    from starlette.routing import Route
+
+    client = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"} if token else {}, trust_env=False)
+
+    async def pass_on(request: Request) -> Response:
+        headers = {
+            name: value for name, value in request.headers.items() if name in ("content-type", "content-encoding")
+        }
+        try:
+            answer = await client.post(endpoint, content=await request.body(), headers=headers, timeout=10)
+        except httpx2.HTTPError:
+            return Response(status_code=502)
+        headers = {name: value for name, value in answer.headers.items() if name in ("content-type", "retry-after")}
+        return Response(answer.content, answer.status_code, headers)
+
+    routes = Starlette(routes=[Route(path, pass_on, methods=["POST"])])
+    server = uvicorn.Server(uvicorn.Config(routes, log_config=None, lifespan="off", timeout_graceful_shutdown=10))
+
+    def end_with_the_app() -> None:
+        with suppress(ProcessLookupError):
+            while True:
+                with suppress(PermissionError):  # it has changed its user
+                    os.kill(app, 0)
+                time.sleep(1)
+        time.sleep(_GRACE_SECONDS)
+        server.should_exit = True
+
+    threading.Thread(target=end_with_the_app, daemon=True).start()
+    server.run([socket.socket(fileno=listener)])
+
+
+if __name__ == "__main__":
+    _order = json.load(sys.stdin)
+    if not os.fork():  # else it would be the app's child, which an app that waits for its children would wait for
+        _serve(**_order)

@@ -1,0 +1,188 @@
+"""Thin hooks on database drivers. The app holds the driver's own connections and cursors, and never a proxy.
+
+A class that is written in Python gets its hook in place. One written in C cannot be changed, so the driver is asked,
+through its own `factory` argument, for a subclass of the same name.
+"""
+
+import contextvars
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from tabmate_probe.auto import queries
+from tabmate_probe.auto.libraries import Database
+from tabmate_probe.faults import contained
+
+_IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
+_HOOKED = "_tabmate_hooked"
+_EXECUTES = ("execute", "executemany", "callproc")
+_STATEMENT_NAMES = ("query", "operation", "sql", "procname")
+_PARAMETER_NAMES = ("params", "vars", "args", "parameters")
+
+Method = Callable[..., Any]
+
+_cursor_classes: dict[type, type] = {}  # each with its hooked class
+
+
+def trace_sqlite3(dbapi2: Any) -> None:
+    database = Database("sqlite3", "sqlite")
+    plain_cursor = _hooked_cursors(dbapi2.Cursor, database)
+
+    def cursor_hook(cursor: Method) -> Method:
+        def hooked(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+            made = cursor(connection, *args, **kwargs) if args or kwargs else cursor(connection, plain_cursor)
+            _hooked_cursors(type(made), database)
+            return made
+
+        return hooked
+
+    def shortcut_hook(execute: Method) -> Method:
+        """`connection.execute(…)` makes its cursor in C, past the hook above."""
+        return _query_hook(database, execute)
+
+    @functools.cache
+    def connections(base: type) -> type:
+        return _hooked(base, {"cursor": cursor_hook, "execute": shortcut_hook, "executemany": shortcut_hook})
+
+    dbapi2.connect = _with_factory(dbapi2.connect, 5, "factory", dbapi2.Connection, connections)
+    vars(sys.modules["sqlite3"])["connect"] = dbapi2.connect
+
+
+def trace_psycopg2(psycopg2: Any) -> None:
+    database = Database("psycopg2", "postgresql")
+    extensions = psycopg2.extensions
+
+    def cursor_hook(cursor: Method) -> Method:
+        def hooked(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+            # A `cursor` method that is written in Python may choose a class of its own.
+            if len(args) < 2 and not inspect.isfunction(cursor):
+                chosen = kwargs.get("cursor_factory") or connection.cursor_factory
+                if chosen in (None, extensions.cursor):
+                    kwargs["cursor_factory"] = _hooked_cursors(extensions.cursor, database)
+            made = cursor(connection, *args, **kwargs)
+            _hooked_cursors(type(made), database)
+            return made
+
+        return hooked
+
+    connections = functools.cache(lambda base: _hooked(base, {"cursor": cursor_hook}))
+    psycopg2.connect = _with_factory(psycopg2.connect, 1, "connection_factory", extensions.connection, connections)
+
+
+def trace_cursor_classes(database: Database, module: Any) -> None:
+    """For a driver whose cursors are written in Python: each class of `module` that defines how to run a query."""
+    for defined in list(vars(module).values()):
+        if (
+            isinstance(defined, type)
+            and "Cursor" in defined.__name__
+            and not vars(defined).keys().isdisjoint(_EXECUTES)
+        ):
+            _hooked_cursors(defined, database)
+
+
+def trace_sqlalchemy(base: Any) -> None:
+    """At the dialect, which serves every driver, and runs in the app's own thread even where the driver does not."""
+    initialise, connect = base.Engine.__init__, base.Engine.connect
+
+    @functools.wraps(initialise)
+    def initialise_hooked(engine: Any, /, *args: Any, **kwargs: Any) -> None:
+        initialise(engine, *args, **kwargs)
+        with contained("trace SQLAlchemy"):
+            names = ("do_execute", "do_executemany", "do_execute_no_params")
+            _hooked(type(engine.dialect), dict.fromkeys(names, _dialect_hook))
+
+    @functools.wraps(connect)
+    def connect_hooked(engine: Any, /, *args: Any, **kwargs: Any) -> Any:
+        wait = queries.begin(Database("sqlalchemy", engine.name), None, "", None)
+        if wait is None:
+            return connect(engine, *args, **kwargs)
+        with wait:
+            return connect(engine, *args, **kwargs)
+
+    base.Engine.__init__, base.Engine.connect = initialise_hooked, connect_hooked
+
+
+def carry_context_into_aiosqlite(aiosqlite: Any) -> None:
+    """It runs all of a connection's queries on one thread, which would count them to the request that opened it."""
+    execute = aiosqlite.Connection._execute
+
+    @functools.wraps(execute)
+    async def execute_in_context(connection: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
+        return await execute(connection, contextvars.copy_context().run, function, *args, **kwargs)
+
+    aiosqlite.Connection._execute = execute_in_context
+
+
+def _dialect_hook(execute: Method) -> Method:
+    def hooked(dialect: Any, cursor: Any, statement: str, *args: Any, **kwargs: Any) -> Any:
+        parameters = args[0] if args and execute.__name__ != "do_execute_no_params" else None
+        query = queries.begin(Database("sqlalchemy", dialect.name), cursor, statement, parameters)
+        if query is None:
+            return execute(dialect, cursor, statement, *args, **kwargs)
+        with query:
+            return execute(dialect, cursor, statement, *args, **kwargs)
+
+    return hooked
+
+
+def _query_hook(database: Database, execute: Method) -> Method:
+    def hooked(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
+        query = queries.begin(database, cursor, *_statement_and_parameters(args, kwargs))
+        if query is None:
+            return execute(cursor, *args, **kwargs)
+        with query:
+            return execute(cursor, *args, **kwargs)
+
+    async def hooked_async(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
+        query = queries.begin(database, cursor, *_statement_and_parameters(args, kwargs))
+        if query is None:
+            return await execute(cursor, *args, **kwargs)
+        with query:
+            return await execute(cursor, *args, **kwargs)
+
+    return hooked_async if inspect.iscoroutinefunction(execute) else hooked
+
+
+def _statement_and_parameters(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[object, object]:
+    if len(args) > 1:
+        return args[0], args[1]
+    statement = args[0] if args else next((kwargs[name] for name in _STATEMENT_NAMES if name in kwargs), "")
+    return statement, next((kwargs[name] for name in _PARAMETER_NAMES if name in kwargs), None) if kwargs else None
+
+
+def _hooked_cursors(cursors: type, database: Database) -> type:
+    if cursors not in _cursor_classes:
+        _cursor_classes[cursors] = _hooked(cursors, dict.fromkeys(_EXECUTES, functools.partial(_query_hook, database)))
+    return _cursor_classes[cursors]
+
+
+def _hooked(base: type, hooks: dict[str, Callable[[Method], Method]]) -> type:
+    """`base` with a hook around each of these methods that it has, or a subclass if it cannot be changed."""
+    target = base
+    if base.__flags__ & _IMMUTABLE_TYPE:
+        names = {"__slots__": (), "__module__": base.__module__, "__doc__": base.__doc__}
+        target = type(base.__name__, (base,), names)
+    for name, hook in hooks.items():
+        method: Any = inspect.getattr_static(base, name, None)
+        if (inspect.isfunction(method) or inspect.ismethoddescriptor(method)) and not hasattr(method, _HOOKED):
+            hooked = functools.wraps(method)(hook(method))
+            setattr(hooked, _HOOKED, True)
+            setattr(target, name, hooked)
+    return target
+
+
+def _with_factory(connect: Method, position: int, name: str, default: type, hooked: Callable[[type], type]) -> Method:
+    """`connect`, with the class that its argument `name` gives, or the default one, replaced by the hooked class."""
+
+    @functools.wraps(connect)
+    def connect_hooked(*args: Any, **kwargs: Any) -> Any:
+        if len(args) <= position and kwargs.get(name) in (None, default):
+            return connect(*args, **kwargs | {name: hooked(default)})
+        connection = connect(*args, **kwargs)
+        if isinstance(connection, default):
+            hooked(type(connection))
+        return connection
+
+    return connect_hooked
