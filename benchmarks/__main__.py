@@ -4,7 +4,19 @@ import argparse
 import subprocess
 import sys
 
-NAMES = ["speed", "providers", "scale", "traces", "compare", "exports", "probe", "memory", "knowledge", "voice"]
+NAMES = [
+    "speed",
+    "providers",
+    "scale",
+    "traces",
+    "compare",
+    "exports",
+    "probe",
+    "memory",
+    "knowledge",
+    "follow_ups",
+    "voice",
+]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}")

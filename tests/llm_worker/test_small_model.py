@@ -4,17 +4,27 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tabmate.analysis.kinds import KINDS
+from tabmate.markdown.findings import NO_PLACE, evidence, place
 from tabmate.stores.local_model import LocalModel, announce_local_model
 from tests.support.provider import calls
+from tests.support.rendering import links
+from tests.support.trace_reports import example, orders
 from tests.support.waiting import eventually
 
 TOOLS = """
-from tabmate import tool
+from tabmate import Flow, tool
 
-@tool
+@tool(read_only=True)
 def stock() -> int:
     "Count the bags."
     return 7
+"""
+PAGE_ACTION = """
+@tool
+def start_return(order: int) -> Flow:
+    "Fill in the form."
+    return Flow().goto("/returns").fill("#order", str(order))
 """
 
 
@@ -24,7 +34,7 @@ async def local(copilot, provider, redis, keys):
 
     async def start(**settings):
         await announce_local_model(redis, keys, model)
-        client = await copilot(openai_api_base="", openai_api_key="", memory_enabled=True, **settings)
+        client = await copilot(openai_api_base="", openai_api_key="", **{"memory_enabled": True} | settings)
         await eventually(lambda: provider.requests)  # the warm-up
         provider.requests.clear()
         await announce_local_model(redis, keys, model)
@@ -37,9 +47,9 @@ def offered(request):
     return [tool["function"]["name"] for tool in request.body.get("tools", [])]
 
 
-@pytest.mark.parametrize(
-    ("question", "tools"),
-    [
+async def test_a_built_in_tool_is_offered_only_when_the_question_asks_for_it(local, provider):
+    client = await local()
+    for question, tools in [
         ("What is the capital of France?", []),
         ("What is the time complexity of this memory leak's cure?", []),
         ("I always forget the syntax of a join. I remember nothing.", []),
@@ -52,12 +62,10 @@ def offered(request):
         ("Can you remember where I work?", []),
         ("Remember that query? Why was it slow?", []),
         ("First count the bags, then write a note.", []),
-    ],
-)
-async def test_a_built_in_tool_is_offered_only_when_the_question_asks_for_it(local, provider, question, tools):
-    client = await local()
-    await client.ask(await client.session(), question)
-    assert offered(provider.requests[0]) == tools
+    ]:
+        provider.requests.clear()
+        await client.ask(await client.session(), question)
+        assert offered(provider.requests[0]) == tools, question
 
 
 async def test_a_teams_tool_is_always_offered_and_the_answer_follows_its_first_call(local, provider, agent_dir):
@@ -148,3 +156,93 @@ async def test_the_time_here_needs_no_model(local, provider, question):
     said = datetime.fromisoformat(answer.text.rpartition("(")[2].removesuffix(")."))
     assert abs(said - datetime.now(UTC)) < timedelta(minutes=5)
     assert not provider.requests
+
+
+async def test_a_page_action_waits_for_approval_unless_the_user_picked_its_prompt(local, provider, agent_dir):
+    prompt = {"name": "Return", "text": "Return order 7", "tool": "start_return", "arguments": {"order": 7}}
+    client = await local(agent_dir=agent_dir(TOOLS + PAGE_ACTION, prompts=[prompt]))
+    session = await client.session()
+    provider.queue(calls(("start_return", {"order": 12345})))
+
+    asked, approved, picked = [await client.ask(session, text) for text in ["Hello", "yes", "Return order 7"]]
+
+    assert "Approval needed" in asked.text
+    assert [len(answer.flows) for answer in (asked, approved, picked)] == [0, 1, 1]
+
+
+async def test_a_question_about_a_finding_is_answered_from_it_while_the_model_downloads(local, keep, redis, keys):
+    client = await local(memory_enabled=False)
+    downloading = LocalModel(name="small", state="downloading", detail="1%", url="", api_key="")
+    await announce_local_model(redis, keys, downloading)
+    session = await client.session()
+    trace = example("n-plus-one")
+    [finding] = trace.findings
+    page = await keep(session, trace)
+    questions = [
+        "How do I fix that?",
+        "Which line should I change?",
+        "What is an N+1?",
+        "What makes it slow?",
+        "But why?",
+    ]
+
+    answers = [(await client.ask(session, question)).text for question in questions]
+
+    fix, where, meaning, why, more = answers
+    assert finding.advice in fix
+    assert place(finding) in where
+    assert KINDS["n_plus_one"].meaning in meaning
+    assert evidence(finding, trace.name) in why
+    assert evidence(finding, trace.name) in more
+    assert all(links(answer) == [client.url + page] for answer in answers)
+
+
+async def test_the_finding_that_is_meant_is_the_named_one_the_last_discussed_or_the_pages(local, keep):
+    client = await local()
+    session = await client.session()
+    await keep(session, example("n-plus-one"))
+    await keep(session, example("slow-query"))
+
+    async def about(question):
+        return (await client.ask(session, question)).text.strip()
+
+    assert (await about("How do I fix it?")).startswith("**Slow query** in")
+    assert (await about("How do I fix the N+1?")).startswith("**N+1** in")
+    assert (await about("Which line is it?")).startswith("**N+1** in")
+    assert (await about("Why is /report taking so long?")).startswith("**Slow query** in")
+    await keep(session, example("healthy"))
+    assert "No problem was found in it. Before that:\n\n**Slow query** in" in await about("Why is this page slow?")
+
+
+async def test_after_other_talk_only_a_question_that_stands_alone_is_about_the_finding(local, keep, provider):
+    client = await local()
+    session = await client.session()
+    await keep(session, orders())
+    provider.queue("Paris.", "Because of its history.")
+    questions = ["What is the capital of France?", "Why is that?", "Which line should I change?"]
+
+    _, why, where = [(await client.ask(session, question)).text for question in questions]
+
+    assert why == "Because of its history."
+    assert NO_PLACE in where
+
+
+async def test_with_no_finding_none_is_made_up(local, keep, provider):
+    client = await local()
+    session = await client.session()
+    assert "There is no trace yet" in (await client.ask(session, "Why is this page slow?")).text
+    assert KINDS["n_plus_one"].meaning in (await client.ask(session, "What is an N+1?")).text
+    await keep(session, example("healthy"))
+    assert "No problem was found in it" in (await client.ask(session, "How do I fix it?")).text
+    assert not provider.requests
+
+
+@pytest.mark.model
+async def test_a_wording_that_shares_no_phrase_with_the_examples_is_known_by_its_meaning(local, keep, provider):
+    client = await local(embeddings="local", memory_enabled=False)
+    session = await client.session()
+    await keep(session, orders())
+    provider.queue("Patch the tube.")
+
+    assert "**N+1** in" in (await client.ask(session, "Why does loading take ages?")).text
+    assert (await client.ask(session, "How do I fix my bike?")).text == "Patch the tube."

@@ -66,7 +66,7 @@ def _one_quiet_second() -> bytes:
 
 
 async def check_embeddings(settings: Settings) -> AsyncIterator[Finding]:
-    searches = settings.memory_enabled or knowledge_folder(load_agent_folder(settings).path)
+    searches = settings.memory_enabled or not settings.provider or knowledge_folder(load_agent_folder(settings).path)
     if not searches or settings.embeddings == "none":
         return
     if settings.embeddings == "local":

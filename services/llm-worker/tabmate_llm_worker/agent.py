@@ -43,6 +43,7 @@ from tabmate_llm_worker.tools.tool import Tool
 
 if TYPE_CHECKING:
     from tabmate_llm_worker.memory import Memories
+    from tabmate_llm_worker.traces.follow_ups import FollowUps
 
 log = structlog.get_logger()
 
@@ -59,6 +60,7 @@ class Agent:
     preparer: Preparer
     toolbox: Toolbox
     memories: "Memories | None"
+    follow_ups: "FollowUps | None"
     sessions: Sessions
     approvals: ApprovalStore
     bus: Bus
@@ -101,6 +103,10 @@ class Agent:
             if proposal:
                 await decision.ask(job.text, proposal, runner.journal)
             return
+        follow_ups = None if self.policy.forced_tool(job.text) else self.follow_ups
+        if follow_ups and (answer := await follow_ups.answer(job, past)):
+            runner.journal.show(Text(text=answer, block=True))
+            return
         prepared = await self.preparer.prepare(job, past)
         await self._answer_with_model(job, run, prepared, runner)
 
@@ -125,7 +131,8 @@ class Agent:
     ) -> None:
         rounds = self.settings.agent_max_iterations
         loop = ToolLoop(self.chat, self.policy, runner.journal, prepared.prompt, runner, rounds, job.sampling)
-        tools = self.toolbox.offered(job.text, has_traces=prepared.has_traces, roles=runner.context.roles)
+        offered = self.toolbox.offered(job.text, has_traces=prepared.has_traces, roles=runner.context.roles)
+        tools = [self.policy.entrusted(tool) for tool in offered]
         try:
             proposal = await self._work(job, loop, tools, approved)
         finally:  # a stopped answer has cost something too

@@ -29,7 +29,7 @@ from tabmate_llm_worker.memory_jobs import handle_memory_jobs
 from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.model.endpoints import Hosted, Local
 from tabmate_llm_worker.model.replies import Meter, Request, TextSink
-from tabmate_llm_worker.policy import policy_for
+from tabmate_llm_worker.policy import Policy, policy_for
 from tabmate_llm_worker.preparation import Preparer
 from tabmate_llm_worker.prompt import Prompt, instructions
 from tabmate_llm_worker.summary import Summariser
@@ -44,6 +44,7 @@ from tabmate_llm_worker.traces.lookup import TraceLookup
 if TYPE_CHECKING:
     from tabmate_llm_worker.knowledge.library import Knowledge
     from tabmate_llm_worker.memory import Memories
+    from tabmate_llm_worker.traces.follow_ups import FollowUps
 
 log = structlog.get_logger()
 
@@ -81,12 +82,12 @@ async def open_agent(
         window = Window(settings.max_history, min(settings.history_tokens, chat.profile.history_tokens))
 
         servers = await stack.enter_async_context(open_mcp_servers(folder.path, mcp_stderr))
-        memories, knowledge, built_in_tools = await stack.enter_async_context(
-            _open_searches(settings, folder.path, redis, keys, chat.profile.tool_output_characters)
-        )
-
         traces = TraceLookup(redis, keys)
         policy = policy_for(chat.profile)
+        memories, knowledge, follow_ups, built_in_tools = await stack.enter_async_context(
+            _open_searches(settings, folder.path, redis, keys, policy, chat.profile.tool_output_characters)
+        )
+
         yield Agent(
             settings=settings,
             folder=folder,
@@ -98,6 +99,7 @@ async def open_agent(
                 policy, team_tools(folder.path), servers, trace_tool(traces), built_in_tools, [mute_tool(traces)]
             ),
             memories=memories,
+            follow_ups=follow_ups,
             sessions=sessions,
             approvals=ApprovalStore(redis, keys),
             bus=Bus(redis, keys),
@@ -108,17 +110,17 @@ async def open_agent(
 
 @asynccontextmanager
 async def _open_searches(
-    settings: Settings, agent_folder: Path, redis: Redis, keys: Keys, tool_output_characters: int
-) -> AsyncIterator[tuple["Memories | None", "Knowledge | None", list[Tool]]]:
-    """Memory and the team's documents, with their tools. They are imported only if used, since numpy is 30 MB."""
+    settings: Settings, agent_folder: Path, redis: Redis, keys: Keys, policy: Policy, tool_output_characters: int
+) -> AsyncIterator[tuple["Memories | None", "Knowledge | None", "FollowUps | None", list[Tool]]]:
+    """All that uses the embedder, with its tools. Each is imported only if used, since numpy is 30 MB."""
     documents = knowledge_folder(agent_folder)
-    if not (settings.memory_enabled or documents):
-        yield None, None, []
+    if policy.explains_findings and not (settings.memory_enabled or documents):
+        yield None, None, None, []
         return
     from tabmate_llm_worker.search.embeddings import open_embeddings
 
     async with open_embeddings(settings) as embeddings, AsyncExitStack() as stack:
-        memories = knowledge = None
+        memories = knowledge = follow_ups = None
         tools = []
         if settings.memory_enabled:
             from tabmate_llm_worker.memory import open_memories
@@ -132,7 +134,13 @@ async def _open_searches(
 
             knowledge = await stack.enter_async_context(open_knowledge(documents, redis, keys, embeddings))
             tools.append(knowledge_tool(knowledge, tool_output_characters))
-        yield memories, knowledge, tools
+        if not policy.explains_findings:
+            from tabmate_llm_worker.policy.intents import Intents
+            from tabmate_llm_worker.traces.follow_ups import FollowUps
+
+            follow_ups = FollowUps(Intents(embeddings), TraceLookup(redis, keys))
+            await stack.enter_async_context(running(follow_ups.intents.learn()))
+        yield memories, knowledge, follow_ups, tools
 
 
 async def _warm_up(agent: Agent) -> None:

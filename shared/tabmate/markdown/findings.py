@@ -7,6 +7,7 @@ from tabmate.analysis.report import Finding, TraceSummary
 from tabmate.markdown.formatting import block, duration, paragraphs, text
 
 TITLES = {name: kind.title for name, kind in KINDS.items()}
+NO_PLACE = "The trace does not say which line it is. With the app under `tabmate trace`, Tabmate records that."
 
 
 def headline(trace: TraceSummary) -> str:
@@ -15,13 +16,32 @@ def headline(trace: TraceSummary) -> str:
 
 def explained(finding: Finding, request: str) -> str:
     """What was found, what it is about, where it is in the code, and what to do."""
+    return paragraphs(f"**{finding.title}.** {evidence(finding, request)}", place(finding), change(finding))
+
+
+def heading(finding: Finding, request: str) -> str:
+    return f"**{finding.title}** in {text(request, 80) or '(unnamed)'}:"
+
+
+def evidence(finding: Finding, request: str) -> str:
+    """The figures, and the statement or call that they are about."""
     subject = block(finding.subject, "sql" if finding.subject_is_query else "text")
-    return paragraphs(
-        f"**{finding.title}.** {text(finding.detail, 600)}",
-        "" if finding.subject == request else subject,
-        f"At **{text(str(finding.code), 200)}**" if finding.code else "",
-        finding.advice,
-    )
+    return paragraphs(text(finding.detail, 600), "" if finding.subject == request else subject)
+
+
+def place(finding: Finding) -> str:
+    """Where it is in the code, or "" if the trace does not say."""
+    return f"At **{text(str(finding.code), 200)}**" if finding.code else ""
+
+
+def change(finding: Finding) -> str:
+    """What to do about it."""
+    return finding.advice
+
+
+def term(kind: str) -> str:
+    """What a kind of finding is, for someone who has never heard of it."""
+    return f"**{KINDS[kind].title}.** {KINDS[kind].meaning}"
 
 
 def waterfall_link(token: str, base_url: str, span: int | None = None) -> str:

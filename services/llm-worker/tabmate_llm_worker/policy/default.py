@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tabmate_llm_worker.tools.tool import Tool
+
 Planning = Literal["auto", "always", "off"]
 
 
@@ -19,6 +21,8 @@ class Policy:
     chains_tools = True
     """Whether the model may call more tools once it has seen a result."""
     revises_plans = True
+    explains_findings = True
+    """Whether the model answers questions about a finding. If not, code does."""
 
     def direct_call(self, question: str, *, has_memory: bool) -> DirectCall | None:
         return None
@@ -29,6 +33,10 @@ class Policy:
 
     def offers(self, built_in_tool: str, question: str) -> bool:
         return True
+
+    def entrusted(self, tool: Tool) -> Tool:
+        """The tool as the model may call it. A prompt that the user picks calls the tool itself."""
+        return tool
 
     def recalls(self, question: str) -> bool:
         """Whether memories are put in front of this question."""

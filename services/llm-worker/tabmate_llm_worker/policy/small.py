@@ -1,12 +1,16 @@
 """A small model calls whatever tool it sees, again and again. So code decides what it can, by the question's words."""
 
+from dataclasses import replace
+
 from tabmate_llm_worker.policy.cues import is_cued, memory_order, time_asked
 from tabmate_llm_worker.policy.default import DirectCall, Planning, Policy
+from tabmate_llm_worker.tools.tool import Tool
 
 
 class SmallModelPolicy(Policy):
     chains_tools = False
     revises_plans = False
+    explains_findings = False
 
     def direct_call(self, question: str, *, has_memory: bool) -> DirectCall | None:
         arguments = memory_order(question) if has_memory else None
@@ -21,6 +25,10 @@ class SmallModelPolicy(Policy):
 
     def offers(self, built_in_tool: str, question: str) -> bool:
         return is_cued(built_in_tool, question)
+
+    def entrusted(self, tool: Tool) -> Tool:
+        """It calls tools that nobody asked for, with made-up values. So all but reading waits for approval."""
+        return tool if tool.read_only else replace(tool, confirm=True)
 
     def recalls(self, question: str) -> bool:
         """It would give the time of day that it remembers giving before."""

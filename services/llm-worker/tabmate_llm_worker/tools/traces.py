@@ -17,15 +17,11 @@ from tabmate_llm_worker.tools.outcomes import Outcome, Shown
 from tabmate_llm_worker.tools.tool import Tool
 from tabmate_llm_worker.traces import problem_views, views
 from tabmate_llm_worker.traces.combining import combined
-from tabmate_llm_worker.traces.lookup import TraceLookup, viewer_of
+from tabmate_llm_worker.traces.lookup import NO_TRACES, TraceLookup, viewer_of
 
 Show = Literal["list", "findings", "slow_methods", "slow_queries", "errors", "span", "comparison", "problems"]
 
 _LISTED = 10
-_NO_TRACES = (
-    "There is no trace yet. Load a page of your app, then ask again. "
-    "If none comes, start the app with `tabmate trace`, or point its OpenTelemetry exporter at Tabmate's `/v1/traces`."
-)
 _FROM_ELSEWHERE = "*This chat has no trace, so this is the newest from elsewhere.*"
 _EXPIRED = "That trace has expired."
 
@@ -45,7 +41,7 @@ def trace_tool(lookup: TraceLookup) -> Tool:
             return _shown(await _problems(lookup, question, problem or trace, base_url))
         reachable = await lookup.reachable(question)
         if not reachable:
-            return _shown(views.View(_NO_TRACES))
+            return _shown(views.View(NO_TRACES))
         if show == "list":
             return _shown(views.listing([one.summary for one in await lookup.traces.load(reachable[:_LISTED])]))
 

@@ -17,6 +17,10 @@ from tabmate.stores.sightings import Sighting, Sightings
 from tabmate.stores.traces.entries import ListedTrace, StoredTrace
 from tabmate.stores.traces.store import TraceStore
 
+NO_TRACES = (
+    "There is no trace yet. Load a page of your app, then ask again. "
+    "If none comes, start the app with `tabmate trace`, or point its OpenTelemetry exporter at Tabmate's `/v1/traces`."
+)
 _CALLS_SHOWN = 4
 
 

@@ -1,0 +1,1 @@
+"""How well questions about a finding are told from other messages."""
