@@ -209,7 +209,7 @@ async def test_the_finding_that_is_meant_is_the_named_one_the_last_discussed_or_
     assert (await about("How do I fix it?")).startswith("**Slow query** in")
     assert (await about("How do I fix the N+1?")).startswith("**N+1** in")
     assert (await about("Which line is it?")).startswith("**N+1** in")
-    assert (await about("Why is /report taking so long?")).startswith("**Slow query** in")
+    assert (await about("Why does it take so long on /report?")).startswith("**Slow query** in")
     await keep(session, example("healthy"))
     assert "No problem was found in it. Before that:\n\n**Slow query** in" in await about("Why is this page slow?")
 
