@@ -2,8 +2,10 @@ import json
 
 import pytest
 
-from tabmate.analysis.masking.statements import mask_statement
-from tabmate.analysis.masking.text import mask_json, mask_message, mask_name
+from tabmate.analysis.masking.text import mask_json
+from tabmate_probe.masking.messages import mask_message
+from tabmate_probe.masking.statements import mask_statement
+from tabmate_probe.masking.text import mask_name
 from tests.support.trace_builders import (
     entry,
     fetch,

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tabmate.analysis.masking.statements import mask_statement
 from tabmate.errors import BadInput, TooLarge
+from tabmate_probe.masking.statements import mask_statement
 from tests.support.trace_builders import (
     KINDS,
     encode,

@@ -8,13 +8,13 @@ from fastapi import Request
 from pydantic import BaseModel, Field, ValidationError
 
 from tabmate.stores.sessions import Session
-from tabmate.stores.sightings import MASK, Browser, Sighting
+from tabmate.stores.sightings import Browser, Sighting
 from tabmate_gateway.state import State
+from tabmate_probe.masking.addresses import mask_path
 
 _LONGEST_PATH = 1000
 _LARGEST_ECHO = 8192
 _OLDEST_ECHO_SECONDS = 20  # the extension gives up on it after 15
-_TOKEN = re.compile(r"(?<![^/])(?=[^/]*\d)[^/]{20,}")  # a path may hold a secret, and this one reaches the prompt
 _EXTENSION = re.compile(r"[\w-]+-extension://")
 
 
@@ -50,7 +50,7 @@ def sighting_in(body: bytes, request: Request, session: Session) -> Sighting | N
         kind=echoed.kind,
         at=min(max(echoed.at, now - _OLDEST_ECHO_SECONDS), now),  # the caller could have written any time
         origin=echoed.origin,
-        folder=_TOKEN.sub(MASK, folder),
+        folder=mask_path(folder),
         browser=_browser(request),
     )
 

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Meta, Struct
 
-from tabmate.analysis.masking.stacks import PYTHON_TRACEBACK, frame_in
-from tabmate.analysis.masking.text import mask_name
+from tabmate_probe.masking.stacks import PYTHON_TRACEBACK, frame_in
+from tabmate_probe.masking.text import mask_name
 
 _LIBRARY_FILE = re.compile(
     r"(?:^|/)(?:site-packages|dist-packages|node_modules|gems|vendor|pkg/mod|python\d\.\d+t?|lib/ruby|go/src)/"

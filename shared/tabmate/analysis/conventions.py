@@ -1,17 +1,19 @@
 """The attributes that are read, by meaning. Headers, bodies, bound parameters and an app's own fields never are."""
 
+from tabmate_probe.masking.spans import ADDRESS_DIGEST, ROUTE, STATEMENT, SYSTEM, URL, VALUES_DIGEST
+
 # Each meaning under its present name in the OpenTelemetry conventions, then under older and library-specific ones.
 SYNONYMS = {
     # Databases
-    "statement": ("db.query.text", "db.statement", "sql.query", "cassandra.query"),
-    "system": ("db.system.name", "db.system", "db.type"),
+    "statement": STATEMENT,
+    "system": SYSTEM,
     "database": ("db.namespace", "db.name"),
     "collection": ("db.collection.name", "db.mongodb.collection", "db.sql.table", "db.cassandra.table"),
     "operation": ("db.operation.name", "db.operation"),
     # HTTP
     "method": ("http.request.method", "http.method"),
-    "url": ("url.full", "http.url", "http.target", "url.path", "http.path", "http.uri"),
-    "route": ("http.route", "url.template"),
+    "url": URL,
+    "route": ROUTE,
     "status": ("http.response.status_code", "http.status_code"),
     "content_type": ("http.response.header.content-type", "http.response.header.content_type"),
     "accept": ("http.request.header.accept",),
@@ -42,6 +44,9 @@ SYNONYMS = {
     "own_time": ("tabmate.own_time",),  # from the probe's sampler
     "template": ("jinja2.template_name", "template.name", "django.template.name", "spring-webmvc.view.name"),
     "error_type": ("error.type",),
+    # From the probe, in place of the values that it masked
+    "values_digest": (VALUES_DIGEST,),
+    "address_digest": (ADDRESS_DIGEST,),
     # Who asked. These stay out of reports.
     "user": ("enduser.id",),
     "session": ("session.id",),

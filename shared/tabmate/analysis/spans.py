@@ -12,10 +12,13 @@ from msgspec.structs import replace
 from tabmate.analysis import call_sites
 from tabmate.analysis.call_sites import CallSite, SampledFunction
 from tabmate.analysis.conventions import SYNONYMS, by_meaning
-from tabmate.analysis.masking.stacks import MAX_STACK, mask_stack
-from tabmate.analysis.masking.statements import MAX_STATEMENT, mask_statement, with_its_values
-from tabmate.analysis.masking.text import mask_message, mask_name, mask_text, mask_url, plain
 from tabmate.analysis.report import SpanKind
+from tabmate_probe.masking.addresses import mask_span_name, mask_url, without_query
+from tabmate_probe.masking.messages import mask_message
+from tabmate_probe.masking.spans import REDACTED, VALUES_DIGEST, is_named_by_values
+from tabmate_probe.masking.stacks import MAX_STACK, mask_stack, shorten_stack
+from tabmate_probe.masking.statements import MAX_STATEMENT, mask_query, with_its_values
+from tabmate_probe.masking.text import mask_name, plain
 
 MILLISECOND = 1_000_000
 
@@ -24,7 +27,7 @@ Attributes = tuple[tuple[str, str], ...]  # as recorded, and only those in `conv
 _STATEMENT_KEYS = SYNONYMS["statement"]
 _COMPARED_NUMBER = re.compile(r"= (\d+)(?![-.\w])")
 _ORIGIN = re.compile(r"\A\w+://[^/]*")
-_REDACTED = re.compile(r"=(?:redacted|\*+|\?)(?:&|\Z)|\?\*\Z", re.IGNORECASE)
+_MAX_STACK_LINES = 60
 
 
 class Transfer(Struct, frozen=True, gc=False):
@@ -64,6 +67,7 @@ class Span(Struct, omit_defaults=True, gc=False):
     attributes: dict[str, str] = {}  # by meaning; spans that are alike share one, so never change it
     status: int = 0  # of HTTP
     exact: str = ""  # a digest of the query or request with its values, if the span records them all
+    address: str = ""  # a digest of the address without its query, which tells apart two that are masked alike
     code: CallSite | None = None
     own_time: tuple[SampledFunction, ...] = ()
     sampled: bool = False  # the probe watched it, so time that `own_time` lacks went to libraries
@@ -96,6 +100,12 @@ def decode(lines: bytes) -> list[Span]:
 def make_span(name: str, service: str, kind: SpanKind, scope: str, attributes: Attributes) -> Span:
     """A span with its attributes understood and everything masked. The reader adds its ids, times and failure."""
     for position, (key, statement) in enumerate(attributes):
+        if key == VALUES_DIGEST and statement != "-":
+            # Likewise those that the probe has masked, which differ only in their digest.
+            general = (*attributes[:position], (key, "-"), *attributes[position + 1 :])
+            span = make_span(name, service, kind, scope, general)
+            span.exact = span.exact and digest(span.exact + statement)
+            return span
         # The statements of a loop often differ only in an id, and without it they are described once.
         if key in _STATEMENT_KEYS and "=" not in name:
             parts = _COMPARED_NUMBER.split(statement)
@@ -114,23 +124,26 @@ def forget_descriptions() -> None:
 
 @lru_cache(maxsize=4096)  # real traces say the same few things thousands of times
 def _described(name: str, service: str, kind: SpanKind, scope: str, attributes: Attributes) -> Span:
-    span = Span(name=mask_name(name), service=mask_name(service) or "unknown", kind=kind, scope=mask_name(scope))
     known = by_meaning(attributes)
+    span = Span(service=mask_name(service) or "unknown", kind=kind, scope=mask_name(scope))
+    span.name = mask_span_name(name, known.get("url", ""), known.get("route", ""))
     statement = known.pop("statement", "")
+    values = known.pop("values_digest", "")
     if known:
-        _add_attributes(span, known)
+        _add_attributes(span, known, values)
     if statement:
-        _add_statement(span, name, statement, known)
+        _add_statement(span, name, statement, known, values)
     return span
 
 
-def _add_attributes(span: Span, known: dict[str, str]) -> None:
+def _add_attributes(span: Span, known: dict[str, str], values: str) -> None:
     span.user = plain(known.pop("user", ""))
     span.session = plain(known.pop("session", ""))
     client_address = known.pop("client_address", "")
     user_agent = known.pop("user_agent", "")
     call_stack = known.pop("call_stack", "")
-    url = known.pop("url", "")
+    url, route = known.pop("url", ""), known.get("route", "")
+    address = known.pop("address_digest", "")
     if "own_time" in known:
         functions = call_sites.from_samples(known.pop("own_time"))
         span.own_time, span.sampled = functions or (), functions is not None
@@ -143,24 +156,27 @@ def _add_attributes(span: Span, known: dict[str, str]) -> None:
         span.code = call_sites.from_attributes(known)
     if call_stack and not span.code:
         span.code = call_sites.from_stack(call_stack[:MAX_STACK])
+    if route:
+        span.attributes["route"] = mask_span_name(route)
     if url:
-        span.attributes["url"] = mask_url(url)
+        span.attributes["url"] = mask_url(url, route)
+        span.address = digest(address or without_query(url))
         # Other methods have a body, and a bare path has lost its query: two that look the same may not be.
-        if known.get("method", "").upper() in ("GET", "HEAD") and "://" in url and not _REDACTED.search(url):
-            span.exact = digest(known["method"] + url)
+        if known.get("method", "").upper() in ("GET", "HEAD") and "://" in url and (values or not REDACTED.search(url)):
+            span.exact = digest(known["method"] + (values or url))
     if span.kind == "server":
         span.path = without_origin(span.attributes["url"]) if url else ""
         span.client_address = plain(client_address)
         span.user_agent = plain(user_agent)
 
 
-def _add_statement(span: Span, name: str, statement: str, known: dict[str, str]) -> None:
-    masked = mask_statement(statement, known.get("system", "").lower())
-    span.statement = mask_text(masked, MAX_STATEMENT) if "://" in masked else plain(masked, MAX_STATEMENT)
-    if " " in name and statement.startswith(name) and not masked.startswith(name):
+def _add_statement(span: Span, name: str, statement: str, known: dict[str, str], values: str) -> None:
+    masked = mask_query(statement, known.get("system", "").lower())
+    span.statement = plain(masked, MAX_STATEMENT)
+    if is_named_by_values(name, statement, masked):
         span.name = plain(span.statement)
 
-    text = with_its_values(statement) if len(statement) <= 4 * MAX_STATEMENT else ""
+    text = values or with_its_values(statement)
     span.exact = digest(f"{known.get('peer')} {known.get('database')} {known.get('collection')} {text}") if text else ""
     if not span.code and ("/*" in statement or statement.startswith("--")):
         span.code = call_sites.from_comment(statement[:1000] + statement[1000:][-1000:])
@@ -177,10 +193,8 @@ def record_failure(
         best = message if message and (kind or not status) else status or ""
         short_kind = kind.rpartition(".")[2]
         best = best.removeprefix(f"{kind}:").removeprefix(f"{short_kind}:").strip()
-        if len(stack) > MAX_STACK:
-            stack = stack[: MAX_STACK // 2] + "\n" + stack[-MAX_STACK // 2 :].partition("\n")[2]
-        masked_stack, deepest_frame = _read_stack(stack)
-        span.raised = Raised(mask_name(kind), mask_message(best), masked_stack, code or deepest_frame)
+        masked_stack, deepest_frame = _read_stack(shorten_stack(stack))
+        span.raised = Raised(mask_name(kind), mask_message(best, kind), masked_stack, code or deepest_frame)
     if status is not None:
         span.error = describe(span.raised) if span.raised else mask_message(status)
 
@@ -191,7 +205,11 @@ def describe(raised: Raised) -> str:
 
 @lru_cache(maxsize=128)  # each span on an exception's way up records it again, and so does the next request
 def _read_stack(stack: str) -> tuple[str, CallSite | None]:
-    return mask_stack(stack), call_sites.from_stack(stack)
+    lines = mask_stack(stack).split("\n")
+    if len(lines) > _MAX_STACK_LINES:
+        half = _MAX_STACK_LINES // 2
+        lines[half:-half] = [f"  … {len(lines) - _MAX_STACK_LINES:,} more lines"]
+    return "\n".join(lines), call_sites.from_stack(stack)
 
 
 def without_origin(url: str) -> str:

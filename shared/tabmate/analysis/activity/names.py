@@ -5,22 +5,14 @@ import re
 from tabmate.analysis.activity.roles import label, without_ids
 from tabmate.analysis.spans import Span
 from tabmate.analysis.timeline.tree import Node
+from tabmate_probe.masking.addresses import is_catch_all
 
-# How frameworks write "and whatever follows", at the end of a route.
-_CATCH_ALL = re.compile(
-    r"""(?:
-        (?<![\])dw])\*+\w*\}?               # /*  /**  /*splat  /{*path}  /{**slug}  /:path*  (.*)
-      | \.\+ | /\??\)[*+] | :\w+[*+]        # (.+)  (?:[\w-]+/)*  /:path+
-      | <path:\w+> | :path\} | \.\.\.\w*[\]}]+  # <path:rest>  {rest:path}  [...slug]  {rest...}
-    )[/?$)}]*(?:\\Z)?\Z""",
-    re.VERBOSE,
-)
 # Some instrumentation passes off the path as the route.
-_NUMBER_IN_PATH = re.compile(r"/(?:\d+|[\da-fA-F-]{16,})(?:/|\Z)")
+_NUMBER_IN_PATH = re.compile(r"/(?:\d+|[\da-fA-F-]{16,}|\*\*\*)(?:/|\Z)")
 
 
 def has_catch_all_route(span: Span) -> bool:
-    return bool(span.path and _CATCH_ALL.search(span.attributes.get("route") or span.name))
+    return bool(span.path and is_catch_all(span.attributes.get("route") or span.name))
 
 
 def route_of(span: Span, name: str) -> str:

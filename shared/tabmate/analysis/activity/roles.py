@@ -9,10 +9,11 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from tabmate.analysis.masking.statements import is_key_value, shape_of_statement
+from tabmate.analysis.masking.statements import shape_of_statement
 from tabmate.analysis.masking.text import shape_of_url
 from tabmate.analysis.report import SpanKind
 from tabmate.analysis.spans import Span
+from tabmate_probe.masking.statements import is_key_value
 
 
 class Role(StrEnum):

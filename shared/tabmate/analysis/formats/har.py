@@ -10,8 +10,9 @@ from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from tabmate.analysis.formats.fields import CAMEL_CASE, Batch, Number, known, length, moment, text
-from tabmate.analysis.masking.text import mask_text, mask_url, plain
 from tabmate.analysis.spans import MILLISECOND, Span, Transfer, digest, make_span, record_failure
+from tabmate_probe.masking.addresses import mask_url
+from tabmate_probe.masking.text import mask_text, plain
 
 NO_PAGE = "no-page"
 

@@ -1,1 +1,1 @@
-"""Every text from a trace is masked as it is read, so nothing later can leak it or be steered by it."""
+"""What the analysis does with masked text. The rules are in `tabmate_probe.masking`, to run in the app too."""

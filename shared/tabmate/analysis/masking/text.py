@@ -1,81 +1,18 @@
-"""Names, addresses, messages and JSON without their secrets."""
+"""Masked addresses as they are compared, and JSON without its secrets."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
-from tabmate.analysis.masking.secrets import MASK, SECRET_WORDS, mask_secrets
-from tabmate.analysis.masking.statements import mask_statement
+from tabmate_probe.masking.messages import mask_message
+from tabmate_probe.masking.secrets import MASK, SECRET_WORDS
+from tabmate_probe.masking.text import mask_text, plain
 
-MAX_NAME = 500
-MAX_MESSAGE = 300
-
-# Terminal escapes, marks that reorder text, and halves of characters, which cannot be encoded.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+")
+__all__ = ["mask_json", "plain", "shape_of_url"]
 
 _SECRET_FIELD = re.compile(
     rf"{SECRET_WORDS}|(?:\b|_)(?:pass|auth|key|sid|session|pin|otp|cvv|cvc|ssn|iban|card)(?:\b|_)", re.IGNORECASE
 )
-
-_SQL = re.compile(
-    r"\b(?:select\b.{1,2000}?\bfrom|insert\s+into|update\s+\S+\s+set|delete\s+from)\b", re.IGNORECASE | re.DOTALL
-)
-_DATABASE_COMPLAINT = re.compile(
-    r"sql|duplicate (?:entry|key)|constraint|invalid input|for column|psycopg", re.IGNORECASE
-)
-_DATABASE_VALUES = re.compile(
-    r"""'[^']*'|(?<==)\([^)]*\)?|(?<=: )"[^"]*"|(?<=row contains ).*|(?<=dup key: ).*|(?<=\[parameters: ).*"""
-)
-# Redis and its clients quote a command's arguments, which for AUTH and HELLO are the password.
-_COMMAND_ARGUMENTS = re.compile(
-    r"(with args beginning with:|\b(?:AUTH|HELLO)\b(?=[`'\"]?,? +(?:b?[`'\"]|\d|(?!failed|called|command|option)\S))"
-    r"|HELLO option|Command # \d+ \(\w+).*"
-)
-
-_ID_IN_PATH = re.compile(r"(?<=/)(?:(?!v\d+(?:/|\Z))[^/]*\d[^/]*|\*\*\*)")
-
-
-def plain(text: str, limit: int = MAX_NAME) -> str:
-    """One printable line of at most `limit` characters."""
-    if not text.isprintable():
-        text = _UNPRINTABLE.sub(" ", text[: limit + 1])
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
-def mask_text(text: str, limit: int = MAX_NAME) -> str:
-    return plain(mask_secrets(plain(text, 4 * limit)), limit)
-
-
-def mask_name(name: str) -> str:
-    """Some drivers name a span after its whole statement."""
-    return _mask_name(name) if len(name) <= MAX_NAME else _mask_name.__wrapped__(name)
-
-
-@lru_cache(maxsize=4096)  # of short names only, since it keeps them whole
-def _mask_name(name: str) -> str:
-    return mask_text(mask_statement(name) if _SQL.match(name) else name)
-
-
-def mask_message(message: str, limit: int = MAX_MESSAGE) -> str:
-    """Databases quote the statement and the offending values in their errors."""
-    message = " ".join(message[: 4 * limit].split())
-    message = _COMMAND_ARGUMENTS.sub(rf"\1 {MASK}", message)
-    sql = _SQL.search(message)
-    if sql:
-        message = message[: sql.start()] + mask_statement(message[sql.start() :])
-    if sql or _DATABASE_COMPLAINT.search(message):
-        message = _DATABASE_VALUES.sub("?", message)
-    return mask_text(message, limit)
-
-
-def mask_url(url: str) -> str:
-    """The address alone: no credentials, query or fragment, and none of what a `data:` address holds."""
-    if url.startswith("data:"):
-        return plain(re.split("[;,]", url[:100])[0])
-    return _mask_address(url.partition("?")[0].partition("#")[0][: 4 * MAX_NAME + 1])
-
-
-_mask_address = lru_cache(maxsize=4096)(mask_text)
+_ID_IN_PATH = re.compile(r"(?<=/)(?!v\d+(?:/|\Z))[^/]*(?:\d|(?<!=)\*\*\*)[^/]*")
 
 
 def shape_of_url(masked: str) -> str:

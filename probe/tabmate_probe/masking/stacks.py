@@ -4,13 +4,16 @@ import re
 from functools import lru_cache
 from itertools import groupby
 
-from tabmate.analysis.masking.text import mask_message, mask_text
+from tabmate_probe.masking.messages import mask_message
+from tabmate_probe.masking.text import mask_text
 
 PYTHON_TRACEBACK = "Traceback (most recent call last):"
 MAX_STACK = 64_000
 
-_MAX_LINES = 60
 _MAX_FRAME = 400
+_BETWEEN_MESSAGES = re.compile(
+    r"(Traceback \(most recent call last\):|During handling of the above [^:]{0,50}:|The above exception [^:]{0,70}:)"
+)
 _FRAMES = [
     re.compile(pattern)
     for pattern in (
@@ -19,7 +22,7 @@ _FRAMES = [
         r"at (?:async )?(?P<file>[^\s()]+?):(?P<line>\d+):\d+(?: \{)?",  # Node, in a function without a name
         r"at (?:\S*/)?(?P<function>[\w.$<>]+)\((?P<file>[\w$]+\.\w+):(?P<line>\d+)\).*",  # Java
         r"at (?P<function>[^\s()]+)\([^()]*\) in (?P<file>.+):line (?P<line>\d+)",  # .NET
-        r"at (?:\S*/)?(?P<function>[^\s()][^\s().]*+\.[^\s()]++)\([\w\s,.`&<>\[\]]*\)",  # Java and .NET, no symbols
+        r"at (?:\S*/)?(?P<function>[^\s()][^\s().]*\.[^\s()]+)\([\w\s,.`&<>\[\]]*\)",  # Java and .NET, no symbols
         r"(?:from )?(?P<file>[^\s:]\S*?):(?P<line>\d+):in [`'](?P<function>[^']+)'(?P<message>: .*)?",  # Ruby
         r"#\d+ (?P<file>\S+)\((?P<line>\d+)\): (?P<function>[^(]+)(?P<arguments>.*)",  # PHP
     )
@@ -35,19 +38,27 @@ def frame_in(line: str) -> tuple[str, str, str] | None:
     return parts.get("file", ""), parts.get("line", ""), parts.get("function", "")
 
 
+def shorten_stack(stack: str) -> str:
+    if len(stack) <= MAX_STACK:
+        return stack
+    return stack[: MAX_STACK // 2] + "\n" + stack[-MAX_STACK // 2 :].partition("\n")[2]
+
+
 def mask_stack(stack: str) -> str:
-    """Without the lines of source that Python quotes, which may hold literals. Of a long stack both ends stay."""
+    """Without the lines of source that Python quotes, which may hold literals."""
+    return _mask_stack(shorten_stack(stack))
+
+
+@lru_cache(maxsize=128)  # each span on an exception's way up records it again, and so does the next request
+def _mask_stack(stack: str) -> str:
     kept: list[str] = []
     for is_frame, lines in groupby(_without_source(stack.splitlines()), key=lambda line: bool(_match(line))):
         if is_frame:
             kept += map(_mask_frame, lines)
         else:
             # A message of several lines is masked whole, since one line says how to read the next.
-            parts = " ".join(lines).partition(PYTHON_TRACEBACK)
+            parts = _BETWEEN_MESSAGES.split(" ".join(lines))
             kept += [mask_message(part) for part in parts if part.strip()]
-    if len(kept) > _MAX_LINES:
-        half = _MAX_LINES // 2
-        kept[half:-half] = [f"  … {len(kept) - _MAX_LINES:,} more lines"]
     return "\n".join(kept)
 
 
