@@ -210,6 +210,11 @@ KINDS: Mapping[str, Kind] = {
     ),
 }
 
+# All that the console's and the waterfall's scripts know of the kinds.
+LABELS = {
+    name: {"title": kind.title, "meaning": kind.meaning, "failure": kind.is_failure} for name, kind in KINDS.items()
+}
+
 if TYPE_CHECKING:
     FindingKind = str
 else:

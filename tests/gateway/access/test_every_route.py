@@ -25,7 +25,7 @@ OPEN_TO_ALL = {
     "GET /docs",
     "GET /docs/oauth2-redirect",
     "GET /",
-    "GET /console/titles.json",
+    "GET /console/kinds.json",
     "GET /console/{path}",
     "GET /waterfalls/frame",
     "GET /waterfalls/assets/{name}",

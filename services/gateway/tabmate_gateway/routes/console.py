@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, Request, Response
 from fastapi.staticfiles import StaticFiles
 
-from tabmate.analysis.report import FindingKind
-from tabmate.markdown.findings import TITLES
+from tabmate.analysis.kinds import LABELS
 from tabmate.runtime.settings import Settings
 from tabmate_gateway.state import Gateway
 
@@ -27,9 +26,9 @@ async def console(request: Request, gateway: Gateway) -> Response:
     return await console_file("index.html", request, gateway)
 
 
-@router.get("/console/titles.json")
-async def finding_titles() -> Mapping[FindingKind, str]:
-    return TITLES
+@router.get("/console/kinds.json")
+async def kinds() -> Mapping[str, object]:
+    return LABELS
 
 
 @router.get("/console/{path:path}")

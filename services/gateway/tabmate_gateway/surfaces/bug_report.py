@@ -1,14 +1,12 @@
 """A problem as a bug report, in Markdown that a tracker shows as it is."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
 
 from tabmate.analysis.report import TraceReport
 from tabmate.analysis.wording import duration, line
 from tabmate.markdown.findings import console_link, waterfall_link
-from tabmate.markdown.formatting import paragraphs
+from tabmate.markdown.formatting import backticks, fenced, paragraphs
 from tabmate.problems.problem import Problem
 from tabmate.stores.traces.entries import ListedTrace
 
@@ -27,13 +25,13 @@ def bug_report(problem: Problem, examples: Sequence[ListedTrace], latest: TraceR
     report = paragraphs(
         f"# {finding.title} in {_code(problem.route)}",
         "## What happens",
-        _fenced(finding.detail, "text"),
+        fenced(finding.detail, "text"),
         ""
         if finding.subject == problem.route
-        else _fenced(finding.subject, "sql" if finding.subject_is_query else "text"),
+        else fenced(finding.subject, "sql" if finding.subject_is_query else "text"),
         "## Where",
         _list(_places(problem)),
-        _fenced(stack, "text") if stack else "",
+        fenced(stack, "text") if stack else "",
         "## How often",
         _list(_figures(problem)),
         "## How to fix it",
@@ -51,8 +49,8 @@ def stack_of(problem: Problem, report: TraceReport) -> str:
 
 
 def is_about_time(problem: Problem) -> bool:
-    """Fixing an error would not save the time that its request took."""
-    return problem.lost_ms > 0 and problem.finding.kind != "error"
+    """Whether it costs time. Fixing a failure would not save the time that its request took."""
+    return problem.lost_ms > 0 and not problem.finding.is_failure
 
 
 def _places(problem: Problem) -> list[str]:
@@ -91,18 +89,8 @@ def _code(value: str) -> str:
     value = line(value, 200) or "(unnamed)"
     if "`" not in value:
         return f"`{value}`"
-    marks = _backticks(value, at_least=1)
+    marks = backticks(value, at_least=1)
     return f"{marks} {value} {marks}"
-
-
-def _fenced(value: str, language: Literal["sql", "text"]) -> str:
-    fence = _backticks(value, at_least=3)
-    return f"{fence}{language}\n{value}\n{fence}"
-
-
-def _backticks(value: str, at_least: int) -> str:
-    longest = max(map(len, re.findall("`+", value)), default=0)
-    return "`" * max(longest + 1, at_least)
 
 
 def _time(moment: datetime) -> str:

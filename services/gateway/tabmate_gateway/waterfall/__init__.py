@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fastapi.responses import HTMLResponse, StreamingResponse
 
-from tabmate.markdown.findings import TITLES
+from tabmate.analysis.kinds import LABELS
 
 ASSETS = Path(__file__).parent / "assets"
 
@@ -52,7 +52,7 @@ def expired_page() -> HTMLResponse:
 
 def _json_pieces(packed: bytes) -> Iterator[bytes]:
     """A report may be many megabytes, so it is never parsed or held whole, and other streams run between its pieces."""
-    yield b'{"titles":%b,"report":' % json.dumps(TITLES).encode()
+    yield b'{"kinds":%b,"report":' % json.dumps(LABELS).encode()
     unpacker = zlib.decompressobj()
     while piece := unpacker.decompress(packed, _PIECE_BYTES):
         # Only `<` can end a script element, and in JSON it stands nowhere but in a string.

@@ -8,7 +8,7 @@ import { startNews } from "./chat/news.js";
 import { openSession } from "./chat/session.js";
 import { ignoreSecondClicks } from "./parts/actions.js";
 import { byId, pause } from "./parts/dom.js";
-import { loadTitles } from "./parts/findings.js";
+import { loadKinds } from "./parts/findings.js";
 import { showBanner, showUser, watchModel } from "./shell/header.js";
 import { startLayout } from "./shell/layout.js";
 import { startRouter } from "./shell/router.js";
@@ -61,7 +61,7 @@ async function untilItWorks(step) {
 
 async function start() {
   ignoreSecondClicks();
-  const [manifest] = await untilItWorks(() => Promise.all([call("GET", "manifest.json"), loadTitles()]));
+  const [manifest] = await untilItWorks(() => Promise.all([call("GET", "manifest.json"), loadKinds()]));
   byId("agent").textContent = manifest.name;
   document.title = manifest.name;
   await startSignIn(manifest.auth);

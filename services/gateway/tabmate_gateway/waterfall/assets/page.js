@@ -10,7 +10,7 @@ import { Trace } from "./trace.js";
 const SHORTEST_ZOOM_MS = 0.01;
 
 // In the console the page comes empty, and its frame has the data.
-const { report, titles } = JSON.parse(byId("data").textContent || frameElement.data);
+const { report, kinds } = JSON.parse(byId("data").textContent || frameElement.data);
 const trace = new Trace(report);
 const [list, search, overview] = ["rows", "search", "overview"].map(byId);
 const view = {
@@ -152,7 +152,7 @@ matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw
 
 drawHeading(report, trace);
 fitIndent(list, trace);
-const findings = drawFindings(report, titles);
+const findings = drawFindings(report, kinds);
 findings.forEach((button, number) => {
   button.addEventListener("click", () => showFinding(view.finding === number ? null : number));
 });

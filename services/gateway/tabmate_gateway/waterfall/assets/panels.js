@@ -20,8 +20,8 @@ export function drawHeading(report, trace) {
 }
 
 /** Returns a button for each finding. */
-export function drawFindings(report, titles) {
-  const buttons = report.findings.map((finding, number) => findingButton(finding, number, titles[finding.kind]));
+export function drawFindings(report, kinds) {
+  const buttons = report.findings.map((finding, number) => findingButton(finding, number, kinds[finding.kind]));
   byId("findings").append(
     element("h2", {}, buttons.length ? counted(buttons.length, "finding") : "No findings"),
     ...buttons,
@@ -30,17 +30,19 @@ export function drawFindings(report, titles) {
   return buttons;
 }
 
-function findingButton(finding, number, title) {
+function findingButton(finding, number, kind) {
+  const failed = kind.failure || finding.unhandled === true;
+  const badge = element("b.badge", {}, String(number + 1));
   const button = element(
     "button.finding.card",
     {},
-    element("span.title", {}, element("b.badge", {}, String(number + 1)), title, gain(finding)),
+    element("span.title", { title: kind.meaning }, badge, kind.title, !failed && gain(finding)),
     finding.code && element("span.code.place", {}, placeInCode(finding.code)),
     element("span", {}, finding.detail),
     element("span.code.subject", {}, finding.subject),
     element("span.advice", {}, finding.advice),
   );
-  button.classList.toggle("failed", finding.kind === "error");
+  button.classList.toggle("failed", failed);
   return button;
 }
 
@@ -50,8 +52,8 @@ export function showPane(name) {
   for (const button of byId("panes").children) button.ariaPressed = button.value === name;
 }
 
-function gain({ kind, saving_ms }) {
-  return kind !== "error" && saving_ms >= 1 && element("small", {}, `up to ${duration(saving_ms)} to gain`);
+function gain({ saving_ms }) {
+  return saving_ms >= 1 && element("small", {}, `up to ${duration(saving_ms)} to gain`);
 }
 
 function attributes(span) {

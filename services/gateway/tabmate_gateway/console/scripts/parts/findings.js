@@ -4,17 +4,18 @@ import { call } from "../api.js";
 import { drawing, element } from "./dom.js";
 import { counted } from "./format.js";
 
-const FAILURES = ["error", "timeout"];
-let titles = {};
+let kinds = {};
 
-export async function loadTitles() {
-  titles = await call("GET", "console/titles.json");
+export async function loadKinds() {
+  kinds = await call("GET", "console/kinds.json");
 }
 
-export const titleOf = (kind) => titles[kind] ?? kind;
+export const titleOf = (kind) => kinds[kind]?.title ?? kind;
 
-export const kindChip = (kind) =>
-  element(FAILURES.includes(kind) ? "span.chip.failure" : "span.chip.slow", {}, titleOf(kind));
+export function kindChip(kind) {
+  const { failure, meaning = "" } = kinds[kind] ?? {};
+  return element(failure ? "span.chip.failure" : "span.chip.slow", { title: meaning }, titleOf(kind));
+}
 
 export const statusChip = (status) => element(`span.chip.status.${status}`, {}, status);
 
