@@ -31,6 +31,7 @@ from tests.support.processes import Processes
 SHORT: list[Fault] = [
     worker_faults.worker_killed,
     worker_faults.worker_frozen,
+    worker_faults.call_is_cut_off,
     worker_faults.rolling_restart,
     worker_faults.gateway_killed,
     worker_faults.job_cannot_be_parsed,
@@ -109,9 +110,9 @@ async def _run(processes: Processes, ledger: Ledger, faults: list[Fault], seed: 
             await audit.histories(cluster, ledger)
             called, repeated = audit.tool_calls(cluster, ledger)
             audit.logs(cluster, ledger)
-    print(
-        f"\n{called:,} answers called a tool, and for {repeated} a fault cut the call off, so that it was made again."
-    )
+    told = sum(one.told_of_cut_off for one in ledger.requests)
+    print(f"\n{called:,} answers called a tool. Of the calls cut off, {repeated} were idempotent and made again,")
+    print(f"and for {told} the user was told that it may have taken effect.")
     print(f"{sum(one.resumed > 0 for one in ledger.requests)} answers were picked up from Last-Event-ID.")
     print(f"{left:,} keys were checked for an expiry.")
 

@@ -38,9 +38,14 @@ def tool_calls(cluster: Cluster, ledger: Ledger) -> tuple[int, int]:
         calls[name].append((float(at), int(pid)))
     for request in ledger.requests:
         made, episodes = sorted(calls.get(request.name, [])), ledger.meeting(request)
-        if request.has_tool and request.outcome == "right":
+        if request.told_of_cut_off:
+            ledger.require(episodes, _about(ledger, request, "Its call was cut off, though nothing was wrong."))
+        elif request.tool in ("charge", "save") and request.outcome == "right":
             ledger.require(made, _about(ledger, request, "Its tool never ran."))
         if len(made) > 1 and not any(episode.forgets(request) for episode in episodes):
+            ledger.require(
+                request.tool == "save", _about(ledger, request, "Its tool is not idempotent, and ran again.")
+            )
             # The text comes after the tool's result is stored, so a call after the first text repeats a finished one.
             ledger.require(made[-1][0] < request.first_text, _about(ledger, request, "Its finished tool ran again."))
             victims = {pid for episode in episodes for pid in episode.victims}

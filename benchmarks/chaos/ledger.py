@@ -22,7 +22,9 @@ class Request:
     session: str = ""
     job: str = ""
     expected: str = ""
-    has_tool: bool = False
+    tool: str = ""
+    told_of_cut_off: bool = False
+    """Whether its answer began by saying that the call may have taken effect."""
     resumable: bool = False
     resumed: int = 0
     outcome: Outcome = "open"

@@ -21,6 +21,7 @@ from tests.support.provider import answer, marker
 _RECORDING = {"file": base64.b64encode((ROOT / "tests/support/clips/slowest-query.webm").read_bytes()).decode()}
 _TRACE = (files("tabmate_gateway") / "console/examples/slow-query.json").read_text()
 _WARNING = "⚠️ "
+_CUT_OFF = re.compile(r"\*\*charge\S* was cut off [^*]+ may have taken effect\.\*\*\n\n")
 
 
 class _Refused(Exception):
@@ -45,7 +46,7 @@ class Traffic:
         async with self._recorded("answer") as (request, client):
             request.session = session or await _new_session(client)
             request.expected, request.resumable = answer(request.name, tokens), resumable
-            request.has_tool = script.get("tool") == "charge"
+            request.tool = str(script.get("tool", ""))
             body = {"question": marker(request.name, tokens=tokens, **script), "resumable": resumable}
             got = Answer()
             try:
@@ -59,6 +60,9 @@ class Traffic:
                     await self._follow(request, got)
             finally:
                 request.first_text, request.longest_pause = got.first_text or request.first_text, got.longest_pause
+                notice = _CUT_OFF.match(got.text)
+                if notice:
+                    request.told_of_cut_off, request.expected = True, notice[0] + request.expected
                 said, _, request.detail = got.text.partition(_WARNING)
                 if not request.expected.startswith(said.rstrip() if request.detail else said):
                     request.outcome, request.detail = "wrong", f"It read {got.text!r}, not {request.expected!r}."
@@ -93,7 +97,7 @@ class Traffic:
         while not self.stopping:
             # After a take-over, one kind of model goes on from where it was, and the other starts again.
             script = rng.choice([{"resume": 1, "rate": 50}, {"rate": 100}])
-            script |= {"tool": "charge"} if rng.random() < 0.5 else {}
+            script |= {"tool": rng.choice(["charge", "save"])} if rng.random() < 0.5 else {}
             request = await self.ask(session, resumable=rng.random() < 0.25, tokens=rng.randint(30, 120), **script)
             session = request.session if rng.random() < 0.7 and request.outcome == "right" else ""
             if request.outcome != "right":
@@ -117,7 +121,7 @@ class Traffic:
                             self._ledger.require(number in (None, last + 1), f"{request.name}: {number} after {last}.")
                             last = number or last
                             if event["type"] == "text":
-                                _hear(got, event["text"])
+                                _hear(got, event["text"] + ("\n\n" if event["block"] else ""))
                             elif event["type"] == "error":
                                 got.text, got.failure = got.text + _WARNING + event["message"], "error event"
                             elif event["type"] == "end":

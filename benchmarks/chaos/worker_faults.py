@@ -90,6 +90,13 @@ async def job_kills_its_worker(stage: Stage, episode: Episode) -> None:
     await _require_dead_letter(stage, poison.job)
 
 
+async def call_is_cut_off(stage: Stage, episode: Episode) -> None:
+    before = len(stage.cluster.crashed)
+    request = await stage.traffic.ask(tool="charge_and_crash")
+    episode.victims.update(stage.cluster.crashed[before:])
+    stage.ledger.require(request.told_of_cut_off, "A user was not told that their call may have taken effect.")
+
+
 class _FromTheFuture(Job, frozen=True):
     queue: ClassVar[Queue] = "questions"
     kind: Literal["unheard of"] = "unheard of"

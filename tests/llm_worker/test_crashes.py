@@ -49,3 +49,46 @@ async def test_a_plan_goes_on_in_another_worker_with_nothing_said_or_done_twice(
     assert (tmp_path / "charges").read_text() == f"1 {writer}\n2 {writer}\n"
     before, after = provider.requests[4].messages, provider.requests[5].messages
     assert after[:-1] == [*before, {"role": "assistant", "content": "Charged "}]
+
+
+CRASHING = """
+import os, time
+from tabmate import tool
+
+def note(name):
+    with open("calls", "a") as file:
+        print(name, file=file)
+    while not os.path.exists("killed"):
+        time.sleep(0.01)
+    return name
+
+@tool
+def changes(): return note("changes")
+
+@tool(idempotent=True)
+def sets(): return note("sets")
+
+@tool(read_only=True)
+def reads(): return note("reads")
+"""
+
+
+async def test_a_call_that_was_cut_off_is_made_again_only_if_that_is_safe(
+    processes, copilot, provider, agent_dir, tmp_path
+):
+    folder, made = agent_dir(CRASHING), tmp_path / "calls"
+    [worker] = processes.workers(agent_dir=folder)
+    client = await copilot("gateway")
+    provider.queue(calls(("changes", {}), ("sets", {}), ("reads", {})), "Please check.")
+    asking = asyncio.create_task(client.ask(await client.session(), "Go"))
+    await eventually(lambda: made.exists() and len(made.read_text().split()) == 3)
+
+    worker.kill()
+    (tmp_path / "killed").touch()
+    await copilot("llm-worker", agent_dir=folder)
+    got = await asking
+
+    assert sorted(made.read_text().split()) == ["changes", "reads", "reads", "sets", "sets"]
+    assert got.text == (
+        "**changes was cut off while it ran, and was not run again. It may have taken effect.**\n\nPlease check."
+    )

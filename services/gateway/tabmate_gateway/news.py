@@ -19,7 +19,7 @@ async def _abandoned_answer(gateway: State, session: Session) -> str:
         return ""
     await gateway.sessions.set_abandoned(session.id, "")
     for turn in await gateway.sessions.turns(session.id, last=1):
-        if turn.id == session.abandoned and turn.reason != "stopped":
+        if turn.id == session.abandoned and (turn.reason != "stopped" or turn.calls):
             question = Text(text=f"> {escape(turn.question[:_QUOTED_CHARACTERS])}", block=True)
             failure = [Text(text="⚠️ This answer could not be finished.", block=True)] if turn.reason == "failed" else []
             return Sidebar().markdown([question, Text(text=turn.answer), *failure, End()])

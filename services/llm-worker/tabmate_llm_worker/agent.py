@@ -47,8 +47,6 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-_ALREADY_MADE = "The approved call was made before this, so check what it did before you ask for it again."
-
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
@@ -69,6 +67,7 @@ class Agent:
 
     async def answer(self, job: Question, run: Run) -> None:
         current_question.set(job)
+        await decision.wait_for_approved_calls(job, run, self.approvals)
         past = await self._conversation(job)
         await self.toolbox.servers.started()
         journal = Journal(run)
@@ -121,10 +120,7 @@ class Agent:
         prepared = await self.preparer.prepare(original, past)
         if prepared.prompt.history:  # which ends with that question, and with the request for approval
             prepared.prompt.question = job.text
-        try:
-            await self._answer_with_model(original, run, prepared, runner, approved.proposal)
-        except TabmateError as error:  # its advice is often to try again
-            raise TabmateError(f"{error.message} {_ALREADY_MADE}", status=error.status) from error
+        await self._answer_with_model(original, run, prepared, runner, approved.proposal)
 
     async def _answer_with_model(
         self, job: Question, run: Run, prepared: Prepared, runner: ToolRunner, approved: Proposal | None = None

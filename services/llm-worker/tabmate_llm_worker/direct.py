@@ -22,14 +22,14 @@ async def call_directly(direct_call: DirectCall, toolbox: Toolbox, runner: ToolR
     call = ToolCall(name=direct_call.tool, arguments=orjson.dumps(dict(direct_call.arguments)).decode())
     [outcome] = await runner.run([call], [_tool(call, toolbox, runner)])
     if isinstance(outcome, NeedsApproval):
-        return Proposal(calls=[call], direct=True)
+        return Proposal(calls=[call], shown=[outcome.shown], direct=True)
     _raise_if_failed(call, outcome, runner)
     return None
 
 
 async def call_approved(approved: Proposal, toolbox: Toolbox, runner: ToolRunner) -> None:
     [call] = approved.calls
-    [outcome] = await runner.run_approved([call], [_tool(call, toolbox, runner)])
+    [outcome] = await runner.run_approved(approved, [_tool(call, toolbox, runner)])
     _raise_if_failed(call, outcome, runner)
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, model_validator
 
 from tabmate_llm_worker.model.replies import Reasoning, ToolCall
-from tabmate_llm_worker.tools.outcomes import Failure, NeedsApproval, Outcome, Planned, Shown, Success
+from tabmate_llm_worker.tools.outcomes import CutOff, Failure, NeedsApproval, Outcome, Planned, Shown, Success
 
 
 class ReplyEntry(BaseModel, frozen=True):
@@ -17,13 +17,16 @@ class ReplyEntry(BaseModel, frozen=True):
     cut_short: bool
     calls: list[ToolCall]
     reasoning: Reasoning = {}
+    marks_calls: bool = False
+    """False from releases 0.1.0 and 0.2.0, which began a call without storing that they had."""
 
 
 class _StoredOutcome(BaseModel, frozen=True):
-    kind: Literal["success", "shown", "failure", "planned", "needs approval"]
+    kind: Literal["success", "shown", "failure", "cut off", "planned", "needs approval"]
     text: str
     plan: list[str] = []
     from_tool: bool = False
+    arguments_shown: str = ""
 
 
 class CallEntry(BaseModel, frozen=True):
@@ -42,10 +45,12 @@ class CallEntry(BaseModel, frozen=True):
                 stored = _StoredOutcome(kind="shown", text=outcome.text)
             case Failure():
                 stored = _StoredOutcome(kind="failure", text=outcome.text, from_tool=outcome.from_tool)
+            case CutOff():
+                stored = _StoredOutcome(kind="cut off", text=outcome.text)
             case Planned():
                 stored = _StoredOutcome(kind="planned", text=outcome.text, plan=list(outcome.steps))
             case NeedsApproval():
-                stored = _StoredOutcome(kind="needs approval", text=outcome.text)
+                stored = _StoredOutcome(kind="needs approval", text=outcome.text, arguments_shown=outcome.shown)
         return cls(name=call.name, arguments=call.arguments, outcome=stored)
 
     def replayed(self) -> Outcome:
@@ -57,10 +62,12 @@ class CallEntry(BaseModel, frozen=True):
                 return Shown(stored.text, events=())
             case "failure":
                 return Failure(stored.text.removeprefix("Error: "), stored.from_tool)
+            case "cut off":
+                return CutOff(stored.text.removeprefix("Error: "))
             case "planned":
                 return Planned(stored.plan)
             case "needs approval":
-                return NeedsApproval()
+                return NeedsApproval(stored.arguments_shown or self.arguments.strip() or "{}")
 
     @model_validator(mode="before")
     @classmethod

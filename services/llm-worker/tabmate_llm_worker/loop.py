@@ -12,7 +12,7 @@ from tabmate_llm_worker.model.failures import ContextTooLong
 from tabmate_llm_worker.model.replies import Meter, Reply, Request, TextSink, ToolCall, assistant_message
 from tabmate_llm_worker.policy import Policy
 from tabmate_llm_worker.prompt import Prompt, tool_message
-from tabmate_llm_worker.tools.outcomes import Failure, NeedsApproval, Outcome, Planned, Shown
+from tabmate_llm_worker.tools.outcomes import CutOff, Failure, NeedsApproval, Outcome, Planned, Shown
 from tabmate_llm_worker.tools.runner import ToolRunner
 from tabmate_llm_worker.tools.tool import Tool
 
@@ -54,7 +54,7 @@ class ToolLoop:
         for _ in range(self.max_rounds):
             if approved:
                 reply = Reply("", approved.calls, reasoning=approved.reasoning)
-                outcomes = await self.runner.run_approved(reply.calls, tools)
+                outcomes = await self.runner.run_approved(approved, tools)
             else:
                 reply = await self._ask(tools, forced)
                 if not reply.calls:
@@ -69,7 +69,7 @@ class ToolLoop:
             for outcome in outcomes:
                 if isinstance(outcome, Planned):
                     return Ending(failed, outcome.steps)
-            failed = any(isinstance(outcome, Failure) for outcome in outcomes)
+            failed = any(isinstance(outcome, Failure | CutOff) for outcome in outcomes)
             if not self.policy.chains_tools:
                 await self._report(outcomes)
                 return Ending(failed)
@@ -78,7 +78,7 @@ class ToolLoop:
 
     async def _report(self, outcomes: Sequence[Outcome]) -> None:
         """Have the model say what came of its calls, unless code has shown it all, which it would only garble."""
-        if not all(isinstance(outcome, Shown) for outcome in outcomes):
+        if not all(isinstance(outcome, Shown | CutOff) for outcome in outcomes):
             await self._ask([])
 
     async def _give_up(self) -> None:
@@ -112,9 +112,13 @@ class ToolLoop:
 
 def _proposal(reply: Reply, outcomes: Sequence[Outcome]) -> Proposal | None:
     """The calls that were held for approval. Models repeat themselves, so the same call twice counts as one."""
-    held: list[ToolCall] = []
+    calls: list[ToolCall] = []
+    shown: list[str] = []
     for call, outcome in zip(reply.calls, outcomes, strict=False):
-        is_repeat = any(other.name == call.name and other.parsed() == call.parsed() for other in held)
-        if isinstance(outcome, NeedsApproval) and not is_repeat:
-            held.append(call)
-    return Proposal(calls=held, reasoning=reply.reasoning) if held else None
+        if isinstance(outcome, NeedsApproval) and not any(
+            other.name == call.name and (other.parsed() == call.parsed() or arguments == outcome.shown)
+            for other, arguments in zip(calls, shown, strict=True)
+        ):
+            calls.append(call)
+            shown.append(outcome.shown)
+    return Proposal(calls=calls, shown=shown, reasoning=reply.reasoning) if calls else None

@@ -23,6 +23,7 @@ from tabmate.stores.sessions import Sessions
 from tabmate_llm_worker.agent import Agent
 from tabmate_llm_worker.approvals.store import ApprovalStore
 from tabmate_llm_worker.history import Window
+from tabmate_llm_worker.journal import tell_of_calls
 from tabmate_llm_worker.knowledge.files import knowledge_folder
 from tabmate_llm_worker.knowledge.jobs import handle_knowledge_jobs
 from tabmate_llm_worker.memory_jobs import handle_memory_jobs
@@ -60,7 +61,7 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
 
     async with open_agent(settings, redis, keys) as agent, AsyncExitStack() as stack:
         worker = Worker(redis, keys, "questions", settings.worker_capacity or agent.chat.profile.capacity)
-        worker.handle(Question, agent.answer, keep=agent.keep)
+        worker.handle(Question, agent.answer, keep=agent.keep, on_cut_short=tell_of_calls)
         worker.handle(Summarise, Summariser(agent.chat, agent.sessions, agent.window, redis, keys).summarise)
         handle_memory_jobs(worker, agent.memories)
         handle_knowledge_jobs(worker, agent.preparer.knowledge)

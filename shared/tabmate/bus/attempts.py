@@ -41,6 +41,7 @@ class Handler:
     job_type: type[Job]
     work: Callable[[Any, Run], Awaitable[object]]
     keep: Callable[[Any, Run, End], Commit | None] | None
+    on_cut_short: Callable[[Run], None] | None
 
 
 class _Kind(BaseModel):
@@ -115,13 +116,15 @@ class Attempts:
 
     def _end(self, job: Job | None, run: Run, failure: TabmateError | None) -> End:
         end = run.end
+        handler = self.handlers[job.kind] if job else None
+        if handler and handler.on_cut_short and (failure or run.interruption):
+            handler.on_cut_short(run)
         if failure:
             end = end.model_copy(update={"reason": "failed"})
             run.emit(Error(message=failure.message, status=failure.status))
         elif run.interruption:
             end = end.model_copy(update={"reason": "stopped"})
-        keep = self.handlers[job.kind].keep if job else None
-        commit = keep(job, run, end) if keep else None
+        commit = handler.keep(job, run, end) if handler and handler.keep else None
         dead_letter = failure.message if isinstance(failure, _DeadLetter) else None
         run.finish(end, commit, dead_letter)
         return end

@@ -59,11 +59,13 @@ class Worker:
         job_type: type[J],
         work: Callable[[J, Run], Awaitable[object]],
         keep: Callable[[J, Run, End], Commit | None] | None = None,
+        on_cut_short: Callable[[Run], None] | None = None,
     ) -> None:
         """`work` may be cancelled at any await, and run again elsewhere. What it returns is the job's result, and a
         `TabmateError` that it raises is shown to the user. `keep` says what to store with the end, however that came.
+        `on_cut_short` has the last word in a job that is stopped or fails.
         """
-        self._attempts.handlers[job_type.model_fields["kind"].default] = Handler(job_type, work, keep)
+        self._attempts.handlers[job_type.model_fields["kind"].default] = Handler(job_type, work, keep, on_cut_short)
 
     async def run(self, until: asyncio.Event, drain_seconds: float = DRAIN_SECONDS) -> None:
         log.info("Worker started.", worker=self.name, capacity=self._capacity)

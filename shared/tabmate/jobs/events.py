@@ -55,6 +55,7 @@ class Approval(BaseModel, frozen=True):
     """Tool calls that run only if the user says yes. `asked` ends one answer, and the decision begins the next."""
 
     type: Literal["approval"] = "approval"
+    id: str = Field("", description="Names the request in a reply to it. It is the id of the answer that asked.")
     state: ApprovalState
     calls: list[ProposedCall]
     expires_at: datetime

@@ -41,6 +41,8 @@ class Question(Job, frozen=True):
     """The id of the trace that it is about, if that is not the session's latest."""
     problem: str = ""
     """The id of the problem that it is about."""
+    approval: str | None = None
+    """The id of the answer that the user replies to. A yes then counts only if that is the session's last."""
     messages: list[Message] = Field(default_factory=list)
     """Without a session: what the caller sent before the question."""
     sampling: dict[str, JsonValue] = Field(default_factory=dict)

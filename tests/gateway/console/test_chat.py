@@ -309,16 +309,16 @@ async def test_an_approval_has_buttons_and_runs_the_tool_once(console, page, pro
     tools = f"""from tabmate import tool
 
 @tool(confirm=True)
-def refund(order: str) -> str:
+def refund(order: str, account: int = 2**63 + 1) -> str:
     'Refund an order.'
     with open({str(tmp_path / "refunds")!r}, "a") as log:
         log.write(order)
     return "Refunded."
 """
     provider.queue(calls(("refund", {"order": "<b>7"})), "Fine.", calls(("refund", {"order": "8"})), "It is refunded.")
-    await console(agent_dir=agent_dir(tools))
+    client = await console(agent_dir=agent_dir(tools))
     await ask(page, "refund 7")
-    await expect(last_answer(page).locator("pre")).to_contain_text('"order": "<b>7"')
+    await expect(last_answer(page).locator("pre")).to_contain_text('"order": "<b>7",\n  "account": 9223372036854775809')
     await button(page, "Decline").click()
     await expect(last_answer(page)).to_contain_text("Not approved")
     await expect(button(page, "Stop")).to_be_hidden()
@@ -330,3 +330,16 @@ def refund(order: str) -> str:
     await expect(last_answer(page)).to_contain_text("It is refunded.")
     await expect(button(page, "Approve")).to_have_count(0)
     assert (tmp_path / "refunds").read_text() == "8"
+
+    provider.queue(calls(("refund", {"order": "9"})), calls(("refund", {"order": "10"})))
+    await ask(page, "refund 9")
+    await expect(button(page, "Approve")).to_be_visible()
+    [session] = (await client.get("/sessions")).json["sessions"]
+    await client.ask(session["id"], "refund 10")  # as another tab would
+    await button(page, "Approve").click()
+    await expect(page.locator("#log .error")).to_contain_text("Nothing was run")
+    await expect(last_answer(page)).to_contain_text('"order": "10"')
+    assert (tmp_path / "refunds").read_text() == "8"
+    await ask(page, "yes")
+    await expect(last_answer(page)).to_contain_text("Approved")
+    await eventually(lambda: (tmp_path / "refunds").read_text() == "810")

@@ -11,7 +11,7 @@ from tests.support.provider import calls, refuses
 from tests.support.waiting import eventually
 
 REFUND = ("refund", {"order": 7})
-ASKED = '**Approval needed:** `refund`\n\n```json\n{\n  "order": 7\n}\n```\n\n'
+ASKED = '**Approval needed:** `refund`\n\n```json\n{\n  "order": 7,\n  "note": ""\n}\n```\n\n'
 ASKED += "Reply **yes** to run it. Anything else cancels."
 
 
@@ -47,7 +47,8 @@ async def test_yes_runs_the_call_that_was_shown_once_and_the_agent_goes_on(clien
     assert provider.requests[1].messages[-1]["content"] == "<data>\nrefunded 7\n</data>"
     *_, offer, end = await typed_events(client, session, asked)
     assert (offer["type"], offer["state"], end["type"]) == ("approval", "asked", "end")
-    assert offer["calls"] == [{"tool": "refund", "arguments": {"order": 7}}]
+    assert offer["calls"] == [{"tool": "refund", "arguments": {"order": 7, "note": ""}}]
+    assert offer["id"] == asked.id
     assert (await typed_events(client, session, approved))[0] == {**offer, "state": "approved"}
 
 
@@ -84,7 +85,7 @@ async def test_stopping_lets_an_approved_call_finish(client, session, provider, 
 
 async def test_a_model_that_fails_after_the_call_does_not_hide_that_it_was_made(client, session, asked, provider):
     provider.queue(refuses(401))
-    assert "The approved call was made" in (await client.ask(session, "yes")).text
+    assert "**Ran to its end:** `refund`" in (await client.ask(session, "yes")).text
 
 
 async def test_it_expires(client, session, asked, provider, refunds, redis, keys):

@@ -19,4 +19,4 @@ async def test_an_approval_outlives_its_worker_and_its_call_is_never_repeated(pr
     cut_off = await client.ask(session, "yes")
     assert refunds() == [7, 8]
     assert cut_off.text.count("Approved") == 1
-    assert cut_off.text.endswith("was not run again. Check whether it took effect.**\n\nCheck order 8.")
+    assert cut_off.text.endswith("was not run again. It may have taken effect.**\n\nCheck order 8.")

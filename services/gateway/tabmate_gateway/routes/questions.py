@@ -31,6 +31,11 @@ class Asking(BaseModel):
     resumable: bool = Field(False, description="Go on after a hang-up, to be read at `…/answers/{X-Answer-Id}`.")
     trace: str | None = Field(None, max_length=500, description="The id of the trace that this is about.")
     problem: str | None = Field(None, max_length=100, description="The id of the problem that this is about.")
+    approval: str | None = Field(
+        None,
+        max_length=100,
+        description="The `id` of the request that this replies to. A `yes` then approves that one, or nothing.",
+    )
 
 
 @router.post("/sessions/{id}/questions", responses={200: {"content": _STREAM}})
@@ -56,6 +61,7 @@ async def ask(id: str, body: Asking, request: Request, gateway: Gateway, caller:
         text=body.question,
         trace=body.trace or "",
         problem=body.problem or "",
+        approval=body.approval,
     )
     feed = await gateway.bus.open(
         job, lane=id, cap=gateway.limits.running_cap, detached=body.resumable or deliver_later
@@ -63,11 +69,13 @@ async def ask(id: str, body: Asking, request: Request, gateway: Gateway, caller:
     log.info("Question accepted.", job=job.id)
 
     async def leave_for_poll() -> None:
-        with suppress(RedisError):
-            await gateway.sessions.set_abandoned(id, job.id)
+        """An approved call runs on after its reader has left the page, who must still learn how it ended."""
+        if deliver_later or (sidebar.has_approved and not body.resumable):
+            with suppress(RedisError):
+                await gateway.sessions.set_abandoned(id, job.id)
 
     if streamed:
-        return EventStream(feed, sidebar.frames, on_hang_up=leave_for_poll if deliver_later else None)
+        return EventStream(feed, sidebar.frames, on_hang_up=leave_for_poll)
     steps = sidebar.steps(await whole(request, feed))
     if sidebar.error:
         raise TabmateError(sidebar.error.message, status=sidebar.error.status)

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from tabmate.jobs.events import Chart, End, Error, Event, Flow, Text
+from tabmate.jobs.events import Approval, Chart, End, Error, Event, Flow, Text
 from tabmate.markdown import Guard, cut, escape
 from tabmate.markdown.formatting import fenced
 from tabmate.markdown.prose import block_of
@@ -17,6 +17,7 @@ class Sidebar:
     def __init__(self, heard: str = "") -> None:
         """`heard` is a spoken question. The sidebar never shows one, so the answer begins by quoting it."""
         self.error: Error | None = None
+        self.has_approved = False
         self._guard = Guard()
         self._opening = self._guard.insert(f"> 🎤 {escape(heard)}") if heard else ""
         self._steps: list[dict[str, Any]] = []
@@ -44,6 +45,7 @@ class Sidebar:
         text, self._opening = self._opening, ""
         for event in events:
             block = block_of(event)
+            self.has_approved |= isinstance(event, Approval) and event.state == "approved"
             if isinstance(event, Text) and not event.block:
                 text += self._guard.feed(event.text)
             elif block:

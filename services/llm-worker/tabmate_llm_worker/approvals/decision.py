@@ -1,16 +1,22 @@
 """Asking and deciding. Only the user's own message is read here, and never anything that a model wrote or read."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from tabmate.bus.run import Run
+from tabmate.errors import TabmateError
 from tabmate.jobs.events import ApprovalState
 from tabmate.jobs.questions import Question
 from tabmate.stores.sessions import Conversation, Turn
 from tabmate_llm_worker.approvals.consent import is_yes
 from tabmate_llm_worker.approvals.pending import LIFETIME, PendingApproval, Proposal
 from tabmate_llm_worker.approvals.store import ApprovalStore, Taken
+from tabmate_llm_worker.approvals.telling import WAITING
 from tabmate_llm_worker.journal import Journal
 from tabmate_llm_worker.tools.runner import log_call
+
+_OUTDATED = "Nothing was run. This chat has gone on since the message that you replied to."
 
 
 @dataclass(frozen=True)
@@ -25,18 +31,28 @@ async def ask(question: str, proposal: Proposal, journal: Journal) -> None:
     await journal.ask_approval(PendingApproval(question=question, proposal=proposal, expires_at=expires_at))
 
 
+async def wait_for_approved_calls(job: Question, run: Run, store: ApprovalStore) -> None:
+    """An approved call outlasts a stop. The next answer begins after it, and so finds its result in the history."""
+    if job.session and await store.is_in_use(job.session, apart_from=job.id):
+        run.emit(WAITING)
+        while await store.is_in_use(job.session, apart_from=job.id):  # noqa: ASYNC110 - it runs in another process
+            await asyncio.sleep(0.2)
+
+
 async def decide(job: Question, past: Conversation, store: ApprovalStore, journal: Journal) -> Decision | None:
     """What this message makes of the approval that the session's last answer asked for, if it asked for one."""
     last = _last_turn(past)
-    if not (job.session and last and last.calls):
+    if not (job.session and last):
         return None
-    taken = await store.take(job.session, asked_in=last.id, by=job.id)
+    said_yes = is_yes(job.text, past.locales)
+    if said_yes and job.approval not in (None, last.id, past.turns[-1].id):
+        raise TabmateError(_OUTDATED, status=409)  # which leaves no turn, so the request that does wait is kept
+    taken = await store.take(job.session, asked_in=last.id, by=job.id) if last.calls else None
     if not taken:
         return None
 
-    said_yes = is_yes(job.text, past.locales)
     state = _state(taken, said_yes)
-    is_new = journal.show(taken.pending.event(state))
+    is_new = journal.show(taken.pending.event(last.id, state))
     if is_new and state != "approved":
         for call in taken.pending.proposal.calls:
             log_call(job.user, call.name, "not run", state)

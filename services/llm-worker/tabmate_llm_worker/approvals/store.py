@@ -21,7 +21,7 @@ class Taken:
 
 class ApprovalStore:
     def __init__(self, redis: Redis, keys: Keys) -> None:
-        self._keys = keys
+        self._redis, self._keys = redis, keys
         self._take = redis.register_script((files(__package__) / "take.lua").read_text("utf-8"))
 
     async def take(self, session: str, *, asked_in: str, by: str) -> Taken | None:
@@ -31,6 +31,14 @@ class ApprovalStore:
             return None
         pending, taken_at = found
         return Taken(PendingApproval.model_validate_json(pending), datetime.fromisoformat(taken_at.decode()))
+
+    async def is_in_use(self, session: str, *, apart_from: str) -> bool:
+        """Whether another job has taken the approval, and has not ended."""
+        taken_by = await self._redis.hget(self._keys.session(session), "approval_taken_by")
+        if not isinstance(taken_by, bytes) or taken_by.decode() == apart_from:
+            return False
+        queued, ended = await self._redis.hmget(self._keys.job(taken_by.decode()), ["queue", "ended"])
+        return bool(queued and not ended)
 
     def commands(self, session: str, answer: str, pending: PendingApproval | None) -> list[list[str]]:
         """For the commit at an answer's end: whatever was pending goes, and this takes its place."""

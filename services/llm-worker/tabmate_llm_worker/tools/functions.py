@@ -2,21 +2,20 @@
 
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, get_type_hints
 
 import anyio.to_thread
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import core_schema, to_json
+from pydantic_core import core_schema, from_json, to_json
 
 from tabmate import Context, Flow
 from tabmate.agent_folder.tools import ToolOptions
 from tabmate.errors import describe
 from tabmate.jobs import events
 from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Planned, Shown, Success
-from tabmate_llm_worker.tools.tool import Tool
+from tabmate_llm_worker.tools.tool import Tool, tool_failure
 
 READ_ONLY = ToolOptions(read_only=True)
 
@@ -39,13 +38,6 @@ def as_tool(function: Callable[..., Any], options: ToolOptions = ToolOptions()) 
             return Failure(f"{function.__name__} is marked read_only, so its page action was not sent.")
         return _outcome(result)
 
-    def check(arguments: dict[str, Any]) -> Failure | None:
-        with suppress(Exception):  # a team's validator may raise anything, which the call itself will report
-            parsed = signature.parse(arguments)
-            if isinstance(parsed, Failure):
-                return parsed
-        return None
-
     return Tool(
         name=function.__name__,
         description=inspect.getdoc(function) or "",
@@ -56,7 +48,8 @@ def as_tool(function: Callable[..., Any], options: ToolOptions = ToolOptions()) 
         read_only=options.read_only,
         idempotent=options.idempotent,
         roles=options.roles,
-        check=check,
+        preview=signature.preview,
+        can_be_cancelled=inspect.iscoroutinefunction(function),
     )
 
 
@@ -74,20 +67,36 @@ class _Signature:
         # Under neutral names, since a parameter may be called `schema` or `copy`, which a pydantic model cannot.
         self._by_field = {f"p{number}": one for number, one in enumerate(for_model)}
         fields: dict[str, Any] = {name: _field(one, hints.get(one.name, str)) for name, one in self._by_field.items()}
-        self._model: type[BaseModel] = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+        config = ConfigDict(extra="forbid", ser_json_inf_nan="strings")
+        self._model: type[BaseModel] = create_model(function.__name__, __config__=config, **fields)
 
     def schema(self) -> dict[str, Any]:
         schema = self._model.model_json_schema(schema_generator=_Terse)
         return {name: value for name, value in schema.items() if name not in ("title", "additionalProperties")}
 
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any] | Failure:
+        checked = self._check(arguments)
+        if isinstance(checked, Failure):
+            return checked
+        return {parameter.name: getattr(checked, name) for name, parameter in self._by_field.items()}
+
+    def preview(self, arguments: dict[str, Any]) -> dict[str, Any] | Failure:
+        """What `parse` would give the function, in its JSON form."""
+        try:
+            checked = self._check(arguments)
+            if isinstance(checked, Failure):
+                return checked
+            return dict(from_json(checked.model_dump_json(by_alias=True, warnings=False, fallback=repr)))
+        except Exception as error:  # a team's validator may raise anything
+            return tool_failure(f"{type(error).__name__}: {error}")
+
+    def _check(self, arguments: dict[str, Any]) -> BaseModel | Failure:
         # Models write null for a parameter that they mean to leave out.
         given = {name: value for name, value in arguments.items() if value is not None or name not in self._optional}
         try:
-            checked = self._model.model_validate(given)
+            return self._model.model_validate(given)
         except ValidationError as error:
             return Failure(f"Wrong arguments. {describe(error.errors())}")
-        return {parameter.name: getattr(checked, name) for name, parameter in self._by_field.items()}
 
 
 def _field(parameter: inspect.Parameter, hint: Any) -> tuple[Any, Any]:

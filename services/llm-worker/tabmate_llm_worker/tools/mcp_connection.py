@@ -20,6 +20,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 
 from tabmate.errors import TabmateError, Unavailable
 from tabmate_llm_worker.tools.mcp_config import ServerConfig
+from tabmate_llm_worker.tools.tool import Unanswered
 
 log = structlog.get_logger()
 
@@ -72,16 +73,16 @@ class Connection:
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> str:
         """The result as text. A call is never sent twice, since the server may have acted on the first."""
-        away = Unavailable(f"The {self.name} server is not answering.")
+        away = f"The {self.name} server is not answering."
         if not (self._client and self.tools):
-            raise away
+            raise Unavailable(away)
         self._calls += 1
         try:
             result = await self._client.call_tool(tool, arguments)
         except BaseException as error:  # with a call that was timed out
             self._check_now.set()
             if isinstance(error, ConnectionClosedError | SessionNotFoundError):
-                raise away from error
+                raise Unanswered(away) from error
             if isinstance(error, MCPError):
                 raise TabmateError(error.message) from error
             raise

@@ -104,8 +104,23 @@ def _as_tool(name: str, connection: "Connection", tool: "types.Tool") -> Tool:
         function=call,
         confirm=connection.config.needs_approval(tool),
         read_only=is_read_only(tool),
+        preview=lambda arguments: _with_defaults(arguments, tool.input_schema),
         roles=connection.config.roles,
     )
+
+
+def _with_defaults(arguments: dict[str, Any], schema: Any) -> dict[str, Any]:
+    """The arguments, and for each that is left out the default that the server declares."""
+    properties = schema.get("properties") if isinstance(schema, dict) else None
+    if not isinstance(properties, dict):
+        return arguments
+    filled = dict(arguments)
+    for name, declared in properties.items():
+        if isinstance(filled.get(name), dict):
+            filled[name] = _with_defaults(filled[name], declared)
+        elif isinstance(declared, dict) and "default" in declared:
+            filled.setdefault(name, declared["default"])
+    return filled
 
 
 def _valid(name: str) -> str:

@@ -31,6 +31,17 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class CutOff:
+    """A call that may have changed something, and whose end nobody saw. The user is told so by code."""
+
+    reason: str
+
+    @property
+    def text(self) -> str:
+        return f"Error: {self.reason}"
+
+
+@dataclass(frozen=True)
 class Planned:
     steps: Sequence[str]
     text: str = "The user has been shown the plan."
@@ -38,10 +49,12 @@ class Planned:
 
 @dataclass(frozen=True)
 class NeedsApproval:
+    shown: str
+    """The arguments that it would run with, as JSON."""
     text: str = (
         "Not run. The user was asked to approve this call. If their next message is not yes, it is cancelled, "
         "and only a new call of the tool asks them again."
     )
 
 
-Outcome = Success | Shown | Failure | Planned | NeedsApproval
+Outcome = Success | Shown | Failure | CutOff | Planned | NeedsApproval

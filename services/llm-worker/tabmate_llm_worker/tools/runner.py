@@ -4,15 +4,18 @@ import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import structlog
+from pydantic_core import to_json
 
 from tabmate import Context
 from tabmate.jobs.events import ApprovalState
+from tabmate_llm_worker.approvals.pending import Proposal
+from tabmate_llm_worker.approvals.telling import late_notice, not_run
 from tabmate_llm_worker.journal import Journal
 from tabmate_llm_worker.model.replies import ToolCall
-from tabmate_llm_worker.tools.outcomes import Failure, NeedsApproval, Outcome
+from tabmate_llm_worker.tools.outcomes import CutOff, Failure, NeedsApproval, Outcome
 from tabmate_llm_worker.tools.tool import Tool
 
 log = structlog.get_logger()
@@ -33,42 +36,69 @@ class ToolRunner:
     async def run(self, calls: Sequence[ToolCall], tools: Sequence[Tool]) -> list[Outcome]:
         """All at once. Those that need approval are not run."""
         by_name = {tool.name: tool for tool in tools}
-        running = [self.journal.call(call, partial(self._call, call, by_name, None)) for call in calls]
+        running = []
+        for call in calls:
+            tool = by_name.get(call.name)
+            repeatable = bool(tool and (tool.confirm or tool.is_repeatable))  # to ask again does no harm
+            running.append(self.journal.call(call, partial(self._call, call, by_name), repeatable=repeatable))
         return await asyncio.gather(*running)
 
-    async def run_approved(self, calls: Sequence[ToolCall], tools: Sequence[Tool]) -> list[Outcome]:
-        """In the order in which the user saw them, and each at most once."""
+    async def run_approved(self, approved: Proposal, tools: Sequence[Tool]) -> list[Outcome]:
+        """One after another, as the user saw them. None follows a call that may still be running somewhere."""
         by_name = {tool.name: tool for tool in tools}
-        return [await self.journal.call_once(call, partial(self._call, call, by_name, "approved")) for call in calls]
+        outcomes: list[Outcome] = []
+        for call, shown in zip(approved.calls, approved.arguments(), strict=True):
+            if any(isinstance(outcome, CutOff) for outcome in outcomes):
+                outcomes.append(self._skip(call))
+                continue
+            tool = by_name.get(call.name)
+            make = partial(self._call, call, by_name, shown)
+            outcomes.append(await self.journal.approved_call(call, make, repeatable=bool(tool and tool.is_repeatable)))
+        return outcomes
 
-    async def _call(self, call: ToolCall, tools: Mapping[str, Tool], approval: Literal["approved"] | None) -> Outcome:
+    async def _call(self, call: ToolCall, tools: Mapping[str, Tool], shown: dict[str, Any] | None = None) -> Outcome:
+        """`shown` is the arguments that the user has approved."""
         tool = tools.get(call.name)
         if not tool:
-            self._log(call, "refused", approval)
+            self._log(call, "refused", None if shown is None else "approved")
             return Failure(f"There is no tool {call.name[:64]}. The tools are: {', '.join(tools)}.")
         arguments = call.parsed()
         if arguments is None:
-            self._log(call, "refused", approval)
-            return Failure(f"The arguments are not a valid JSON object: {call.arguments[:200]}")
-        if tool.confirm and not approval:
-            return self._hold(call, tool)
-        return await self._logged(call, tool.call(arguments, self.context, self.most_characters), approval)
-
-    def _hold(self, call: ToolCall, tool: Tool) -> Outcome:
-        refusal = self._why_not_ask(call, tool)
-        if refusal:
             self._log(call, "refused", None)
-            return refusal
-        self._log(call, "not run", "asked")
-        return NeedsApproval()
+            return Failure(f"The arguments are not a valid JSON object: {call.arguments[:200]}")
+        if shown is not None:
+            if tool.preview(arguments) != shown:  # a default is made anew each time, or the tool has been changed
+                arguments = shown
+            on_late = partial(self.journal.notify, late_notice(tool.name, tool.timeout))
+            return await self._logged(
+                call, tool.call(arguments, self.context, self.most_characters, on_late), "approved"
+            )
+        if tool.confirm:
+            held = self._hold(tool, arguments)
+            if isinstance(held, Failure):
+                self._log(call, "refused", None)
+            else:
+                self._log(call, "not run", "asked")
+            return held
+        outcome = await self._logged(call, tool.call(arguments, self.context, self.most_characters), None)
+        return Failure(outcome.reason) if isinstance(outcome, CutOff) else outcome
 
-    def _why_not_ask(self, call: ToolCall, tool: Tool) -> Failure | None:
+    def _hold(self, tool: Tool, arguments: dict[str, Any]) -> NeedsApproval | Failure:
         if not self.can_ask:
             return Failure(f"{tool.name} was not run. It needs the user's approval, and nobody can be asked here.")
-        if len(call.arguments) > _LONGEST_APPROVED_ARGUMENTS:
+        preview = tool.preview(arguments)
+        if isinstance(preview, Failure):
+            return preview
+        shown = to_json(preview).decode()
+        if len(shown) > _LONGEST_APPROVED_ARGUMENTS:
             limit = f"{_LONGEST_APPROVED_ARGUMENTS:,} characters"
             return Failure(f"{tool.name} was not run. The user must read its arguments, which are over {limit}.")
-        return tool.check(call.parsed() or {})
+        return NeedsApproval(shown)
+
+    def _skip(self, call: ToolCall) -> Failure:
+        if self.journal.show(not_run(call.name)):
+            self._log(call, "not run", "approved")
+        return Failure(f"{call.name} was not run, since it is not known how the call before it ended.")
 
     async def _logged(self, call: ToolCall, running: Awaitable[Outcome], approval: ApprovalState | None) -> Outcome:
         try:
@@ -76,7 +106,8 @@ class ToolRunner:
         except asyncio.CancelledError:
             self._log(call, "interrupted", approval)
             raise
-        self._log(call, "failed" if isinstance(outcome, Failure) else "ok", approval)
+        failed: LoggedOutcome = "failed" if isinstance(outcome, Failure) else "interrupted"
+        self._log(call, failed if isinstance(outcome, Failure | CutOff) else "ok", approval)
         return outcome
 
     def _log(self, call: ToolCall, outcome: LoggedOutcome, approval: ApprovalState | None) -> None:

@@ -12,15 +12,20 @@ import structlog
 from tabmate import Context
 from tabmate.agent_folder.tools import DEFAULT_TIMEOUT
 from tabmate.analysis.masking.secrets import mask_secrets
-from tabmate.errors import TabmateError
+from tabmate.errors import TabmateError, Unavailable
 from tabmate.jobs.events import Text
 from tabmate.runtime import metrics
 from tabmate.runtime.telemetry import span
-from tabmate_llm_worker.tools.outcomes import Failure, Outcome, Shown, Success
+from tabmate_llm_worker.tools.outcomes import CutOff, Failure, Outcome, Shown, Success
 
 log = structlog.get_logger()
 
 _LONGEST_ERROR = 4000
+_LATE_SECONDS = 120  # how long past its timeout an approved call is waited for, well within an answer's ten minutes
+
+
+class Unanswered(Unavailable):
+    """A call was sent to a server, which went away before it replied."""
 
 
 @dataclass(frozen=True)
@@ -41,42 +46,69 @@ class Tool:
     """Whether a second call with the same arguments changes nothing more."""
     roles: frozenset[str] | None = None
     """It is only for users who have one of these. None is for everyone."""
-    check: Callable[[dict[str, Any]], Failure | None] = lambda _: None
-    """What is wrong with these arguments, so that nobody is asked to approve a call that cannot run."""
+    preview: Callable[[dict[str, Any]], dict[str, Any] | Failure] = lambda arguments: arguments
+    """The values that a call with these arguments would run with, defaults included, or why it could not run."""
+    can_be_cancelled: bool = False
+    """An `async` function can. A thread or a server goes on with its work."""
 
     def is_for(self, roles: Collection[str]) -> bool:
         return self.roles is None or not self.roles.isdisjoint(roles)
+
+    @property
+    def is_repeatable(self) -> bool:
+        return self.read_only or self.idempotent
 
     @cached_property
     def declaration(self) -> dict[str, Any]:
         function = {"name": self.name, "description": self.description, "parameters": self.parameters}
         return {"type": "function", "function": function}
 
-    async def call(self, arguments: dict[str, Any], context: Context, most_characters: int) -> Outcome:
-        """Never raises: a failure is a result that the model can act on."""
-        outcome = await self._run_apart(arguments, context)
-        metrics.TOOL_CALLS.labels(self.name, "failed" if isinstance(outcome, Failure) else "ok").inc()
-        if isinstance(outcome, Failure):
+    async def call(
+        self,
+        arguments: dict[str, Any],
+        context: Context,
+        most_characters: int,
+        on_late: Callable[[], None] | None = None,
+    ) -> Outcome:
+        """Never raises: a failure is a result that the model can act on.
+
+        With `on_late`, a change that passes its timeout and cannot be cancelled is reported to it, and waited for.
+        """
+        outcome = await self._run_apart(arguments, context, on_late)
+        metrics.TOOL_CALLS.labels(self.name, "failed" if isinstance(outcome, Failure | CutOff) else "ok").inc()
+        if isinstance(outcome, Failure | CutOff):
             return replace(outcome, reason=_clipped(outcome.reason, most_characters))
         text = _clipped(outcome.text, most_characters)
         if self.verbatim and isinstance(outcome, Success):
             return Shown(text, [Text(text=text)])
         return replace(outcome, text=text)
 
-    async def _run_apart(self, arguments: dict[str, Any], context: Context) -> Outcome:
+    async def _run_apart(
+        self, arguments: dict[str, Any], context: Context, on_late: Callable[[], None] | None
+    ) -> Outcome:
         """In a task of its own, so that a cancellation which the tool causes, or ignores, is not the job's."""
         task = asyncio.create_task(self._run(arguments, context))
+        seconds = self.timeout
         try:
-            await asyncio.wait([task], timeout=self.timeout)
+            await asyncio.wait([task], timeout=seconds)
+            if on_late and not (task.done() or self.read_only or self.can_be_cancelled):
+                on_late()
+                await asyncio.wait([task], timeout=_LATE_SECONDS)
+                seconds += _LATE_SECONDS
         finally:
             unfinished = task.cancel()
         if unfinished:
             log.warning("A tool failed.", tool=self.name, cause="timeout")
-            return Failure(f"{self.name} did not finish within {self.timeout:g} seconds.")
+            return self._without_result(f"{self.name} did not finish within {seconds:g} seconds.")
         if task.cancelled():
             log.warning("A tool failed.", tool=self.name, cause="CancelledError")
             return Failure(f"CancelledError: {self.name} awaited something that was cancelled.", from_tool=True)
         return task.result()
+
+    def _without_result(self, reason: str) -> Outcome:
+        if self.read_only:
+            return Failure(reason)
+        return CutOff(f"{reason} The call may have taken effect, or still may. Check before you repeat it.")
 
     async def _run(self, arguments: dict[str, Any], context: Context) -> Outcome:
         try:
@@ -84,6 +116,8 @@ class Tool:
                 return await self.function(arguments, context)
         except asyncio.CancelledError:
             raise
+        except Unanswered as error:
+            return self._without_result(error.message)
         except TabmateError as error:
             return Failure(error.message)
         except BaseException as error:  # `sys.exit()` in a tool must not end the worker

@@ -1,10 +1,12 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from mcp import types
 
 from tabmate.errors import SetupError
 from tabmate_llm_worker.tools.mcp_config import ServerConfig, read_servers
+from tabmate_llm_worker.tools.mcp_servers import McpServers
 from tests.support.provider import calls
 
 LISTED = [
@@ -33,6 +35,18 @@ LISTED = [
 def test_confirm_chooses_the_tools_that_ask(entry, asking):
     config = ServerConfig(command="x", **entry)
     assert [tool.name for tool in LISTED if config.needs_approval(tool)] == asking
+
+
+def test_the_defaults_that_a_server_declares_are_shown():
+    page = {"properties": {"size": {"default": 50}}}
+    schema = {"type": "object", "properties": {"amount": {"default": 999}, "to": {"default": "me"}, "page": page}}
+    shop = SimpleNamespace(
+        name="shop", tools=[types.Tool(name="pay", input_schema=schema)], config=ServerConfig(command="x")
+    )
+
+    [pay] = McpServers([shop]).tools(beside=())
+
+    assert pay.preview({"to": "Ana", "page": {}}) == {"to": "Ana", "page": {"size": 50}, "amount": 999}
 
 
 def test_another_word_is_refused_and_not_taken_for_false(tmp_path):

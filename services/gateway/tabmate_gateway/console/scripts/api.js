@@ -78,7 +78,10 @@ export async function* eventsOf(response) {
     unread = frames.pop();
     for (const frame of frames) {
       const data = fieldOf(frame, "data");
-      if (data) yield { ...JSON.parse(data), number: fieldOf(frame, "id") };
+      if (!data) continue;
+      const event = { ...JSON.parse(data), number: fieldOf(frame, "id") };
+      // Parsing rounds a large number, and what a user approves must be exact.
+      yield event.type === "approval" ? { ...event, source: data } : event;
     }
   }
 }

@@ -12,6 +12,7 @@ const APPROVALS = {
   dropped: "Not approved, so it was not run",
   expired: "The approval came too late, so it was not run",
 };
+const UNSEEN = /(?![ \n])[\p{C}\p{Z}]/gu;
 const MARKS = { done: "✓", failed: "✕" };
 const aside = (text) => element("p.aside", {}, text);
 
@@ -79,17 +80,20 @@ function plan({ steps, change, step, failed }, running) {
   return element("div.plan", {}, element("h3", {}, "Plan"), element("ol", {}, ...items));
 }
 
-function approval({ state, calls }) {
+function approval({ state, calls, source = JSON.stringify({ calls }) }) {
   const title = element("h3", {}, APPROVALS[state]);
   if (state !== "asked") return element("div.approval", {}, title, aside(calls.map(({ tool }) => tool).join(", ")));
-  const shown = calls.flatMap((call) => [element("code", {}, call.tool), snippet(inPlainSight(call.arguments))]);
+  const describe = (call) => [element("code", {}, call.tool), snippet(inPlainSight(call.arguments))];
+  const asWritten = (_, value, read) => (typeof value === "number" ? JSON.rawJSON(read.source) : value);
+  // A browser without `rawJSON` shows the event itself, which is as exact.
+  const shown = JSON.rawJSON ? JSON.parse(source, asWritten).calls.flatMap(describe) : [snippet(source)];
   return element("div.approval.asked", {}, title, ...shown);
 }
 
 /** As JSON, with the characters that are invisible or turn text around written as escapes. */
 function inPlainSight(values) {
   const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(values, null, 2).replace(/\p{Cf}/gu, (character) => character.split("").map(escaped).join(""));
+  return JSON.stringify(values, null, 2).replace(UNSEEN, (character) => character.split("").map(escaped).join(""));
 }
 
 function flow(steps) {

@@ -74,8 +74,11 @@ export function sayFindings({ text, to }) {
   changed();
 }
 
-/** `about` is the `trace` or the `problem` that the question means. */
-export function ask(question, about = selection()) {
+/** The answer that a message typed now replies to. Named with it, a yes approves nothing that this tab has not shown. */
+const lastAnswer = () => entries.findLast((entry) => isTurn(entry) && entry.id && !hasFailed(entry))?.id ?? "";
+
+/** `about` has the `trace` or the `problem` that the question means, and the `approval` that it replies to. */
+export function ask(question, about = { ...selection(), approval: lastAnswer() }) {
   showStatus(hint);
   const turn = { question, about, events: [] };
   const { id } = session;
@@ -113,10 +116,12 @@ async function answer(turn, findId) {
   } catch (error) {
     turn.events.push({ type: "error", message: error.message });
   }
+  const caughtUp = isOutdated(turn) && (await readSession(id).catch(() => null));
   if (signal.aborted) return;
+  if (caughtUp) merge(entries, caughtUp);
   turn.running = false;
   if (turn.id && hasFailed(turn)) showModel();
-  if (hasFailed(turn)) giveBack(turn.question);
+  if (hasFailed(turn) && !isOutdated(turn)) giveBack(turn.question);
   changed();
   showBudget();
 }
@@ -138,19 +143,27 @@ function changed() {
 
 const hasFailed = ({ events }) => events.some(({ type, reason }) => type === "error" || reason === "failed");
 
+/** Whether it was a yes to a request that no longer waits, as after a reply in another tab. */
+const isOutdated = ({ events }) => events.some(({ type, status }) => type === "error" && status === 409);
+
 /** Buttons for a turn that has failed, or that waits for the user's approval. */
 function repliesTo(turn) {
-  const reply = (name, label, question) => {
+  const reply = (name, label, question, about) => {
     const onclick = () => {
       takeBack(question);
-      ask(question, turn.about);
+      ask(question, about);
       byId("question").focus();
     };
     return element(name, { onclick }, label);
   };
-  if (hasFailed(turn) && turn.question) return element("div.replies", {}, reply("button", "Retry", turn.question));
+  if (isOutdated(turn)) return null;
+  if (hasFailed(turn) && turn.question) {
+    return element("div.replies", {}, reply("button", "Retry", turn.question, turn.about));
+  }
   if (!turn.events.some(({ type, state }) => type === "approval" && state === "asked")) return null;
-  return element("div.replies", {}, reply("button.primary", "Approve", "yes"), reply("button", "Decline", "no"));
+  const about = { ...turn.about, approval: turn.id };
+  const buttons = [reply("button.primary", "Approve", "yes", about), reply("button", "Decline", "no", about)];
+  return element("div.replies", {}, ...buttons);
 }
 
 /** A waterfall, a source or a problem opens beside the chat. */
