@@ -39,4 +39,4 @@ def test_the_api_page_lists_exactly_the_routes_that_there_are():
     routes = iter_route_contexts(create_app(Settings()).routes)
     table = (ROOT / "docs/api.md").read_text("utf-8").partition("## Routes")[2]
     served = {f"{method} {route.path_format}" for route in routes for method in route.methods - {"HEAD"}}
-    assert set(re.findall(r"`((?:GET|POST|PATCH|DELETE) /\S*)`", table)) == served
+    assert set(re.findall(r"`((?:GET|POST|PUT|PATCH|DELETE) /\S*)`", table)) == served
