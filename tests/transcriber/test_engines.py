@@ -13,6 +13,8 @@ AZURE = {"openai_api_base": CHAT, "openai_api_key": "k", "openai_api_version": "
 OWN_RESOURCE = {"openai_whisper_api_base": SPEECH, "openai_whisper_api_key": "w", "openai_whisper_api_version": "v2"}
 DEPLOYED = {"azure_whisper_deployment_name": "ears"}
 SERVER = "https://server.example/v1"
+OTHER_PORT = "https://server.example:8443/v1"
+ON_SERVER = {"openai_api_base": "https://SERVER.example:443/chat/v1", "openai_api_key": "k"}
 BOTH_NAMES = ("gpt-transcribe", "whisper-1")
 
 
@@ -42,7 +44,13 @@ async def api():
             Provider("openai", OPENAI_URL, "k", ("gpt-transcribe",)),
         ),
         ({"openai_api_base": SERVER, "whisper_model": "large"}, Provider("compatible", SERVER, "", ("large",))),
-        (AZURE | {"openai_whisper_api_base": SERVER}, Provider("compatible", SERVER, "k", BOTH_NAMES)),
+        (AZURE | {"openai_whisper_api_base": SERVER}, Provider("compatible", SERVER, "", BOTH_NAMES)),
+        ({"openai_api_key": "k", "openai_whisper_api_base": SERVER}, Provider("compatible", SERVER, "", BOTH_NAMES)),
+        (ON_SERVER | {"openai_whisper_api_base": SERVER}, Provider("compatible", SERVER, "k", BOTH_NAMES)),
+        (ON_SERVER | {"openai_whisper_api_base": OTHER_PORT}, Provider("compatible", OTHER_PORT, "", BOTH_NAMES)),
+        (ON_SERVER | {"openai_whisper_api_base": OPENAI_URL}, Provider("openai", OPENAI_URL, "", ("gpt-transcribe",))),
+        (ON_SERVER | {"openai_whisper_api_key": "w"}, None),
+        (AZURE | DEPLOYED | {"openai_whisper_api_base": SPEECH}, Provider("azure", SPEECH, "", ("ears",), "v1")),
         (AZURE | DEPLOYED, Provider("azure", CHAT, "k", ("ears",), "v1")),
         (AZURE | DEPLOYED | OWN_RESOURCE, Provider("azure", SPEECH, "w", ("ears",), "v2")),
     ],

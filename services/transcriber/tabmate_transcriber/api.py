@@ -18,7 +18,7 @@ log = structlog.get_logger()
 _TIMEOUT_SECONDS = 120
 _PROMPT_CHARACTERS = 800  # Whisper reads 224 tokens of a prompt, and some servers refuse more
 _REFUSALS = {
-    401: "The speech service refused Tabmate's API key.",
+    401: "The speech service refused Tabmate's API key. On a host of its own, it needs OPENAI_WHISPER_API_KEY.",
     403: "The speech service refused Tabmate's API key.",
     429: "The speech service is over its limit. Try again shortly.",
 }

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from typing import Self
+from urllib.parse import urlsplit
 
 import structlog
 
@@ -74,8 +75,7 @@ def speech_provider(settings: Settings) -> Provider | None:
     api_required = settings.transcriber == "api"
     chat_kind = settings.provider.kind if settings.provider else None
     base = settings.openai_whisper_api_base or settings.openai_api_base
-    secret = settings.openai_whisper_api_key or settings.openai_api_key
-    key = secret.get_secret_value() if secret else ""
+    key = _key_for(base or OPENAI_URL, settings)
     model = settings.whisper_model or DEFAULT_API_MODEL
 
     if base and settings.azure_whisper_deployment_name:
@@ -85,6 +85,8 @@ def speech_provider(settings: Settings) -> Provider | None:
         missing = "AZURE_WHISPER_DEPLOYMENT_NAME needs the resource's address in OPENAI_WHISPER_API_BASE."
     elif base and (is_azure_resource(base) or (chat_kind == "azure" and base == settings.openai_api_base)):
         missing = "Whisper on Azure needs a deployment of its own in AZURE_WHISPER_DEPLOYMENT_NAME."
+    elif _is_key_without_host(settings):
+        missing = f"OPENAI_WHISPER_API_KEY needs its address in OPENAI_WHISPER_API_BASE, such as {OPENAI_URL}."
     elif base and is_openai(base):
         return Provider("openai", base, key, (model,))
     elif base:
@@ -99,3 +101,22 @@ def speech_provider(settings: Settings) -> Provider | None:
         raise SetupError(missing)
     log.warning(f"{missing} Local Whisper is used instead.")
     return None
+
+
+def _key_for(address: str, settings: Settings) -> str:
+    """Speech's own key, or else the chat's if this is the host that it was given for."""
+    is_chats_host = _host(address) == _host(settings.openai_api_base or OPENAI_URL)
+    secret = settings.openai_whisper_api_key or (settings.openai_api_key if is_chats_host else None)
+    return secret.get_secret_value() if secret else ""
+
+
+def _is_key_without_host(settings: Settings) -> bool:
+    """Whether speech has a key of its own that could be OpenAI's as well as the chat server's."""
+    if settings.openai_whisper_api_base or not settings.openai_api_base or is_openai(settings.openai_api_base):
+        return False
+    return settings.openai_whisper_api_key not in (None, settings.openai_api_key)
+
+
+def _host(address: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(address)
+    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)

@@ -20,8 +20,14 @@ def openai_client(provider: Provider) -> AsyncOpenAI:
             http_client=http,
             max_retries=0,
         )
-    # Azure documents this header for a key, though its v1 address also reads the SDK's own.
-    headers = {"api-key": key} if provider.kind == "azure" else None
-    return AsyncOpenAI(
-        base_url=provider.base_url, api_key=key, default_headers=headers, http_client=http, max_retries=0
-    )
+    if provider.kind == "azure":
+        http.event_hooks["request"].append(_name_the_key_for_azure)
+    return AsyncOpenAI(base_url=provider.base_url, api_key=key, http_client=http, max_retries=0)
+
+
+async def _name_the_key_for_azure(request: httpx2.Request) -> None:
+    """Azure documents `api-key`. It follows `Authorization`, which alone is dropped on a redirect to another host."""
+    if bearer := request.headers.get("authorization"):
+        request.headers["api-key"] = bearer.removeprefix("Bearer ")
+    else:
+        request.headers.pop("api-key", None)
