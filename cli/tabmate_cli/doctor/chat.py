@@ -1,13 +1,9 @@
 """The chat model. Each model is sent the request that the agent would send, with its prompt and its tools."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
-from urllib.parse import urlsplit
-
-import httpx2
 
 from tabmate.errors import TabmateError
 from tabmate.runtime.settings import Provider, Settings
@@ -25,7 +21,6 @@ from tabmate_model.service import NO_MODEL, has_engine
 from tabmate_model.weights import candidates
 
 _SECONDS = 60
-_OLLAMA_PORT = 11434
 _TOKENS_BESIDE_HISTORY = 6000  # the prompt, the tools, a tool's result and the answer
 
 
@@ -63,6 +58,7 @@ async def _check_hosted_model(
     try:
         async with source.client, asyncio.timeout(_SECONDS):
             await _converse(chat, request)
+            context = await source.contexts.of(model) if source.contexts else None
     except TimeoutError:
         yield fault(f"{where} did not answer in {_SECONDS} s. If it was still loading, run this again.")
         return
@@ -76,10 +72,8 @@ async def _check_hosted_model(
         yield fault(f"{where} refuses tools, so it would answer without any. Choose a model that takes them.")
     for tool in sorted(learnt.refused_tools.current()):
         yield note(f"{where} refuses the schema of the tool {tool}, which is left out. Simplify its parameters.")
-    if provider.kind == "compatible":
-        was_cut = Quirk.CUTS_LONG_PROMPTS in learnt.quirks.current()
-        async for finding in _check_context(settings, provider, model, was_cut):
-            yield finding
+    for finding in _about_context(settings, model, context, Quirk.CUTS_LONG_PROMPTS in learnt.quirks.current()):
+        yield finding
 
 
 async def _converse(chat: Chat, request: Request) -> None:
@@ -133,24 +127,10 @@ async def _hint(provider: Provider, model: str) -> str:
     return "" if provider.base_url.endswith("/v1") else " Or OPENAI_API_BASE is wrong: as a rule it ends in /v1."
 
 
-async def _check_context(settings: Settings, provider: Provider, model: str, was_cut: bool) -> AsyncIterator[Finding]:
-    """Ollama drops the start of a prompt that is too long, and tells nobody."""
+def _about_context(settings: Settings, model: str, context: int | None, was_cut: bool) -> Iterator[Finding]:
     needed = settings.history_tokens + _TOKENS_BESIDE_HISTORY
     advice = f"Start Ollama with OLLAMA_CONTEXT_LENGTH={needed} or more."
-    context = await _ollama_context(provider, model)
-    if context is None:
-        if was_cut or urlsplit(provider.base_url).port == _OLLAMA_PORT:
-            yield note(f"Ollama's context is 4,096 tokens on most machines, and it cuts the rest silently. {advice}")
-    elif context < needed:
-        yield note(f"Ollama gives {model} a context of {context:,} tokens, and cuts the rest silently. {advice}")
-
-
-async def _ollama_context(provider: Provider, model: str) -> int | None:
-    """The context with which Ollama has loaded this model. None from any other server."""
-    with suppress(httpx2.HTTPError, ValueError, LookupError, TypeError, AttributeError):
-        async with httpx2.AsyncClient(timeout=5) as http:
-            response = await http.get(f"{provider.base_url.removesuffix('/v1')}/api/ps")
-        for loaded in response.json()["models"]:
-            if loaded["name"] in (model, f"{model}:latest"):
-                return int(loaded["context_length"])
-    return None
+    if context and context < needed:
+        yield note(f"Ollama gives {model} a context of {context:,} tokens, so prompts are trimmed to fit. {advice}")
+    elif was_cut and not context:
+        yield note(f"The server seems to cut long prompts, and does not say how much {model} can read. {advice}")

@@ -16,7 +16,7 @@ from tabmate_llm_worker.model.calls import ModelCall
 from tabmate_llm_worker.model.completions import CompletionReader
 from tabmate_llm_worker.model.continuation import Repeats
 from tabmate_llm_worker.model.failures import Stalled, broke_off, refusal
-from tabmate_llm_worker.model.filters import StopSequences, ThinkTags
+from tabmate_llm_worker.model.filters import StopSequences, ThinkTags, without_thinking
 from tabmate_llm_worker.model.quirks import Quirk
 from tabmate_llm_worker.model.replies import Meter, Reasoning, Reply, TextSink, ToolCall, estimate_tokens
 from tabmate_llm_worker.model.stream import StreamReader, Usage
@@ -77,9 +77,11 @@ class Attempt:
         spent_on_nothing = reply.cut_short and not (reply.text or reply.calls) and usage and usage.completion_tokens
         if self._reader.has_thought or self._tags.thinking or spent_on_nothing:
             shown.add(Quirk.THINKS)
+        if "</think>" in reply.text and without_thinking(reply.text, asked=str(self._call.body)) != reply.text:
+            shown |= {Quirk.THINKS, Quirk.STARTS_INSIDE_THINK_TAG}
         if "reasoning_content" in reply.reasoning.get("fields", ()):
             shown.add(Quirk.REASONING_WITH_EVERY_CALL)
-        if usage and usage.prompt_tokens in _OLLAMA_CONTEXTS and self._prompt_estimate() > 1.5 * usage.prompt_tokens:
+        if usage and usage.prompt_tokens in _OLLAMA_CONTEXTS and self._call.prompt_tokens > 1.5 * usage.prompt_tokens:
             shown.add(Quirk.CUTS_LONG_PROMPTS)
         return shown
 
@@ -149,15 +151,11 @@ class Attempt:
             self._sink.said.append(text)
             self._sink.say(text)
 
-    def _prompt_estimate(self) -> int:
-        body = self._call.body
-        return estimate_tokens([body.get("messages") or body["input"], body.get("tools")])
-
     def _count(self, meter: Meter) -> None:
         usage = self._reader.usage
         if usage is None:  # stopped before the count came, or a server that sends none
             written = self._tags.thinking + "".join(self._sink.said[self._said_before :])
-            usage = Usage(self._prompt_estimate(), estimate_tokens(written))
+            usage = Usage(self._call.prompt_tokens, estimate_tokens(written))
         meter.prompt_tokens += usage.prompt_tokens
         meter.completion_tokens += usage.completion_tokens
         metrics.TOKENS.labels(self._call.model, "prompt").inc(usage.prompt_tokens)

@@ -9,7 +9,7 @@ from tabmate_llm_worker.model import completions, responses
 from tabmate_llm_worker.model.endpoints import Endpoint
 from tabmate_llm_worker.model.profiles import Profile
 from tabmate_llm_worker.model.quirks import LEFT_OUT, Quirk
-from tabmate_llm_worker.model.replies import Message, Request
+from tabmate_llm_worker.model.replies import Message, Request, estimate_tokens
 from tabmate_llm_worker.model.schemas import Declaration, acceptable, name_of
 
 _THINKING_STALL_SECONDS = 300
@@ -30,6 +30,11 @@ class ModelCall:
     """Set when the provider's limit is higher, to leave room for thinking, so that the answer's is ours to keep."""
     stop: str | Sequence[str] | None
     """A caller's stop sequences, if the provider is not given them."""
+
+    @property
+    def prompt_tokens(self) -> int:
+        """An estimate."""
+        return estimate_tokens([self.body.get("messages") or self.body["input"], self.body.get("tools")])
 
 
 def prepare(

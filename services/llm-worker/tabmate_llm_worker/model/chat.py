@@ -1,6 +1,7 @@
 """One reply from a model: learning from refusals, backing off, continuing after a break, and then the fallbacks."""
 
 import asyncio
+import math
 import random
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -29,6 +30,8 @@ _ABOUT_THE_ACCOUNT = (401, 402, 403, 404)
 _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 30
 _FILL_IN_TOKENS = 200
+_SMALLEST_CONTEXT = 2048
+_TOKENS_PER_ESTIMATED = 4 / 3  # code and figures take a token for three bytes, where prose takes one for four
 
 
 @dataclass
@@ -59,6 +62,8 @@ class Chat:
         for _ in range(_MOST_CALLS):
             endpoint = await self._source.endpoint(sink.notify)
             call = self._prepare(request, "".join(sink.said), endpoint, endpoint.models[choice], found)
+            if not await self._fits(call, endpoint):
+                raise ContextTooLong
             attempt = Attempt(call, sink)
             said_before = len(sink.said)
             try:
@@ -66,7 +71,7 @@ class Chat:
             except CallFailed as error:
                 failure = error
             else:
-                shown = self._learn_from_reply(call, attempt.quirks_shown(reply))
+                shown = self._learn_from_reply(call, reply, attempt.quirks_shown(reply))
                 if reply.cut_short and Quirk.THINKS in shown and self.profile.thinking_tokens:
                     continue  # now with room to think
                 if self._health:
@@ -118,9 +123,26 @@ class Chat:
             request = replace(request, tools=[with_short_description(tool) for tool in request.tools])
         return prepare(request, model, quirks, endpoint, self.profile, self._settings)
 
-    def _learn_from_reply(self, call: ModelCall, shown: set[Quirk]) -> set[Quirk]:
+    async def _fits(self, call: ModelCall, endpoint: Endpoint) -> bool:
+        """Whether the server would read all of the prompt. Up to a quarter of its context is kept for the answer."""
+        if not endpoint.contexts:
+            return True
+        tokens = call.prompt_tokens * _TOKENS_PER_ESTIMATED
+
+        def fits_in(context: int | None) -> bool:
+            return not context or tokens + min(self._settings.max_tokens, context // 4) <= context
+
+        return fits_in(_SMALLEST_CONTEXT) or fits_in(await endpoint.contexts.of(call.model))
+
+    def _learn_from_reply(self, call: ModelCall, reply: Reply, shown: set[Quirk]) -> set[Quirk]:
         """Returns what the call had not allowed for."""
-        self.learnt[call.model].quirks.add(shown)
+        quirks = self.learnt[call.model].quirks
+        quirks.add(shown)
+        # Forgetting this one would show thinking again, so it lasts until a reply has none. That reply was held back.
+        if Quirk.STARTS_INSIDE_THINK_TAG in shown:
+            quirks.add([Quirk.STARTS_INSIDE_THINK_TAG], math.inf)
+        elif reply.text and not reply.reasoning:
+            quirks.discard(Quirk.STARTS_INSIDE_THINK_TAG)
         new = shown.difference(call.quirks)
         if Quirk.CUTS_LONG_PROMPTS in new:
             log.warning(

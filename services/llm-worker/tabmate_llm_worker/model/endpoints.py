@@ -12,6 +12,7 @@ from tabmate.runtime.clients import openai_client
 from tabmate.runtime.settings import Provider
 from tabmate.stores.keys import Keys
 from tabmate.stores.local_model import ANNOUNCEMENT_SECONDS, NOT_RUNNING, LocalModel, find_local_model
+from tabmate_llm_worker.model.ollama import Contexts
 from tabmate_llm_worker.model.profiles import HOSTED, LOCAL
 from tabmate_llm_worker.model.replies import Notify
 
@@ -23,6 +24,8 @@ class Endpoint:
     prefers_responses: bool = False
     azure_version: str | None = None
     """Set for Azure's dated API."""
+    contexts: Contexts | None = None
+    """Set for a server that may be Ollama."""
 
 
 class Hosted:
@@ -30,7 +33,10 @@ class Hosted:
 
     def __init__(self, provider: Provider) -> None:
         self.client = openai_client(provider)
-        self._endpoint = Endpoint(self.client, provider.models, provider.prefers_responses, provider.api_version)
+        self.contexts = Contexts(self.client) if provider.kind == "compatible" else None
+        self._endpoint = Endpoint(
+            self.client, provider.models, provider.prefers_responses, provider.api_version, self.contexts
+        )
 
     async def endpoint(self, notify: Notify) -> Endpoint:
         return self._endpoint

@@ -71,6 +71,13 @@ class ThinkTags:
         return text.lstrip(self._blank) if self.thinking else text
 
 
+def without_thinking(text: str, asked: str) -> str:
+    """What follows a lone `</think>`, unless that tag is only quoted: in code, or from what was `asked`."""
+    thinking, tag, answer = text.partition("</think>")
+    is_quoted = "<think>" in thinking or thinking.count("`") % 2 or "</think>" in asked
+    return answer.lstrip() if tag and not is_quoted else text
+
+
 class StopSequences:
     """Ends the text at a caller's `stop`, for a model that does not take the parameter."""
 
