@@ -18,11 +18,12 @@ run: $(INSTALLED) ## Start Tabmate. Options go in ARGS, as in ARGS="--port 9000"
 test: $(INSTALLED) ## Run the tests that need no key, model or browser
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
-lint: $(INSTALLED) ## Check style, types and the import rules
+lint: $(INSTALLED) probe/node_modules ## Check style, types and the import rules. Needs npm
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent --prefix probe lint
 
 demo: $(INSTALLED) ## Start the example shop, with its copilot
 	@exec $(BIN)/python -m examples.shop $(ARGS)
@@ -38,6 +39,10 @@ contracts: $(INSTALLED) ## Write docs/asyncapi.json from the jobs and events in 
 
 $(INSTALLED): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --inexact --extra local --python .uv/bin/python
+	@touch $@
+
+probe/node_modules: probe/package.json probe/package-lock.json
+	npm ci --prefix probe --no-audit --no-fund --ignore-scripts
 	@touch $@
 
 $(UV):

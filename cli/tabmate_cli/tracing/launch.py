@@ -44,8 +44,12 @@ def traced_environment(command: list[str], endpoint: str, *, at_once: bool = Fal
     if _PYTHON.fullmatch(Path(runner).name):
         interpreter = python.inspect(runner)
         plan.python_folders[interpreter.prefix] = python.side_folder(interpreter)
-    elif _may_start_node(command, runner, root) and not node.has_own_sdk(root):
+    elif _may_start_node(command, runner, root):
         plan.node_folder = node.side_folder(runner)
+        plan.node_has_sdk = node.has_own_sdk(root)
+        if plan.node_has_sdk:  # its exporter goes on sending where it did
+            environment = {name: value for name, value in environment.items() if name not in exporter}
+            environment |= {name: value for name, value in plan.replaced.items() if value is not None}
         preload = f"--require {json.dumps(str(_PROBE / 'node' / 'register.cjs'), ensure_ascii=False)}"
         environment["NODE_OPTIONS"] = _joined(" ", preload, os.environ.get("NODE_OPTIONS"))
     return environment | {VARIABLE: plan.to_json()}
@@ -83,7 +87,7 @@ def _may_start_node(command: list[str], runner: str, root: Path) -> bool:
 
 
 def _exporter_variables(endpoint: str, service: str) -> dict[str, str]:
-    """For an app in any other language, and for a Node app that starts OpenTelemetry itself."""
+    """For an app in any other language."""
     variables = {
         "OTEL_SERVICE_NAME": service,
         "OTEL_TRACES_EXPORTER": "otlp",

@@ -7,15 +7,21 @@ import subprocess
 from pathlib import Path
 
 from tabmate.errors import SetupError
+from tabmate_cli.tracing.private_copy import make_node_private
 from tabmate_cli.tracing.side_folders import install_once
 
 _PACKAGES = ["@opentelemetry/api@1", "@opentelemetry/auto-instrumentations-node@0.81"]
-_SDKS = {"@opentelemetry/sdk-node", "@opentelemetry/sdk-trace-node", "@opentelemetry/auto-instrumentations-node"}
+_SDKS = {
+    *(f"@opentelemetry/{name}" for name in ("sdk-node", "sdk-trace", "sdk-trace-base", "sdk-trace-node")),
+    *("@opentelemetry/auto-instrumentations-node", "@sentry/node", "@sentry/nextjs", "@vercel/otel", "dd-trace"),
+}
 _OLDEST = (18, 19)
 
 
 def has_own_sdk(root: Path) -> bool:
-    """Only one SDK can run in a process, so an app that has its own gets the exporter's variables alone."""
+    """Then Tabmate's leaves the global provider to it. It may come with a vendor's package, or from a workspace."""
+    if any((folder / "node_modules" / sdk).is_dir() for folder in (root, *root.parents) for sdk in _SDKS):
+        return True
     try:
         package = json.loads((root / "package.json").read_bytes())
         return not _SDKS.isdisjoint({*package.get("dependencies", ()), *package.get("devDependencies", ())})
@@ -36,4 +42,6 @@ def side_folder(runner: str) -> str:
         return [npm, "install", "--prefix", str(folder), "--no-audit", "--no-fund", "--ignore-scripts", *_PACKAGES]
 
     advice = "Check the network, and `npm config get registry`."
-    return install_once("OpenTelemetry for Node", _PACKAGES, command, advice=advice)
+    return install_once(
+        "OpenTelemetry for Node", ["private", *_PACKAGES], command, advice=advice, finish=make_node_private
+    )

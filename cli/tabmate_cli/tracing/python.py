@@ -10,7 +10,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from tabmate.errors import SetupError
-from tabmate_cli.tracing.private_copy import make_private
+from tabmate_cli.tracing.private_copy import make_python_private
 from tabmate_cli.tracing.side_folders import install_once
 from tabmate_probe.auto.libraries import LIBRARIES, THREADS
 
@@ -73,7 +73,7 @@ def side_folder(interpreter: Interpreter) -> str:
         return [find_uv_bin(), "pip", "install", *options, *packages]
 
     def finish(folder: Path) -> None:
-        make_private(folder / _PACKAGES)
+        make_python_private(folder / _PACKAGES)
         # Else an app that writes no bytecode would compile it all at every start.
         subprocess.run([executable, "-I", "-m", "compileall", "-qq", folder], capture_output=True, check=False)
 

@@ -32,6 +32,13 @@ def resource() -> Mapping[str, Any]:
     return {} if str(attributes.get("service.name", "unknown_service")).startswith("unknown_service") else attributes
 
 
+def is_suppressed() -> bool:
+    """Whether the app's OpenTelemetry has asked not to be traced here, as it does while it exports."""
+    apps_context: Any = sys.modules.get("opentelemetry.context")
+    key = getattr(apps_context, "_SUPPRESS_INSTRUMENTATION_KEY", None)
+    return bool(key and apps_context.get_value(key))
+
+
 def follow_exclusions(http: Any) -> None:
     """Each of the app's instrumentors asks an `ExcludeList`, whether its addresses came from code or a variable."""
     url_disabled = http.ExcludeList.url_disabled

@@ -20,6 +20,7 @@ class Plan:
     replaced: dict[str, str | None]
     python_folders: dict[str, str] = field(default_factory=dict)  # by `sys.prefix`
     node_folder: str = ""
+    node_has_sdk: bool = False
 
     @classmethod
     def from_environment(cls) -> "Plan | None":

@@ -35,9 +35,7 @@ def set_up(plan: Plan, *, has_own_sdk: bool) -> None:
         attributes = {**resource.attributes, **own_telemetry.resource(), **({DROPPED: dropped} if dropped else {})}
         return json.dumps(encode(spans, attributes), separators=(",", ":"), check_circular=False).encode()
 
-    # Whatever a caller's sampler decided, the request is seen. Only the app's exclusions stop a trace.
-    sampler = sampling.ParentBased(sampling.ALWAYS_ON, remote_parent_not_sampled=sampling.ALWAYS_ON)
-    provider = sdk.TracerProvider(sampler, resource, shutdown_on_exit=False, id_generator=_Ids())
+    provider = sdk.TracerProvider(_Sampler(), resource, shutdown_on_exit=False, id_generator=_Ids())
     sender = Sender(plan.endpoint, body)
     project = Project(plan.root)
     add_probe(provider, project, PRIVATE_COPY)
@@ -45,6 +43,18 @@ def set_up(plan: Plan, *, has_own_sdk: bool) -> None:
     trace.set_tracer_provider(provider)
     propagate.set_global_textmap(_Propagator(_OWN_HEADER if has_own_sdk else "traceparent"))
     queries.start_recording(queries.Recording(project, trace.get_current_span, sender.add))
+
+
+class _Sampler(sampling.ParentBased):
+    """Whatever a caller's sampler decided, the request is seen. Only what the app has excluded is not."""
+
+    def __init__(self) -> None:
+        super().__init__(sampling.ALWAYS_ON, remote_parent_not_sampled=sampling.ALWAYS_ON)
+
+    def should_sample(self, *args: Any, **kwargs: Any) -> sampling.SamplingResult:
+        if own_telemetry.is_suppressed():
+            return sampling.SamplingResult(sampling.Decision.DROP)
+        return super().should_sample(*args, **kwargs)
 
 
 class _Ids(sdk.IdGenerator):  # type: ignore[name-defined, misc]

@@ -10,14 +10,20 @@ const PLACE = ["code.file.path", "code.line.number", "code.function.name"];
 class CallSites {
   #root;
   #calls;
+  /** @type {Span | null} */
   #connection = null; // the span that has just got one, while its callback runs
 
+  /**
+   * @param {string} root
+   * @param {NodeJS.Require} load
+   */
   constructor(root, load) {
     const { SpanKind } = load("@opentelemetry/api");
     this.#root = root;
     this.#calls = [SpanKind.CLIENT, SpanKind.PRODUCER];
   }
 
+  /** @param {Span} span */
   onStart(span) {
     try {
       if (this.#calls.includes(span.kind)) this.#locate(span);
@@ -26,6 +32,7 @@ class CallSites {
     }
   }
 
+  /** @param {Span} span */
   #locate(span) {
     const frame = stack().find((one) => ownFile(one.getFileName()));
     // `pool.query()` starts its query in the callback of `connect`, which alone had the app on its stack.
@@ -33,11 +40,13 @@ class CallSites {
     PLACE.forEach((name, index) => values[index] && span.setAttribute(name, values[index]));
   }
 
+  /** @param {NodeJS.CallSite} frame */
   #place(frame) {
-    const file = path.relative(this.#root, ownFile(frame.getFileName()));
+    const file = path.relative(this.#root, ownFile(frame.getFileName()) ?? "");
     return [file.split(path.sep).join("/"), frame.getLineNumber(), frame.getFunctionName()];
   }
 
+  /** @param {Span} span */
   onEnd(span) {
     this.#connection = String(span.name).endsWith(".connect") ? span : null;
     if (this.#connection) queueMicrotask(() => (this.#connection = null));
@@ -45,10 +54,11 @@ class CallSites {
   }
 
   // A stack trace has this machine's paths. Relative ones read the same everywhere.
+  /** @param {Span} span */
   #shortenPaths(span) {
     for (const { attributes } of span.events) {
       const trace = attributes?.["exception.stacktrace"];
-      if (typeof trace === "string") {
+      if (attributes && typeof trace === "string") {
         const prefix = this.#root + path.sep;
         attributes["exception.stacktrace"] = trace.replaceAll(`file://${prefix}`, "").replaceAll(prefix, "");
       }
@@ -61,17 +71,19 @@ class CallSites {
 }
 
 // V8 adds the callers that are awaiting, so a query that a pool starts later often still has its line.
+/** @returns {NodeJS.CallSite[]} */
 function stack() {
   const { prepareStackTrace, stackTraceLimit } = Error;
   try {
     Error.prepareStackTrace = (_, frames) => frames;
     Error.stackTraceLimit = FRAMES;
-    return new Error().stack;
+    return /** @type {any} */ (new Error().stack);
   } finally {
     Object.assign(Error, { prepareStackTrace, stackTraceLimit });
   }
 }
 
+/** @param {string | null | undefined} name */
 function ownFile(name) {
   const file = name?.startsWith("file:") ? fileURLToPath(name) : name;
   if (!file || !path.isAbsolute(file)) return null;

@@ -6,6 +6,7 @@ const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { isMainThread } = require("node:worker_threads");
 const { CallSites } = require("./call-sites.cjs");
+const { OwnTelemetry, loadPrivately } = require("./own-telemetry.cjs");
 const { Sender } = require("./sender.cjs");
 
 // These only start the app.
@@ -13,30 +14,53 @@ const LAUNCHER = /^(npm|npx|yarn|pnpm|corepack|nodemon)(-cli)?(\.[cm]?js)?$/;
 // Spans for each socket and look-up, and metrics and logs, say nothing that Tabmate reads.
 const UNWANTED = ["dns", "net", "fs", "runtime-node", "host-metrics", "bunyan", "pino", "winston"];
 
+/** @param {Plan} plan */
 function start(plan) {
   const load = createRequire(path.join(plan.node_folder, "index.js"));
   const { NodeSDK, resources } = load("@opentelemetry/sdk-node");
   const { getNodeAutoInstrumentations } = load("@opentelemetry/auto-instrumentations-node");
   const options = UNWANTED.map((name) => [`@opentelemetry/instrumentation-${name}`, { enabled: false }]);
+  /** @type {any[]} */
   const instrumentations = getNodeAutoInstrumentations(Object.fromEntries(options));
+  const modules = instrumentations.flatMap((one) => one.getModuleDefinitions?.() ?? []);
+  hookImports(load, [...new Set(modules.map((module) => module.name))]);
 
-  // `import` does not pass through the hook on `require`.
-  const include = instrumentations.flatMap((one) => one.getModuleDefinitions?.() ?? []).map((module) => module.name);
-  register?.(pathToFileURL(load.resolve("@opentelemetry/instrumentation/hook.mjs")), { data: { include } });
-
+  const scopes = [...instrumentations.map((one) => one.instrumentationName), ...options.map(([name]) => name)];
+  const own = new OwnTelemetry(load, scopes);
   new NodeSDK({
     instrumentations,
     serviceName: process.env.OTEL_SERVICE_NAME || plan.service,
     resourceDetectors: [resources.envDetector], // those of clouds call out
-    spanProcessors: [new CallSites(plan.root, load), new Sender(plan, load)],
+    sampler: own.sampler(),
+    spanProcessors: [new CallSites(plan.root, load), new Sender(plan, load, own)],
     metricReaders: [],
     logRecordProcessors: [],
+    ...(plan.node_has_sdk && { textMapPropagator: own.propagator() }),
   }).start();
+  if (plan.node_has_sdk) own.copySpans();
+}
+
+/**
+ * `import` does not pass through the hook on `require`.
+ * @param {NodeJS.Require} load
+ * @param {string[]} include
+ */
+function hookImports(load, include) {
+  const hooks = createRequire(load.resolve("@opentelemetry/instrumentation"));
+  if (parseInt(process.versions.node) >= 25) {
+    // `register` is deprecated there. Before it, requiring an ES module may be refused, or print a warning.
+    const inThisThread = hooks("import-in-the-middle/register-hooks.mjs");
+    if (inThisThread.supportsSyncHooks()) return inThisThread.register({ include });
+  }
+  register(pathToFileURL(load.resolve("@opentelemetry/instrumentation/hook.mjs")), { data: { include } });
 }
 
 if (isMainThread && process.env.TABMATE_PROBE && !LAUNCHER.test(path.basename(process.argv[1] ?? ""))) {
   try {
-    start(JSON.parse(process.env.TABMATE_PROBE));
+    /** @type {Plan} */
+    const plan = JSON.parse(process.env.TABMATE_PROBE);
+    if (plan.node_has_sdk) loadPrivately(() => start(plan));
+    else start(plan);
   } catch (error) {
     console.error(`tabmate: tracing could not start (${String(error).split("\n")[0]}). The app goes on without it.`);
   }

@@ -4,7 +4,6 @@ import json
 import shutil
 import signal
 import subprocess
-import sys
 import tarfile
 from pathlib import Path
 
@@ -12,21 +11,14 @@ import jsonschema
 import pytest
 from uv import find_uv_bin
 
+from tests.cli.tracing.environments import APPS, environment, needs_node
 from tests.support.postgres import run_postgres
 from tests.support.tracing import run_tabmate
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
-needs_node = pytest.mark.skipif(not shutil.which("npm"), reason="needs Node and npm")
 
-APPS = Path(__file__).parent / "apps"
 ROOT = Path(__file__).parents[3]
 LIBRARIES = ["djangorestframework", "flask", "fastapi", "httpx2", "sqlalchemy[asyncio]", "aiosqlite", "pytest"]
-
-
-def environment(folder, *packages):
-    subprocess.run([find_uv_bin(), "venv", "--quiet", "--python", sys.executable, folder], check=True)
-    subprocess.run([find_uv_bin(), "pip", "install", "--quiet", "--python", folder, *packages], check=True)
-    return folder / "bin"
 
 
 @pytest.fixture(scope="module")

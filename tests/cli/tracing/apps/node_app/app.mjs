@@ -12,5 +12,5 @@ const server = createServer(async (request, response) => {
 server.listen(0, "127.0.0.1", async () => {
   await (await fetch(`http://127.0.0.1:${server.address().port}/items`)).text();
   if (process.argv[2] === "kill") process.kill(process.pid, "SIGTERM");
-  else setTimeout(() => process.exit(0), 20);
+  else setTimeout(() => process.exit(0), process.argv[2] === "stay" ? 3000 : 20);
 });

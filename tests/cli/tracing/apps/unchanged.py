@@ -1,0 +1,44 @@
+"""Prints what a wrapper around a library could change, under gevent. It must print the same traced and untraced."""
+
+# ruff: noqa: E402
+
+from gevent import monkey
+
+monkey.patch_all()
+
+import importlib.util
+import random
+import sqlite3
+import subprocess
+import threading
+import warnings
+
+import django.test
+from django.conf import settings
+from django.http import HttpResponse
+from django.urls import path
+
+
+class Counting(sqlite3.Cursor):
+    pass
+
+
+def page(request):
+    warnings.warn("Python shows this once.", stacklevel=1)
+    connection = sqlite3.connect(":memory:")
+    cursor = connection.execute("SELECT 1 UNION SELECT 2")
+    print(next(cursor), tuple(sqlite3.Row(cursor, (3,))), next(sqlite3.Cursor(connection).execute("SELECT 4")))
+    print(
+        type(connection), type(connection.cursor()), type(connection.cursor(Counting).execute("SELECT 5")) is Counting
+    )
+    connection.close()
+    print(subprocess.run(["true"], check=True).returncode, random.random(), threading.active_count())
+    return HttpResponse()
+
+
+urlpatterns = [path("", page)]
+settings.configure(ROOT_URLCONF=__name__, SECRET_KEY="for tests", ALLOWED_HOSTS=["*"])
+random.seed(1)
+for _ in range(3):
+    django.test.Client().get("/")
+print(importlib.util.find_spec("opentelemetry"))
