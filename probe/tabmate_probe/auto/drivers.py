@@ -27,27 +27,32 @@ _cursor_classes: dict[type, type] = {}  # each with its hooked class
 
 
 def trace_sqlite3(dbapi2: Any) -> None:
+    """The subclasses also take their bases' names in the module, so `type(cursor) is sqlite3.Cursor` holds."""
     database = Database("sqlite3", "sqlite")
-    plain_cursor = _hooked_cursors(dbapi2.Cursor, database)
+    cursors = _hooked_cursors(dbapi2.Cursor, database)
+    make_cursor = dbapi2.Connection.cursor
 
     def cursor_hook(cursor: Method) -> Method:
         def hooked(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
-            made = cursor(connection, *args, **kwargs) if args or kwargs else cursor(connection, plain_cursor)
+            made = cursor(connection, *args, **kwargs) if args or kwargs else cursor(connection, cursors)
             _hooked_cursors(type(made), database)
             return made
 
         return hooked
 
-    def shortcut_hook(execute: Method) -> Method:
-        """`connection.execute(…)` makes its cursor in C, past the hook above."""
-        return _query_hook(database, execute)
+    def shortcut_hook(shortcut: Method) -> Method:
+        """Since Python 3.11, `connection.execute(…)` makes its cursor in C, past the hook above."""
 
-    @functools.cache
-    def connections(base: type) -> type:
-        return _hooked(base, {"cursor": cursor_hook, "execute": shortcut_hook, "executemany": shortcut_hook})
+        def hooked(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return getattr(make_cursor(connection, cursors), shortcut.__name__)(*args, **kwargs)
 
-    dbapi2.connect = _with_factory(dbapi2.connect, 5, "factory", dbapi2.Connection, connections)
-    vars(sys.modules["sqlite3"])["connect"] = dbapi2.connect
+        return hooked
+
+    shortcuts = ("execute", "executemany", "executescript") if sys.version_info >= (3, 11) else ()
+    connections = _hooked(dbapi2.Connection, {"cursor": cursor_hook, **dict.fromkeys(shortcuts, shortcut_hook)})
+    connect = _with_factory(dbapi2.connect, 5, "factory", dbapi2.Connection, lambda _: connections)
+    for module in (dbapi2, sys.modules["sqlite3"]):
+        vars(module).update(connect=connect, Connection=connections, Cursor=cursors)
 
 
 def trace_psycopg2(psycopg2: Any) -> None:

@@ -49,7 +49,7 @@ def test_cursors_warnings_threads_and_random_numbers_are_as_untraced_also_under_
     command = environment(tmp_path / "venv", "django", "gevent") / "python", "unchanged.py"
     with_tabmate, without = traced(gateway, *command), untraced(*command)
     assert (with_tabmate.stdout, with_tabmate.stderr) == (without.stdout, without.stderr)
-    assert len(values(gateway, "db.statement")) == 6
+    assert len(values(gateway, "db.statement")) == 9
 
 
 def test_postgres_drivers_keep_their_types_and_each_query_is_recorded_once(tmp_path, gateway):

@@ -31,6 +31,7 @@ def page(request):
     print(
         type(connection), type(connection.cursor()), type(connection.cursor(Counting).execute("SELECT 5")) is Counting
     )
+    print(type(connection) is sqlite3.Connection, type(cursor) is sqlite3.Cursor)
     connection.close()
     print(subprocess.run(["true"], check=True).returncode, random.random(), threading.active_count())
     return HttpResponse()
