@@ -219,3 +219,107 @@ def test_queries_at_once_that_two_spans_each_record_are_counted_once():
 def test_a_digit_in_a_declared_route_is_no_id(declared, path, route):
     tags = {"http.method": "GET", "http.route": declared, "http.target": path}
     assert analysed(request(5, name="GET", tags=tags)).route == f"GET {route}"
+
+
+def served(path, ms, *children, method="GET", status=200, content_type="", **more):
+    tags = {"http.method": method, "http.target": path, "http.status_code": status}
+    return analysed(request(ms, *children, tags=tags | {"http.response.header.content-type": content_type}, **more))
+
+
+def rows(count, every, statement="SELECT * FROM tags WHERE id = ?"):
+    return [query(statement.format(n), n * every, 1) for n in range(count)]
+
+
+def gates(trace):
+    return [(finding.kind, finding.gate, finding.is_failure) for finding in trace.findings]
+
+
+@pytest.mark.parametrize("path", ["/products/watch", "/feed", "/notifications", "/events", "/poll", "/live-stream"])
+@pytest.mark.parametrize("content_type", ["", "text/html"])
+def test_a_word_in_its_route_does_not_hide_a_slow_page(path, content_type):
+    assert kinds(served(path, 900, content_type=content_type)) == ["bottleneck"]
+
+
+def test_an_address_stands_in_for_the_content_type_only_where_there_is_none_and_is_called_a_guess():
+    guessed = served("/stream", 900)
+    assert (kinds(guessed), ["guess" in caveat for caveat in guessed.caveats]) == ([], [True])
+    assert kinds(served("/stream", 900, content_type="text/html")) == ["bottleneck"]
+    known = served("/prices", 900, content_type="Text/Event-Stream; charset=utf-8")
+    assert (kinds(known), known.caveats) == ([], [])
+
+
+def test_only_a_sign_in_is_excused_for_hashing_a_password_and_that_is_called_a_guess():
+    for path in ("/catalog-index", "/design-update", "/registered-cars", "/orders?next=/login"):
+        assert kinds(served(path, 900, method="POST")) == ["bottleneck"]
+    sign_in = served("/accounts/log-in/", 900, method="POST")
+    assert (kinds(sign_in), ["guess" in caveat for caveat in sign_in.caveats]) == ([], [True])
+
+
+@pytest.mark.parametrize("statement", ["SELECT * FROM tags WHERE id = ?", "SELECT * FROM tags WHERE id = {}"])
+@pytest.mark.parametrize("content_type", ["", "text/csv"])
+def test_a_loop_is_the_same_counted_problem_however_long_its_rows_take(statement, content_type):
+    traces = [served("/export", 15 * ms, *rows(15, ms, statement), content_type=content_type) for ms in (2, 100, 300)]
+    loops = [(one.problem, one.gate) for trace in traces for one in trace.findings if one.kind == "n_plus_one"]
+    assert loops == [(loops[0][0], "always")] * 3
+
+
+def test_slow_work_on_each_row_is_not_promised_as_the_loops_saving():
+    slow_code, loop_ = served("/export", 1500, *rows(15, 100, "SELECT * FROM tags WHERE id = {}")).findings
+    assert (slow_code.kind, loop_.kind, loop_.saving_ms < 150) == ("bottleneck", "n_plus_one", True)
+
+
+def test_polling_is_no_loop_where_its_values_its_pace_or_its_content_type_show_it():
+    assert kinds(served("/news", 1500, *rows(15, 100, "SELECT * FROM news WHERE id > 7"))) == []
+    assert kinds(served("/news", 15_000, *rows(15, 1000))) == []
+    assert kinds(served("/news", 1500, *rows(15, 100), content_type="text/event-stream")) == []
+
+
+def test_a_loop_says_what_it_does_for_each_row_whatever_their_number():
+    def shape(count, *tables):
+        calls = [
+            query(f"SELECT a FROM {t} WHERE id = {n}", n * 3 + at, 0.5)
+            for n in range(count)
+            for at, t in enumerate(tables)
+        ]
+        [finding] = analysed(request(count * 3, *calls)).findings
+        return finding.problem, finding.loop.calls_per_row, len(finding.loop.statements)
+
+    problem = shape(30, "a")[0]
+    assert shape(30, "a") == shape(90, "a") == (problem, 1, 1)
+    assert shape(30, "a", "b", "c") == (problem, 3, 3)
+
+
+def test_a_failure_comes_before_what_costs_more_time():
+    resolver = span("price", 900, 1, error="KeyError", tags={"graphql.field.name": "price"})
+    assert kinds(served("/graphql", 910, query("SELECT slow", 0, 890), resolver)) == ["error", "slow_query"]
+
+
+def test_whatever_a_request_fails_with_is_a_failure_on_any_machine():
+    tries = [answered("http://a/b", start, 5, 503) for start in (0, 100, 300)]
+    waiting = span("getConnection", 1, 300, error="timed out")
+    for kind, spans in (
+        ("retries", tries),
+        ("timeout", [fetch("http://a/b", 5, 300, error="ReadTimeout")]),
+        ("pool_wait", [waiting]),
+    ):
+        assert gates(served("/orders", 310, *spans, status=500, error="")) == [(kind, "always", True)]
+    assert gates(served("/orders", 310, *tries)) == [("retries", "timed", False)]
+
+
+def test_retries_that_worked_do_not_hide_a_later_500():
+    tries = [answered("http://a/b", start, 5, status) for start, status in ((0, 503), (100, 503), (300, 200))]
+    assert gates(served("/orders", 310, *tries, status=500)) == [("error", "always", True), ("retries", "timed", False)]
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "gate"), [(503, "", "never"), (503, "OSError: full", "always"), (500, None, "always")]
+)
+def test_only_a_503_with_no_exception_is_taken_to_be_meant(status, error, gate):
+    assert [finding.gate for finding in served("/orders", 5, status=status, error=error).findings] == [gate]
+
+
+@pytest.mark.parametrize("name", ["connect", "HikariDataSource.getConnection"])
+@pytest.mark.parametrize("times", [[20] * 5, [200] * 5, [200] * 15, [5, 90, 30] * 5])
+def test_slow_checkouts_are_a_wait_for_the_pool_and_no_new_connections(name, times):
+    checkouts = [span(name, sum(times[:n]) + n, ms) for n, ms in enumerate(times)]
+    assert kinds(analysed(request(sum(times) + len(times), *checkouts))) == ["pool_wait"]

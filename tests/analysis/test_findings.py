@@ -1,3 +1,5 @@
+from itertools import accumulate
+
 import pytest
 
 from tabmate.analysis.thresholds import Thresholds
@@ -168,23 +170,30 @@ def test_an_http_500_that_nobody_flagged_is_a_finding_but_not_counted():
     assert (only(trace, "error").detail, trace.error_count) == ("Failed after 20 ms: HTTP 503.", 0)
 
 
-def test_a_regression_is_against_earlier_requests_to_the_same_route_and_says_what_grew():
-    def run(number, ms, name):
-        root = request(ms + 10, span("render", number * 1000, ms), name=name, start=number * 1000)
-        return otlp(flatten(root), trace_id=f"{number + 1:032x}")
+def after_quick_runs(*steps):
+    """The trace of a request with steps that take these times, after three quick ones to its route."""
 
-    runs = [
-        (40, "GET /orders/1"),
-        (50, "GET /orders/2"),
-        (60, "GET /orders/3"),
-        (500, "GET /other"),
-        (400, "GET /orders/4"),
-    ]
-    other, slow, *_ = report_on({"traces": [run(number, *one) for number, one in enumerate(runs)]}).traces
-    assert "regression" not in kinds(other)
-    assert only(slow, "regression").detail == (
-        "Took 410 ms, against a median of 60 ms in 3 earlier requests. What grew: render by 350 ms."
+    def run(number, name, *times):
+        starts = accumulate(times, initial=number * 1000)
+        spans = [span(f"step {'abc'[n]}", start, ms) for n, (start, ms) in enumerate(zip(starts, times, strict=False))]
+        return otlp(flatten(request(sum(times) + 10, *spans, name=name, start=number * 1000)), f"{number + 1:032x}")
+
+    runs = [("GET /orders/1", 40), ("GET /orders/2", 50), ("GET /orders/3", 60), ("GET /other", 290, 290, 290)]
+    other, slow, *_ = report_on(
+        {"traces": [run(n, *one) for n, one in enumerate([*runs, ("GET /orders/4", *steps)])]}
+    ).traces
+    assert kinds(other) == []
+    return slow
+
+
+def test_a_regression_is_against_earlier_requests_to_the_same_route_and_says_what_grew():
+    assert only(after_quick_runs(220, 180), "regression").detail == (
+        "Took 410 ms, against a median of 60 ms in 3 earlier requests. What grew: step b by 180 ms; step a by 170 ms."
     )
+
+
+def test_a_request_whose_cause_is_found_is_not_also_slower_than_before():
+    assert kinds(after_quick_runs(400)) == ["bottleneck"]
 
 
 def test_a_slow_response_names_the_phase():

@@ -16,9 +16,13 @@ KNOWN_MISSES = {
 }
 
 
-def findings(name):
+def trace_of(name):
     [file] = RECORDINGS.glob(f"*/{name}.json.gz")
-    return analyze(file.read_bytes()).traces[0].findings
+    return analyze(file.read_bytes()).traces[0]
+
+
+def findings(name):
+    return trace_of(name).findings
 
 
 def bug_report(name):
@@ -104,6 +108,28 @@ def test_tries_with_their_connections_and_their_last_pause_are_one_finding(name)
 
 def test_a_loop_of_messages_costs_its_time_though_a_task_ends_with_the_request():
     assert findings("fastify-bull-loop")[0].saving_ms > 900
+
+
+@pytest.mark.parametrize(
+    ("loop", "fixed"),
+    [
+        ("django-drf-nested-fast", "django-ok-prefetch"),
+        ("django-insert-loop", "django-ok-bulk"),
+        ("express-n1-fast", "express-ok-join"),
+        ("falcon-peewee-n1", "falcon-ok-peewee-ok"),
+        ("koa-mongoose-n1", "koa-ok-mongoose-populate"),
+        ("koa-typeorm-n1", "koa-ok-typeorm-ok"),
+        ("fastify-knex-n1", "fastify-ok-knex-join"),
+        ("nest-prisma-n1", "nest-ok-prisma-include"),
+        ("nest-drizzle-n1", "nest-ok-drizzle-in"),
+        ("pyramid-alchemy-n1", "pyramid-ok-alchemy-selectin"),
+        ("starlette-tortoise-n1", "starlette-ok-tortoise-prefetch"),
+        ("starlette-strawberry-n1", "starlette-ok-strawberry-loader"),
+    ],
+)
+def test_the_time_at_stake_is_near_what_the_recorded_fix_saved(loop, fixed):
+    before, after = trace_of(loop), trace_of(fixed)
+    assert 0.85 < (before.request_ms - after.request_ms) / before.findings[0].saving_ms < 1.15
 
 
 def test_a_gap_before_the_first_query_may_be_a_pool_that_has_no_span():

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from tabmate.analysis.detectors import worst_first
 from tabmate.analysis.examining import Examined, examine
 from tabmate.analysis.formats import NoSpans, NotATrace, read
 from tabmate.analysis.masking.text import mask_json, plain
@@ -60,15 +61,16 @@ def pack_gathered(
 
 
 def _worst_and_newest(examined: list[Examined], most: int) -> list[Examined]:
-    """The worst trace of each route comes before the second worst of any."""
+    """Up to half are the worst, each route's worst before the second of any, and the newest fill the rest."""
     if len(examined) <= most:
         return examined
-    faulty = sorted((one for one in examined if one.found), key=lambda one: -one.found[0].saving)
+    faulty = sorted((one for one in examined if one.found), key=lambda one: worst_first(one.found[0]))
     worst_of_route: dict[str, Examined] = {}
     for one in faulty:
         worst_of_route.setdefault(one.trace.route, one)
     worst = list(dict.fromkeys(one.trace for one in (*worst_of_route.values(), *faulty)))
-    kept = {*worst[: most // 2], *(one.trace for one in examined[-most // 2 :])}
+    newest = (one.trace for one in reversed(examined))
+    kept = set(list(dict.fromkeys([*worst[: most // 2], *newest]))[:most])
     return [one for one in examined if one.trace in kept]
 
 

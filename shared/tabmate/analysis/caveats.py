@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
+from tabmate.analysis.activity.sign_in import is_sign_in_by_name
+from tabmate.analysis.activity.waiting import is_stream_by_name
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.trace import Trace
 from tabmate.analysis.wording import counted, duration_ns
+
+_SLOW_ENOUGH_TO_EXCUSE = 100 * MILLISECOND
 
 
 def caveats(trace: Trace) -> Iterator[str]:
@@ -38,3 +42,15 @@ def caveats(trace: Trace) -> Iterator[str]:
             f"Work went on for {duration_ns(overrun)} after the request had ended. Nobody waited for it, so it is not "
             "on the critical path."
         )
+    yield from _guesses(trace)
+
+
+def _guesses(trace: Trace) -> Iterator[str]:
+    """Where only its address kept a slow request from being a finding."""
+    request = trace.first
+    if request.duration < _SLOW_ENOUGH_TO_EXCUSE:
+        return
+    if is_stream_by_name(request, trace.calls_in(request)):
+        yield "No content type was recorded. That this is a stream, and not slow code, is a guess from its address."
+    if is_sign_in_by_name(request):
+        yield "Some of its own time is put down to hashing a password. That is a guess from its address."

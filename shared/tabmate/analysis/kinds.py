@@ -42,8 +42,8 @@ class Kind:
     advice: str  # unless the detector knows better
     detector: str  # `module:function`, in `detectors/`
     thresholds: tuple[Threshold, ...] = ()
-    is_failure: bool = False  # see `Finding.is_failure`. Failures rank first, and the rest by the time at stake
-    is_symptom: bool = False  # it names no cause, so it ranks last
+    is_failure: bool = False  # even where the app handled it
+    is_symptom: bool = False  # it names no cause, so it ranks last, and is left out where causes explain it
     gate: Gate = "timed"  # unless the detector knows better: see `Finding.gate`
     proof: Proof = "input"  # what shows that it has been fixed
 
@@ -209,6 +209,17 @@ KINDS: Mapping[str, Kind] = {
         proof="time",
     ),
 }
+
+
+def is_failure(kind: str, unhandled: bool) -> bool:
+    """Whether something failed, and was not only slow: an error, a timeout, or whatever ended a request or a task."""
+    return KINDS[kind].is_failure or unhandled
+
+
+def rank(kind: str, unhandled: bool) -> tuple[bool, bool]:
+    """Sorts failures first and symptoms last. Within a rank, sort by time."""
+    return not is_failure(kind, unhandled), KINDS[kind].is_symptom
+
 
 # All that the console's and the waterfall's scripts know of the kinds.
 LABELS = {

@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from tabmate.analysis.kinds import KINDS, Gate
+from tabmate.analysis.kinds import KINDS, Gate, is_failure, rank
 from tabmate.analysis.kinds import FindingKind as FindingKind
 
 Format = Literal["otlp", "jaeger", "zipkin", "har", "console"]
@@ -124,7 +124,7 @@ class Finding(BaseModel):
     service: str
     count: int  # of calls, however many spans record each
     total_ms: float  # the durations of its calls, summed; for a bottleneck the self time
-    saving_ms: float  # what fixing it could take off the critical path
+    saving_ms: float  # the time at stake: about the most that a fix could take off the critical path
     detail: str  # a sentence with the figures, without the subject; may name spans or quote an error
     advice: str  # a fixed sentence, with nothing from the trace in it
     spans: list[int]
@@ -140,13 +140,11 @@ class Finding(BaseModel):
 
     @property
     def is_failure(self) -> bool:
-        """Whether something failed, and was not only slow: an error, a timeout, or whatever ended a request."""
-        return KINDS[self.kind].is_failure or self.unhandled
+        return is_failure(self.kind, self.unhandled)
 
     @property
     def rank(self) -> tuple[bool, bool]:
-        """Sorts failures first and symptoms last. Within a rank, sort by time."""
-        return not self.is_failure, KINDS[self.kind].is_symptom
+        return rank(self.kind, self.unhandled)
 
 
 class TraceSummary(BaseModel):
@@ -167,7 +165,7 @@ class TraceSummary(BaseModel):
     operations: list[Operation]  # by self time
     functions: list[FunctionTime] = []
     statements: list[Statement]  # by total time
-    findings: list[Finding]  # by saving
+    findings: list[Finding]  # failures first, then by saving
     caveats: list[str]
 
 

@@ -102,7 +102,9 @@ class Trace:
         if entry is None:
             return None
         if entry not in self._stream_starts:
-            self._stream_starts[entry] = waiting.stream_start(entry, self.calls_in(entry))
+            calls = self.calls_in(entry)
+            start = waiting.stream_start(entry, calls)
+            self._stream_starts[entry] = waiting.watching_from(entry, calls) if start is None else start
         return self._stream_starts[entry]
 
     def is_streaming(self, node: Node) -> bool:

@@ -41,8 +41,7 @@ def compose(
         reason = candidate.reason if repeat else _reason(candidate, notified, still_fixed)
         if reason:
             mentions.append(Mention(candidate.trace, candidate.finding, reason))
-    # An error saves no time, and matters more than anything that does.
-    mentions.sort(key=lambda mention: (mention.finding.kind != "error", -mention.finding.saving_ms))
+    mentions.sort(key=lambda mention: (mention.finding.rank, -mention.finding.saving_ms))
     fixes = [problem for problem in fixed if problem.id not in notified.fixed]
     size = len(mentions) + len(fixes)
     if not size:
@@ -73,4 +72,4 @@ def _reason(candidate: Mention, notified: Notified, still_fixed: Collection[str]
     if before is None or candidate.reason == "back":
         return candidate.reason
     is_much_worse = finding.saving_ms >= max(before * _MUCH_WORSE_TIMES, before + _MUCH_WORSE_MS)
-    return "worse" if is_much_worse and finding.kind != "error" else None
+    return "worse" if is_much_worse and not finding.is_failure else None

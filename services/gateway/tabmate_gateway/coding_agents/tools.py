@@ -40,7 +40,7 @@ async def list_problems(
     query: Annotated[str, Field(max_length=500, description="Words that must all occur: a route, file or table.")] = "",
     offset: Annotated[int, Field(ge=0, description="How many to skip, to read on.")] = 0,
 ) -> str:
-    """List the app's problems, such as N+1 queries, slow queries, slow functions and errors, costliest first."""
+    """List the app's problems, such as N+1 queries, slow queries, slow functions and errors, worst first."""
     with _call_in(context) as call:
         problems = await call.gateway.problems.visible(call.viewer)
     if not problems:

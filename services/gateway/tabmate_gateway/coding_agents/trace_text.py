@@ -32,7 +32,7 @@ def in_full(trace: ListedTrace, report: TraceReport, base_url: str) -> str:
     shown = _most_telling(rows)
     recorded = [
         f"Trace {trace.entry.id}: {line(report.name, 100)} of {line(report.service, 40)}",
-        f"Findings ({len(report.findings)}), the costliest first:" if report.findings else "No findings.",
+        f"Findings ({len(report.findings)}), the worst first:" if report.findings else "No findings.",
         *map(_finding, report.findings[:_FINDINGS]),
         "Slowest functions, in time that no span covers:" if report.functions else "",
         *(f"- {line(str(one.code), 120)}: {duration(one.ms)}" for one in report.functions[:_FUNCTIONS]),

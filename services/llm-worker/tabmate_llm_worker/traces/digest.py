@@ -55,7 +55,7 @@ def digest_of_call(trace: TraceSummary) -> str:
 def digest_of_problem(problem: Problem) -> str:
     return (
         f"In {line(problem.route, 80)}, {problem.status}, seen in {counted(problem.count, 'request')}, "
-        f"{figure(problem.lost_ms)} ms lost in all. {_finding(problem.finding)}"
+        f"{figure(problem.lost_ms)} ms at stake in all. {_finding(problem.finding)}"
     )
 
 

@@ -10,7 +10,6 @@ from tabmate.markdown.formatting import block, cell, counted, duration, figure, 
 from tabmate_llm_worker.traces.chart import bars
 
 _ROWS = 5
-_FAILURES = ("error", "timeout", "retries")
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ def slow_queries(trace: TraceSummary) -> View:
 
 
 def errors(trace: TraceSummary) -> View:
-    found = [explained(finding, trace.name) for finding in trace.findings if finding.kind in _FAILURES]
+    found = [explained(finding, trace.name) for finding in trace.findings if finding.is_failure]
     failed = f"{counted(trace.error_count, 'span')} failed." if trace.error_count else ""
     if not found:
         failed = f"{failed} That was handled at little cost." if failed else "Nothing failed."

@@ -1,7 +1,7 @@
 """Whether a span failed, how, and what it says about it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tabmate.analysis.activity.calls import Call
 from tabmate.analysis.activity.roles import Role
@@ -48,6 +48,16 @@ def is_refusal(node: Node) -> bool:
     if span.attributes.get("rpc_status") in _RPC_REFUSALS:
         return True
     return 400 <= span.status < 500 and (span.kind == "server" or span.status not in _WORTH_ANOTHER_TRY)
+
+
+def is_declined(failed: Sequence[Node]) -> bool:
+    """Whether the last of these spans, each of which failed with the one before, is a 503 that no exception caused.
+
+    That is how an app says that it is in maintenance, is not ready or is shedding load.
+    """
+    span = failed[-1].span
+    is_unavailable = span.kind == "server" and span.status == 503
+    return is_unavailable and not any(node.span.raised or type_of([node]) or node.span.error for node in failed)
 
 
 def timed_out(node: Node) -> bool:

@@ -1,6 +1,5 @@
 """Who waited for whom. The tree alone does not say: a task may be awaited, and a resolver outlives its parent."""
 
-import re
 from itertools import pairwise
 from operator import attrgetter
 
@@ -16,15 +15,10 @@ _PAUSE_WHEN_POLLING_A_CACHE = 45 * MILLISECOND
 # A request that waits for a task ends soon after it, though one that polls for the result may take a while.
 _MOST_LEFT_AFTER_A_TASK = 0.4
 
-# Most instrumentation records nothing that tells a stream from slow code, and then only the address does.
-_STREAM_WORD = re.compile(
-    r"(?<![a-z])(?:sse|stream(?:ing)?|event-?(?:stream|source)|(?:long-?)?poll(?:ing)?|ws|websockets?|socket\.io|sockjs"
-    r"|signalr|cable|watch)(?![a-z])"
-)
-_MAYBE_A_STREAM = re.compile(
-    r"/(?:events|updates|notifications|changes|live|feed|progress|subscribe|listen|wait|tail|ticker|ticks)/?\Z"
-)
-_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+# Work on a row seldom takes this long, and a poll seldom pauses for less.
+_PAUSE_THAT_IS_NO_WORK = 450 * MILLISECOND
+
+_ENDLESS_TYPES = ("text/event-stream", "multipart/x-mixed-replace")
 
 
 def assign_roles(nodes: list[Node]) -> None:
@@ -73,46 +67,72 @@ def find_awaited(nodes: list[Node]) -> list[Node]:
     return [node for node, waiter in moved if waiter and node.span.kind == "consumer"]
 
 
+def stays_open(handler: Node) -> bool:
+    """Whether the response goes on for as long as the client listens. A download that is sent in pieces does not."""
+    span, attributes = handler.span, handler.span.attributes
+    media_type = (attributes.get("content_type") or attributes.get("accept", "")).lower()
+    is_a_socket = span.status == 101 or attributes.get("url", "").startswith(("ws:", "wss:"))
+    # Socket.IO stands in for a socket with long polls of plain text, at an address that its protocol sets.
+    return media_type.startswith(_ENDLESS_TYPES) or is_a_socket or span.path.startswith("/socket.io/")
+
+
 def stream_start(handler: Node, calls: list[Call]) -> int | None:
-    """When the handler began to wait by design, for as long as the client listens. None if it does not."""
+    """When the handler began to send a stream. None if its response is not one."""
     span, attributes = handler.span, handler.span.attributes
     if span.kind != "server":
         return None
     sends = [child for child in handler.children if child.action.role is Role.PLUMBING and _sends(child)]
     if len(sends) >= 4:  # the headers, and several pieces of the body
         return sends[0].start
-    media_type = attributes.get("content_type") or attributes.get("accept", "")
-    is_event_stream = media_type.startswith(("text/event-stream", "application/x-ndjson"))
-    if span.status == 101 or is_event_stream or attributes.get("url", "").startswith(("ws:", "wss:")):
+    if stays_open(handler) or attributes.get("content_type", "").startswith("application/x-ndjson"):
         return handler.start
     for child in handler.awaited:
         attributes_of_child = child.span.attributes
         is_subscription = attributes_of_child.get("graphql_type") == "subscription"
         if is_subscription or attributes_of_child.get("model_streams", "").lower() == "true":
             return child.start
-    address = _WORD_START.sub("-", attributes.get("route") or span.path or span.name).lower()
-    has_queries = any(call.action.role is Role.QUERY for call in calls)
-    if _STREAM_WORD.search(address) or (not has_queries and _MAYBE_A_STREAM.search(address)):
-        return handler.start
-    return _watching_from(calls)
+    return handler.start if is_stream_by_name(handler, calls) else None
 
 
-def is_polling(calls: list[Call]) -> bool:
-    """Whether the calls, by start, are mostly long pauses apart."""
+def may_be_a_stream(handler: Node, calls: list[Call]) -> bool:
+    """Whether nothing tells it from one: a GET that was answered with 200, made no call and has no content type."""
+    span = handler.span
+    is_a_get = span.kind == "server" and span.attributes.get("method") == "GET" and span.status == 200
+    return is_a_get and not calls and "content_type" not in span.attributes
+
+
+def is_stream_by_name(handler: Node, calls: list[Call]) -> bool:
+    """A guess, for a trace that has no better evidence. The report says so."""
+    path = handler.span.path.partition("?")[0].rstrip("/")
+    return may_be_a_stream(handler, calls) and path.endswith(("/stream", "/sse"))
+
+
+def is_polling(calls: list[Call], is_long: bool = False) -> bool:
+    """Whether these like calls, by start, are one call that is repeated after long pauses.
+
+    A series that `is_long` is taken for slow work on each row, unless its values repeat or its pauses are too long.
+    """
+    values = [call.span.exact for call in calls]
+    may_differ = len(set(values)) * 2 > len(values) if values[0] else calls[0].action.role is not Role.CACHE
+    return has_long_pauses(calls, _PAUSE_THAT_IS_NO_WORK if is_long and may_differ else 0)
+
+
+def has_long_pauses(calls: list[Call], at_least: int = 0) -> bool:
+    """Whether the calls, by start, are mostly far apart, and take little of the time themselves."""
     pauses = _pauses(calls)
     usual = pauses[len(pauses) // 2]
     least = _PAUSE_WHEN_POLLING_A_CACHE if calls[0].action.role is Role.CACHE else _PAUSE_WHEN_POLLING
-    return usual >= least and usual * len(calls) > 5 * sum(call.duration for call in calls)
+    return usual >= max(least, at_least) and usual * len(calls) > 5 * sum(call.duration for call in calls)
 
 
 def _pauses(calls: list[Call]) -> list[int]:
     return sorted(later.start - earlier.end for earlier, later in pairwise(calls[:100]))
 
 
-def _watching_from(calls: list[Call]) -> int | None:
-    """A handler that does nothing but make one read, at a steady pace, is watching for news."""
+def watching_from(handler: Node, calls: list[Call]) -> int | None:
+    """When a handler began to make one and the same read at a steady pace, as a long poll does. None if it did not."""
     work = [call for call in calls if call.action.role is not Role.HOUSEKEEPING]
-    if len(work) < 4 or work[-1].action.writes:
+    if handler.span.kind != "server" or len(work) < 4 or work[-1].action.writes:
         return None
     last = work[-1]
     same = [call for call in work if call.action.shape == last.action.shape and call.span.exact == last.span.exact]

@@ -38,7 +38,7 @@ class Verdict:
 def judge(
     spans: Iterable[Span], thresholds: Thresholds, accepted: Container[str], *, fail_on_timed: bool
 ) -> list[Verdict]:
-    """A verdict on each problem. Those that fail come first, and then by the time lost in all."""
+    """A verdict on each problem. Those that fail come first, then failures, and then by the time at stake."""
     occurrences: dict[str, list[tuple[Finding, Run]]] = defaultdict(list)
     for trace_spans in by_trace(spans).values():
         [examined] = examine(trace_spans, thresholds)
@@ -51,4 +51,4 @@ def judge(
     for id, seen in occurrences.items():
         timed = not any(finding.gate == "always" for finding, _ in seen)
         verdicts.append(Verdict(id, seen, new=id not in accepted and (fail_on_timed or not timed), timed=timed))
-    return sorted(verdicts, key=lambda one: (not one.new, -one.lost_ms, one.id))
+    return sorted(verdicts, key=lambda one: (not one.new, one.worst.rank, -one.lost_ms, one.id))

@@ -3,17 +3,29 @@
 from pkgutil import resolve_name
 
 from tabmate.analysis.detectors.evidence import Case, Detector, Evidence
-from tabmate.analysis.kinds import KINDS
+from tabmate.analysis.kinds import KINDS, rank
+from tabmate.analysis.timeline.stretches import length
 
 _DETECTORS: list[Detector] = list(dict.fromkeys(resolve_name(f"{__name__}.{kind.detector}") for kind in KINDS.values()))
 
 
 def detect(case: Case) -> list[Evidence]:
-    """All findings, by the time that fixing each could take off the critical path."""
+    """All findings: failures first, then by the time that fixing each could take off the critical path."""
     found = []
     for detector in _DETECTORS:
         for evidence in list(detector(case)):
             evidence.saving = min(evidence.saving, case.trace.request.duration)
             case.explain(evidence)
             found.append(evidence)
-    return sorted(found, key=lambda one: (KINDS[one.kind].is_symptom, -one.saving, -one.total))
+    causes = [one for one in found if not KINDS[one.kind].is_symptom]
+    return sorted((one for one in found if not _is_explained(one, causes)), key=worst_first)
+
+
+def worst_first(evidence: Evidence) -> tuple[object, ...]:
+    return rank(evidence.kind, evidence.unhandled), -evidence.saving, -evidence.total
+
+
+def _is_explained(evidence: Evidence, causes: list[Evidence]) -> bool:
+    """Whether it is a symptom, and the causes account for half of its time or more."""
+    explained = sum(max(cause.saving, length(cause.explains)) for cause in causes)
+    return KINDS[evidence.kind].is_symptom and explained * 2 >= evidence.saving

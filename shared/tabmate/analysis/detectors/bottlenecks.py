@@ -1,11 +1,12 @@
 """A large share of the request that went to one span's own time, and that no other finding explains."""
 
-import re
 from collections.abc import Iterator
 from operator import attrgetter
 
 from tabmate.analysis.activity.calls import Call
 from tabmate.analysis.activity.roles import CALLS, Role, label
+from tabmate.analysis.activity.sign_in import is_sign_in_by_name
+from tabmate.analysis.activity.waiting import may_be_a_stream
 from tabmate.analysis.call_sites import SampledFunction, by_function
 from tabmate.analysis.detectors.evidence import Case, Evidence, code_of, grouped, in_template, subject_of
 from tabmate.analysis.spans import MILLISECOND
@@ -16,7 +17,6 @@ from tabmate.analysis.trace import Trace
 from tabmate.analysis.wording import duration_ns, query
 
 _PARTS = 4  # like spans are added up, if each is at least this fraction of the limit
-_SIGN_IN = re.compile(r"log-?_?in|sign-?_?(?:in|up)|register|password", re.IGNORECASE)
 _FUNCTION_SHARE = 0.25
 _TOKENS = (("input_tokens", "in"), ("output_tokens", "out"))
 
@@ -64,9 +64,7 @@ def _has_one_source(stretches: list[Stretch], least: float) -> bool:
 
 
 def _hashes_a_password(node: Node) -> bool:
-    """That is slow on purpose."""
-    request = node.entry.span if node.entry and node.action.role is Role.WORK else None
-    return request is not None and request.attributes.get("method") == "POST" and bool(_SIGN_IN.search(request.path))
+    return node.entry is not None and node.action.role is Role.WORK and is_sign_in_by_name(node.entry)
 
 
 def _shape(trace: Trace, node: Node) -> str:
@@ -165,6 +163,8 @@ def _about_own_work(trace: Trace, node: Node, stretches: list[Stretch], figures:
     before = max((step for step in steps if step.end <= start + MILLISECOND), key=attrgetter("end"), default=None)
     after = next((step for step in steps if step.start >= end - MILLISECOND), None)
     sides = [f"{word} {_name(trace, step)}" for word, step in (("after", before), ("before", after)) if step]
+    if node.entry and may_be_a_stream(node.entry, trace.calls_in(node.entry)):
+        advice += " No content type was recorded, so it may also be a stream, which is meant to stay open."
     if not sides:
         return f"{figures}, went to its own work.{in_template(node)}", advice
     if after and _may_hide_a_pool(trace, after):

@@ -1,6 +1,8 @@
 """Connections: waiting for one from a pool, and opening a new one for every call."""
 
+import re
 from collections.abc import Iterator
+from statistics import quantiles
 
 from tabmate.analysis.activity.calls import Call
 from tabmate.analysis.activity.failures import has_failed
@@ -11,9 +13,11 @@ from tabmate.analysis.wording import duration_ns
 
 # A pool hands out an idle connection far quicker than this.
 _OPENING_TIME = 2 * MILLISECOND
+_LONGEST_HANDSHAKE = 50 * MILLISECOND  # with a database on the same network, TLS and sign-in included
+_HANDSHAKE_SPREAD = 2
 _STEPS_TO_OPEN = 4  # the driver's, DNS, TCP and TLS
-_CHURN_SHARE = 0.15
-_LEAST_OPENED = 0.75
+_SETS_UP = re.compile(r"(?:set|pragma|use)\b", re.IGNORECASE)
+_CHURN_SHARE = 0.15  # half that of a bottleneck, since the cause is known and the fix is simple
 
 
 def connection_churn(case: Case) -> Iterator[Evidence]:
@@ -21,7 +25,8 @@ def connection_churn(case: Case) -> Iterator[Evidence]:
     for handler in case.trace.handlers:
         if len(handler.connections) < limits.n_plus_one_count:
             continue
-        opened = _opened_in_turn(handler.connections)
+        is_a_guess = _look_like_handshakes(case, handler.connections)
+        opened = _opened_in_turn(handler.connections, is_a_guess)
         if len(opened) < limits.n_plus_one_count:
             continue
         stretches = case.unexplained(_stretches([step for steps in opened for step in steps]))
@@ -38,6 +43,8 @@ def connection_churn(case: Case) -> Iterator[Evidence]:
             f"Opened {len(opened)} connections, one after another: {duration_ns(time)} in all{case.of_request(time)}.",
             explains=stretches,
         )
+        if is_a_guess:
+            evidence.detail += " No span shows that they were new: that is a guess from their even times."
         evidence.count, evidence.total = len(opened), time
         yield evidence
 
@@ -55,17 +62,26 @@ def pool_wait(case: Case) -> Iterator[Evidence]:
         if case.is_large_share(time, case.limits.bottleneck_share):
             times = f" {len(calls)} times" if len(calls) > 1 else ""
             detail = f"Waited{times} for a connection: {duration_ns(time)}{case.of_request(time)}."
+            if len(calls) >= case.limits.n_plus_one_count and "pool" not in calls[0].span.name.lower():
+                detail += " No span shows one being opened, so a pool is a guess. If there is none, each was new."
             yield about_calls("pool_wait", calls, time, detail, explains=stretches)
 
 
-def _opened_in_turn(connections: list[Call]) -> list[list[Call]]:
+def _opened_in_turn(connections: list[Call], are_all_new: bool) -> list[list[Call]]:
     """The new connections, each as its steps."""
-    opening = [call for call in connections if not has_failed(call.node) and _is_opening(call)]
-    # Where many took no time there is a pool, and the others were only slow.
-    if not any(map(_shows_opening, opening)) and len(opening) < len(connections) * _LEAST_OPENED:
-        return []
+    opening = [call for call in connections if not has_failed(call.node) and (are_all_new or _shows_opening(call))]
     # Many at once are a pool that is filling up, or that is being waited for.
     return [steps for steps in clusters(opening) if _is_one_connection(steps)]
+
+
+def _look_like_handshakes(case: Case, connections: list[Call]) -> bool:
+    """Whether, with no span to tell, there are many and each took the same short time. Waits for a pool vary."""
+    if len(connections) < case.limits.long_loop_count:
+        return False
+    if any(_shows_opening(call) or "pool" in call.span.name.lower() for call in connections):
+        return False
+    quick, usual, slow = quantiles([call.duration for call in connections], n=4)
+    return quick >= _OPENING_TIME and usual <= _LONGEST_HANDSHAKE and slow <= quick * _HANDSHAKE_SPREAD
 
 
 def _opens(call: Call) -> bool:
@@ -74,11 +90,8 @@ def _opens(call: Call) -> bool:
 
 
 def _shows_opening(call: Call) -> bool:
-    return any(node.action.opens for node in call.nodes)
-
-
-def _is_opening(call: Call) -> bool:
-    return _shows_opening(call) or (call.duration >= _OPENING_TIME and "pool" not in call.span.name.lower())
+    """Whether a span shows a new connection, or the driver setting one up. A pool's checkout has the same name."""
+    return any(node.action.opens or _SETS_UP.match(node.span.statement) for node in call.nodes)
 
 
 def _is_one_connection(steps: list[Call]) -> bool:

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from tabmate.analysis.activity.calls import Call
 from tabmate.analysis.activity.failures import (
+    is_declined,
     is_progress,
     is_refusal,
     message_of,
@@ -25,6 +26,7 @@ from tabmate.analysis.wording import duration_ns, query
 _LAST_CALLS = 50  # of a request, among which a failure's neighbours are looked for
 _VALUES = re.compile(r"""'[^']*'|"[^"]*"|(?<![^\s'"])[^\s'"]*[\d@/]\S*""")
 _CLASS = re.compile(r"[\w.]*(?:Error|Exception)\b")
+_ON_PURPOSE = "The app answered 503 with no exception, so it probably meant to. If it did not, look in its log."
 
 
 @dataclass
@@ -51,10 +53,19 @@ def errors(case: Case) -> Iterator[Evidence]:
         return
     below = _failures_below(trace)
     failures = [_trace_back(trace, top, below) for top in below.get(None, ())]
-    failures = [failure for failure in failures if not any(node in case.explained for node in failure.chain)]
+    failures = list(filter(None, (_unless_explained(case, failure) for failure in failures)))
     for alike in grouped(failures, lambda one: (one.kind, one.origin.span.service, _cause(one))).values():
         if any(_went_unhandled(trace, failure) for failure in alike) or _was_costly(case, alike):
             yield _evidence(trace, alike)
+
+
+def _unless_explained(case: Case, failure: _Failure) -> _Failure | None:
+    """None if it belongs to an earlier finding's retries. If those worked, a request that failed has another cause."""
+    if not any(node in case.explained for node in failure.chain):
+        return failure
+    if case.has_unhandled or not _went_unhandled(case.trace, failure) or is_declined(failure.chain):
+        return None
+    return _trace_back(case.trace, failure.chain[-1], {})
 
 
 def _was_costly(case: Case, alike: list[_Failure]) -> bool:
@@ -203,6 +214,8 @@ def _evidence(trace: Trace, alike: list[_Failure]) -> Evidence:
     message = message_of(first.witnesses)
     detail = f"{verb} {times} {duration_ns(total(origins))}{outcome}" + (f": {message}." if message else ".")
 
+    unhandled = [failure for failure in alike if _went_unhandled(trace, failure)]
+    is_on_purpose = bool(unhandled) and all(is_declined(failure.chain) for failure in unhandled)
     last_call = _last_call(trace, first)
     if last_call:
         detail += f" The last call before it: {query(subject_of(last_call), 120)}"
@@ -223,11 +236,12 @@ def _evidence(trace: Trace, alike: list[_Failure]) -> Evidence:
         total=total(origins),
         saving=trace.request.duration if is_fatal else waited(origins),  # the whole wait was for nothing
         detail=detail,
-        advice=_advice(first, has_code=code is not None),
+        advice=_ON_PURPOSE if is_on_purpose else _advice(first, has_code=code is not None),
         code=code,
         is_query=first.call is not None and subject == first.call.span.statement,
         explains=[(origin.start, origin.end) for origin in origins if origin.on_path],
-        unhandled=any(_went_unhandled(trace, failure) for failure in alike),
+        unhandled=bool(unhandled) and not is_on_purpose,
+        gate="never" if is_on_purpose else None,
     )
 
 

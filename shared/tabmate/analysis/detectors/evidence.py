@@ -49,6 +49,7 @@ class Case:
     limits: Thresholds
     earlier: Sequence[Timing]  # of the same route, newest first
     explained: dict[Node, int] = field(default_factory=dict)  # spans of earlier findings, and what those would save
+    has_unhandled: bool = False  # an earlier finding says why a request or a task failed
     _stretches: list[Stretch] = field(default_factory=list)
     _joined: int = 0
 
@@ -58,6 +59,7 @@ class Case:
             if explained.get(node, -1) < evidence.saving:
                 explained[node] = evidence.saving
         self._stretches += evidence.explains
+        self.has_unhandled |= evidence.unhandled
 
     def unexplained(self, stretches: Iterable[Stretch]) -> list[Stretch]:
         """The part of these that lies within the request, and that no earlier finding accounts for."""

@@ -10,7 +10,7 @@ from operator import attrgetter
 from tabmate.analysis.activity.calls import Call, Handler
 from tabmate.analysis.activity.libraries import library_of
 from tabmate.analysis.activity.roles import Role
-from tabmate.analysis.activity.waiting import is_polling
+from tabmate.analysis.activity.waiting import has_long_pauses, is_polling, stays_open
 from tabmate.analysis.detectors.evidence import (
     Case,
     Evidence,
@@ -30,7 +30,7 @@ from tabmate.analysis.timeline.tree import Node
 from tabmate.analysis.wording import counted, duration_ns, query
 
 # How much of the time between two calls is put down to the loop: an ORM builds a query and an object in each round.
-# A few calls far apart are another matter, and what happens between them is left to be found.
+# A few calls, or calls far apart, are another matter, and what happens between them is left to be found.
 _PAUSE_IN_A_SHORT_LOOP = 10 * MILLISECOND
 _PAUSE_IN_A_LONG_LOOP = 50 * MILLISECOND
 _CALLS_LOOKED_BACK = 20
@@ -97,7 +97,7 @@ def _series(case: Case, handler: Handler) -> list[_Series]:
     for calls in grouped(candidates, _shape_and_place).values():
         if len(calls) >= least:
             series = _Series(_without_strays(calls, least))
-            is_waiting = is_polling(series.calls) or _awaits_a_task(case, handler, series)
+            is_waiting = _is_polling(case, handler, series) or _awaits_a_task(case, handler, series)
             if not is_waiting and not _is_retrying(series) and not _is_one_batch(series):
                 found.append(series)
     return found
@@ -120,6 +120,12 @@ def _without_strays(calls: list[Call], least: float) -> list[Call]:
         return calls
     kept = [call for place in places.values() if len(place) >= least for call in place]
     return sorted(kept, key=attrgetter("start")) if len(kept) * 2 > len(calls) else calls
+
+
+def _is_polling(case: Case, handler: Handler, series: _Series) -> bool:
+    if handler.node and stays_open(handler.node):
+        return has_long_pauses(series.calls)
+    return is_polling(series.calls, _is_long(case, series))
 
 
 def _awaits_a_task(case: Case, handler: Handler, series: _Series) -> bool:
@@ -212,11 +218,14 @@ def _evidence(case: Case, runs: list[tuple[Handler, list[_Series]]]) -> Evidence
         detail += (
             f": {duration_ns(time)} in all, and {duration_ns(cost)} with the time between them{case.of_request(cost)}."
         )
+        detail += " A fix may save less, since the work on each row stays."
     else:
         detail += f": {duration_ns(time)} in all{case.of_request(cost)}."
     is_the_same = bool(calls[0].span.exact) and all(call.span.exact == calls[0].span.exact for call in loop[0].calls)
     if is_the_same:
         detail += " The values were the same each time."
+    elif not calls[0].span.exact and has_long_pauses(loop[0].calls):
+        detail += " Its values were not recorded, so this is a guess: if they never change, it is polling."
     detail += in_template(calls[0].node) + _query_before(handler, loop)
 
     advice = _advice(case, calls[0], is_the_same)
@@ -232,7 +241,9 @@ def _stretches(case: Case, loop: list[_Series]) -> list[Stretch]:
     """The calls, and the time between them."""
     busy = loop[0].busy if len(loop) == 1 else union([stretch for series in loop for stretch in series.busy])
     is_long = any(len(series.calls) >= case.limits.long_loop_count for series in loop)
-    pause = _PAUSE_IN_A_LONG_LOOP if is_long else _PAUSE_IN_A_SHORT_LOOP
+    pauses = [following - end for (_, end), (following, _) in pairwise(busy)]
+    is_mostly_row_work = sum(pauses) > _PAUSE_IN_A_LONG_LOOP * max(len(series.calls) for series in loop)
+    pause = _PAUSE_IN_A_LONG_LOOP if is_long and not is_mostly_row_work else _PAUSE_IN_A_SHORT_LOOP
     return [(start, min(end + pause, following)) for (start, end), (following, _) in pairwise(busy)] + busy[-1:]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 from tabmate.analysis.activity.calls import Call, Handler
-from tabmate.analysis.activity.failures import has_failed, is_progress, is_refusal, message_of
+from tabmate.analysis.activity.failures import has_failed, is_declined, is_progress, is_refusal, message_of
 from tabmate.analysis.detectors.evidence import Case, Evidence, about_calls, code_of, grouped, total
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.timeline.stretches import Stretch, union, without
@@ -70,8 +70,16 @@ def _evidence(case: Case, chains: list[list[Call]], lost: int) -> Evidence:
     saving = case.trace.request.duration if is_fatal else lost
     evidence = about_calls("retries", tries, saving, detail, _advice(failures[-1]), list(map(_extent, chains)))
     evidence.code = evidence.code or code_of(tries[-1].nodes)
-    evidence.unhandled = is_fatal
+    evidence.unhandled = gave_up and _failed_with(case, tries[-1])
     return evidence
+
+
+def _failed_with(case: Case, last_try: Call) -> bool:
+    """Whether the task or the request that made the call ended as a failure."""
+    entry = last_try.node.entry
+    top = entry if entry and entry.span.kind == "consumer" else case.trace.request
+    ended_badly = top.span.status >= 500 or (top.span.error is not None and not is_refusal(top))
+    return ended_badly and not is_declined([*last_try.nodes, top])
 
 
 def _extent(chain: list[Call]) -> Stretch:
