@@ -6,6 +6,7 @@ An answer may instead end by asking the user to approve a call. The next one the
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import structlog
@@ -33,6 +34,7 @@ from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.journal import Journal, asked_approval, calls_for_history, count_calls
 from tabmate_llm_worker.loop import ToolLoop
 from tabmate_llm_worker.model.chat import Chat
+from tabmate_llm_worker.model.filters import without_thinking
 from tabmate_llm_worker.policy import DirectCall, Policy
 from tabmate_llm_worker.preparation import Prepared, Preparer
 from tabmate_llm_worker.toolbox import Toolbox
@@ -137,7 +139,7 @@ class Agent:
         if proposal:
             await decision.ask(job.text, proposal, runner.journal)
             return
-        events = [event for event in _answer_events(run) if not isinstance(event, Approval)]
+        events = [event for event in _answer_events(job, run) if not isinstance(event, Approval)]
         if not events:
             advice = "It used up MAX_TOKENS before it began." if loop.cut_short else "Try again."
             raise TabmateError(f"The model's answer was empty. {advice}")
@@ -198,10 +200,18 @@ def _context(job: Question, past: Conversation) -> Context:
     )
 
 
-def _answer_events(run: Run) -> list[Event]:
-    return [event for event in run.events if not (isinstance(event, Text) and event.notice)]
+def _answer_events(job: Question, run: Run) -> list[Event]:
+    """What is kept of an answer: no notice, and no thinking that was streamed before a lone `</think>` gave it away."""
+    kept: list[Event] = []
+    for is_prose, events in groupby(run.events, lambda event: isinstance(event, Text) and not event.block):
+        if is_prose:
+            prose = "".join(event.text for event in events if isinstance(event, Text))
+            kept.append(Text(text=without_thinking(prose, asked=job.text)))
+        else:
+            kept += [event for event in events if not (isinstance(event, Text) and event.notice)]
+    return kept
 
 
 def _turn(job: Question, run: Run, end: End) -> Turn:
-    answer = Prose().add(_answer_events(run))
+    answer = Prose().add(_answer_events(job, run))
     return Turn(id=job.id, question=job.text, answer=answer, calls=calls_for_history(run), reason=end.reason)

@@ -75,3 +75,18 @@ async def test_a_server_with_less_room_for_thinking_is_given_less(ask, provider)
 async def test_thinking_whose_tag_the_template_opened_is_kept_out_too(ask, provider):
     provider.queue(says("PONDER", "\n</think>\n\n", "Seven."))
     assert (await ask(model_name="qwq-32b")).text == "Seven."
+
+
+async def test_a_lone_closing_tag_is_learnt_from_one_answer_whose_thinking_is_not_stored(copilot, provider):
+    client = await copilot(memory_enabled=True)
+    session = await client.session()
+    thinks = says("PONDER", "\n</thi", "nk>\n\n", "Seven.")
+    provider.queue("Write `</think>` to close it.", thinks, thinks, "Eight.", thinks)
+
+    answers = [(await client.ask(session, question)).text for question in "ABCDE"]
+
+    assert answers[2:4] == ["Seven.", "Eight."]
+    assert ["PONDER" in answer for answer in answers] == [False, True, False, False, True]  # D had it forgotten
+    history = [message["content"] for message in provider.requests[4].messages if message["role"] == "assistant"]
+    assert history == ["Write `</think>` to close it.", "Seven.", "Seven.", "Eight."]
+    assert "PONDER" not in provider.requests[4].text
