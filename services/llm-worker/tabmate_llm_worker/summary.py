@@ -12,6 +12,8 @@ from tabmate.stores.sessions import Sessions, Turn
 from tabmate.stores.usage import record_usage
 from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.model.chat import Chat
+from tabmate_llm_worker.model.failures import ContextTooLong
+from tabmate_llm_worker.model.filters import without_thinking
 from tabmate_llm_worker.model.replies import Meter, Request, TextSink
 from tabmate_llm_worker.prompt import as_data
 from tabmate_llm_worker.shortening import shorten
@@ -40,20 +42,31 @@ class Summariser:
         turns = past.turns[start:end]
         if not turns:
             return
+        meter = Meter()
+        summary = await self._rewrite(past.summary, turns, self.window.tokens, meter)
+        await record_usage(self.redis, self.keys, job.user, meter.prompt_tokens + meter.completion_tokens)
+        if summary:
+            await self.sessions.set_summary(job.session, summary, covered)
+
+    async def _rewrite(self, notes: str, turns: Sequence[Turn], tokens: int, meter: Meter) -> str:
+        """The new notes. The turns get this many tokens, and half as many each time that the model cannot read it."""
         most_tokens = self.chat.profile.summary_tokens
-        notes = as_data(past.summary or "None yet.")
+        task = f"Notes:\n{as_data(notes or 'None yet.')}\n\nNew part:\n{as_data(_transcript(turns, tokens))}"
         messages = [
             {"role": "system", "content": _INSTRUCTIONS.format(words=most_tokens // 2)},
-            {"role": "user", "content": f"Notes:\n{notes}\n\nNew part:\n{as_data(self._transcript(turns))}"},
+            {"role": "user", "content": task},
         ]
-        meter = Meter()
-        reply = await self.chat.reply(Request(messages, sampling={"max_tokens": most_tokens}), meter, TextSink())
-        await record_usage(self.redis, self.keys, job.user, meter.prompt_tokens + meter.completion_tokens)
-        if summary := reply.text.strip():
-            await self.sessions.set_summary(job.session, summary[: 5 * most_tokens], covered)
+        try:
+            reply = await self.chat.reply(Request(messages, sampling={"max_tokens": most_tokens}), meter, TextSink())
+        except ContextTooLong:
+            if tokens <= most_tokens:
+                raise
+            return await self._rewrite(notes, turns, tokens // 2, meter)
+        return without_thinking(reply.text, asked=task).strip()[: 5 * most_tokens]
 
-    def _transcript(self, turns: Sequence[Turn]) -> str:
-        """It fits the history's budget, at three characters to a token, in equal shares."""
-        share = 3 * self.window.tokens // (2 * len(turns))
-        lines = [f"User: {shorten(turn.question, share)}\nAssistant: {shorten(turn.answer, share)}" for turn in turns]
-        return "\n".join(lines)
+
+def _transcript(turns: Sequence[Turn], tokens: int) -> str:
+    """At three characters to a token, in equal shares."""
+    share = 3 * tokens // (2 * len(turns))
+    lines = [f"User: {shorten(turn.question, share)}\nAssistant: {shorten(turn.answer, share)}" for turn in turns]
+    return "\n".join(lines)

@@ -3,6 +3,7 @@
 import json
 
 from tests.support.provider import calls
+from tests.support.waiting import eventually
 
 TOOLS = "from tabmate import tool\n@tool\ndef report(): return 'FIRST ' + 'row 12345, ' * 1000 + 'LAST'"
 
@@ -24,3 +25,16 @@ async def test_the_prompt_is_fitted_to_the_context_that_the_server_has(copilot, 
     assert question["content"] == "What does the report say?"
     assert result["content"].startswith("<data>\nFIRST")
     assert result["content"].endswith("LAST\n</data>")
+
+
+async def test_turns_that_are_longer_than_the_context_are_still_summarised(copilot, provider, redis, keys):
+    provider.documents["/api/ps"] = {"models": [{"name": "qwen:latest", "context_length": 4096}]}
+    client = await copilot(model_name="qwen", max_history=2)
+    session = await client.session()
+    provider.queue("answer " * 1500)
+
+    for question in ["question " * 600, "And then?"]:
+        await client.ask(session, question)
+
+    await eventually(lambda: redis.hget(keys.session(session), "summary"))
+    assert max(len(json.dumps(request.body)) for request in provider.requests) < 3 * 4096

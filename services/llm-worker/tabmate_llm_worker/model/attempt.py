@@ -77,7 +77,7 @@ class Attempt:
         spent_on_nothing = reply.cut_short and not (reply.text or reply.calls) and usage and usage.completion_tokens
         if self._reader.has_thought or self._tags.thinking or spent_on_nothing:
             shown.add(Quirk.THINKS)
-        if "</think>" in reply.text and without_thinking(reply.text, asked=str(self._call.body)) != reply.text:
+        if without_thinking(reply.text, self._call.asked) != reply.text:
             shown |= {Quirk.THINKS, Quirk.STARTS_INSIDE_THINK_TAG}
         if "reasoning_content" in reply.reasoning.get("fields", ()):
             shown.add(Quirk.REASONING_WITH_EVERY_CALL)

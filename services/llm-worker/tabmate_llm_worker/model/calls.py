@@ -30,6 +30,8 @@ class ModelCall:
     """Set when the provider's limit is higher, to leave room for thinking, so that the answer's is ours to keep."""
     stop: str | Sequence[str] | None
     """A caller's stop sequences, if the provider is not given them."""
+    asked: str
+    """The last of the user's messages."""
 
     @property
     def prompt_tokens(self) -> int:
@@ -74,6 +76,7 @@ def prepare(
         stall_seconds=settings.model_timeout or usual_stall,
         answer_tokens=answer_tokens if max_tokens > answer_tokens else None,
         stop=None if "stop" in body else request.sampling.get("stop"),
+        asked=next((one["content"] for one in reversed(request.messages) if one["role"] == "user"), ""),
     )
 
 
