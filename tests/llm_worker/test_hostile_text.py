@@ -1,10 +1,10 @@
 """Outside text is read in linear time. At this length, quadratic work would run into the time limit of a test."""
 
-from tabmate.analysis.masking.secrets import mask_secrets
 from tabmate.analysis.wording import query
 from tabmate_llm_worker.approvals.consent import is_yes
 from tabmate_llm_worker.prompt import as_data
 from tabmate_llm_worker.search.words import terms
+from tabmate_probe.masking.secrets import mask_secrets
 
 LONG = 1_000_000
 

@@ -1,9 +1,11 @@
 """A span as it may leave the app: only the attributes that Tabmate reads, and keyed digests in place of values."""
 
 import hmac
+import os
 import re
-from collections.abc import Collection, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 from tabmate_probe.masking.addresses import mask_span_name, mask_url, without_query
@@ -21,6 +23,9 @@ VALUES_DIGEST = "tabmate.digest.values"  # of the statement with its literals, o
 ADDRESS_DIGEST = "tabmate.digest.address"  # of the address without its query
 REDACTED = re.compile(r"=(?:redacted|\*+|\?)(?:&|\Z)|\?\*\Z", re.IGNORECASE)
 
+_CACHED = 512
+_CALLER_TAG = re.compile(r"\b(?:file|function|func_name|controller|action)='[^']*'")
+
 Attributes = Mapping[str, Any]
 
 
@@ -29,41 +34,55 @@ def keyed_digest(key: bytes, text: str) -> str:
     return hmac.digest(key, text.encode(errors="replace"), "sha256")[:8].hex()
 
 
-def mask_span(name: str, attributes: Attributes, wanted: Collection[str], key: bytes) -> tuple[str, dict[str, Any]]:
-    """The name and the attributes. Of these only the `wanted` and the probe's own are kept."""
-    kept = {one: value for one, value in attributes.items() if one in wanted or one.startswith("tabmate.")}
-    statement, url, route = _first(kept, STATEMENT), _first(kept, URL), _first(kept, ROUTE)
-    masked_name = _mask_span_name(name, url, route)
-    if route:
-        _replace(kept, ROUTE, _mask_span_name(route, "", ""))
-    if url:
-        query = attributes.get("url.query")
-        whole = f"{url}?{query}" if query and "?" not in url else url
-        # The mark tells the analysis that two addresses which look the same may not be.
-        _replace(kept, URL, mask_url(url, route) + "?*" * ("?" in url))
-        kept[ADDRESS_DIGEST] = keyed_digest(key, without_query(url))
-        if not REDACTED.search(url):
-            kept[VALUES_DIGEST] = keyed_digest(key, whole)
-    if statement:
-        masked, digest = _mask_statement(statement[: 4 * MAX_STATEMENT + 1], _first(kept, SYSTEM).lower(), key)
-        _replace(kept, STATEMENT, masked)
-        kept.pop(VALUES_DIGEST, None)
-        if digest:
-            kept[VALUES_DIGEST] = digest
-        if is_named_by_values(name, statement, masked):
-            masked_name = masked
-    if "code.stacktrace" in kept:
-        kept["code.stacktrace"] = mask_stack(str(kept["code.stacktrace"]))
-    return masked_name, kept
+def read_key(file: str) -> bytes:
+    """The key that the command made. A process that cannot read it can still compare its own values."""
+    try:
+        return Path(file).read_bytes()
+    except OSError:
+        return os.urandom(32)
 
 
-def mask_event(attributes: Attributes, wanted: Collection[str]) -> dict[str, Any]:
-    """The attributes of an event. An exception keeps its type, its frames, and the names in its message."""
-    kept = {
-        one: value
-        for one, value in attributes.items()
-        if one.startswith(("tabmate.", "exception.type")) or (one in wanted and one.startswith("code."))
-    }
+class Masker:
+    """Of a span's attributes it keeps the `wanted` and the probe's own, whose names begin with `tabmate.`."""
+
+    def __init__(self, wanted: Iterable[str], key: bytes) -> None:
+        self._wanted = frozenset(wanted)
+        self.digest = partial(keyed_digest, key)
+        self._name = lru_cache(maxsize=_CACHED)(mask_span_name)
+        self._statement = lru_cache(maxsize=_CACHED)(self._mask_statement)
+
+    def span(self, name: str, attributes: Attributes) -> tuple[str, dict[str, Any]]:
+        kept = {key: value for key, value in attributes.items() if key in self._wanted or key.startswith("tabmate.")}
+        statement, url, route = _first(kept, STATEMENT), _first(kept, URL), _first(kept, ROUTE)
+        masked_name = self._name(name[: 4 * MAX_STATEMENT], url, route)
+        values = ""
+        if route:
+            _replace(kept, ROUTE, self._name(route))
+        if url:
+            # The mark tells the analysis that two addresses which look the same may not be.
+            _replace(kept, URL, mask_url(url, route) + ("?*" if "?" in url else ""))
+            kept[ADDRESS_DIGEST] = self.digest(without_query(url))
+            query = "" if "?" in url else attributes.get("url.query")
+            values = "" if REDACTED.search(url) else self.digest(f"{url}?{query}" if query else url)
+        if statement:
+            masked, values = self._statement(statement[: 4 * MAX_STATEMENT + 1], _first(kept, SYSTEM).lower())
+            _replace(kept, STATEMENT, masked + _caller_in(statement))
+            if is_named_by_values(name, statement, masked):
+                masked_name = masked
+        if values:
+            kept[VALUES_DIGEST] = values
+        if "code.stacktrace" in kept:
+            kept["code.stacktrace"] = mask_stack(str(kept["code.stacktrace"]))
+        return masked_name, kept
+
+    def _mask_statement(self, statement: str, system: str) -> tuple[str, str]:
+        text = with_its_values(statement)
+        return mask_query(statement, system), text and self.digest(text)
+
+
+def mask_event(attributes: Attributes) -> dict[str, Any]:
+    """Of an event only an exception is kept: its type, its place, its frames, and the names in its message."""
+    kept = {key: value for key, value in attributes.items() if key.startswith(("tabmate.", "code.", "exception.type"))}
     if "exception.message" in attributes:
         kind = str(attributes.get("exception.type", ""))
         kept["exception.message"] = mask_message(str(attributes["exception.message"]), kind)
@@ -77,13 +96,11 @@ def is_named_by_values(name: str, statement: str, masked: str) -> bool:
     return " " in name and statement.startswith(name) and not masked.startswith(name)
 
 
-_mask_span_name = lru_cache(maxsize=512)(mask_span_name)
-
-
-@lru_cache(maxsize=512)
-def _mask_statement(statement: str, system: str, key: bytes) -> tuple[str, str]:
-    text = with_its_values(statement)
-    return mask_query(statement, system), text and keyed_digest(key, text)
+def _caller_in(statement: str) -> str:
+    """Of a closing comment, as sqlcommenter writes it, only the tags that name the calling code."""
+    _, opening, comment = statement.rpartition("/*")
+    tags = _CALLER_TAG.findall(comment) if opening and comment.rstrip("; ").endswith("*/") else ()
+    return f" /*{','.join(tags)}*/" if tags else ""
 
 
 def _first(attributes: Attributes, names: tuple[str, ...]) -> str:

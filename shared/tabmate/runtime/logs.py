@@ -2,8 +2,11 @@
 
 import logging
 import sys
+import traceback
 
 import structlog
+
+from tabmate_probe.masking.stacks import mask_stack
 
 # At INFO these log every message or request, and at DEBUG their contents.
 _CHATTY = (
@@ -20,20 +23,25 @@ _CHATTY = (
 )
 
 
+def _masked_traceback(exc_info: structlog.typing.ExcInfo) -> str:
+    """An exception's message may quote a question, a key, or a part of a trace."""
+    return mask_stack("".join(traceback.format_exception(*exc_info)))
+
+
 def configure_logging(service: str, level: str = "info") -> None:
     shared: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
         lambda _logger, _method, event: {"service": service, **event},
     ]
+    exceptions = structlog.processors.ExceptionRenderer(_masked_traceback)
     render: list[structlog.typing.Processor]
     if sys.stderr.isatty():
-        # The plain traceback shows no local variables, which hold questions and keys.
         console = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
-        render = [structlog.processors.TimeStamper("%H:%M:%S", utc=False), console]
+        render = [structlog.processors.TimeStamper("%H:%M:%S", utc=False), exceptions, console]
     else:
         json = structlog.processors.JSONRenderer()
-        render = [structlog.processors.TimeStamper("iso"), structlog.processors.format_exc_info, json]
+        render = [structlog.processors.TimeStamper("iso"), exceptions, json]
 
     structlog.configure(
         processors=[*shared, *render],

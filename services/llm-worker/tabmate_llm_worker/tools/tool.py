@@ -11,12 +11,12 @@ import structlog
 
 from tabmate import Context
 from tabmate.agent_folder.tools import DEFAULT_TIMEOUT
-from tabmate.analysis.masking.secrets import mask_secrets
 from tabmate.errors import TabmateError, Unavailable
 from tabmate.jobs.events import Text
 from tabmate.runtime import metrics
 from tabmate.runtime.telemetry import span
 from tabmate_llm_worker.tools.outcomes import CutOff, Failure, Outcome, Shown, Success
+from tabmate_probe.masking.secrets import mask_secrets
 
 log = structlog.get_logger()
 

@@ -7,12 +7,15 @@ from typing import Literal
 from pydantic import BaseModel
 
 from tabmate.analysis.check.verdict import Verdict
+from tabmate.analysis.fingerprint import place_id
+from tabmate_probe.masking.addresses import mask_span_name
+from tabmate_probe.masking.secrets import MASK
 
 _SUBJECT_LENGTH = 160
 
 
 class _Entry(BaseModel):
-    """Only the id is compared. The rest is for whoever reviews the file."""
+    """The id is compared. The rest is mostly for whoever reviews the file."""
 
     service: str = ""
     route: str = ""
@@ -30,7 +33,15 @@ class _Baseline(BaseModel):
 
 def accepted_ids(document: object) -> set[str]:
     """The ids in a baseline's JSON. Raises `ValidationError`."""
-    return {entry.id for entry in _Baseline.model_validate(document).problems}
+    entries = _Baseline.model_validate(document).problems
+    # An id that was made from a secret, which release 0.2.0 left in some addresses, is never made again.
+    unmasked = [one for one in entries if any(map(_holds_a_secret, (one.route, one.subject)))]
+    places = {place_id(one.kind, one.service, one.route, one.subject, one.function) for one in unmasked}
+    return {entry.id for entry in entries} | places
+
+
+def _holds_a_secret(name: str) -> bool:
+    return mask_span_name(name).count(MASK) > name.count(MASK)
 
 
 def baseline_text(verdicts: Iterable[Verdict]) -> str:

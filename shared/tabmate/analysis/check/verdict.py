@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from tabmate.analysis.examining import by_trace, examine
+from tabmate.analysis.fingerprint import place_id
 from tabmate.analysis.report import Finding
 from tabmate.analysis.reporting import outline
 from tabmate.analysis.runs import Run
@@ -50,5 +51,11 @@ def judge(
     verdicts = []
     for id, seen in occurrences.items():
         timed = not any(finding.gate == "always" for finding, _ in seen)
-        verdicts.append(Verdict(id, seen, new=id not in accepted and (fail_on_timed or not timed), timed=timed))
+        is_accepted = id in accepted or any(_place_id(*one) in accepted for one in seen)
+        verdicts.append(Verdict(id, seen, new=not is_accepted and (fail_on_timed or not timed), timed=timed))
     return sorted(verdicts, key=lambda one: (not one.new, one.worst.rank, -one.lost_ms, one.id))
+
+
+def _place_id(finding: Finding, run: Run) -> str:
+    function = (finding.code and finding.code.function) or ""
+    return place_id(finding.kind, finding.service, run.route, finding.subject, function)

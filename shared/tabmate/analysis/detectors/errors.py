@@ -24,7 +24,7 @@ from tabmate.analysis.trace import Trace
 from tabmate.analysis.wording import duration_ns, query
 
 _LAST_CALLS = 50  # of a request, among which a failure's neighbours are looked for
-_VALUES = re.compile(r"""'[^']*'|"[^"]*"|(?<![^\s'"])[^\s'"]*[\d@/]\S*""")
+_VALUES = re.compile(r"""'[^']*'|"[^"]*"|(?<![^\s'"])[^\s'"]*(?:[\d@/]|(?<!=)\*\*\*)\S*""")
 _CLASS = re.compile(r"[\w.]*(?:Error|Exception)\b")
 _ON_PURPOSE = "The app answered 503 with no exception, so it probably meant to. If it did not, look in its log."
 

@@ -107,10 +107,10 @@ def _is_ignored(chain: list[Call], handler: Handler) -> bool:
 
 def _chains(calls: Sequence[Call]) -> Iterator[list[Call]]:
     """Runs of the same call, each made after the last had failed."""
-    open_chains: dict[tuple[str, str | None, str], list[Call]] = {}
+    open_chains: dict[tuple[str, str, str], list[Call]] = {}
     chains = []
     for call in calls:
-        key = call.action.shape, call.span.attributes.get("url"), call.span.exact
+        key = call.action.shape, call.span.address, call.span.exact
         chain = open_chains.pop(key, None)
         if chain and runs_before(chain[-1].node, call.node):
             chain.append(call)

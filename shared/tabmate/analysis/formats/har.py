@@ -96,7 +96,8 @@ def _read(record: tuple[int, Any]) -> Span:
         "graphql.operation.name": _graphql_operation(entry["request"]),
     }
     span = make_span(f"{method} {address}", host[0] if host else "browser", "client", "", known(attributes))
-    span.trace_id = plain(entry.get("pageref") or NO_PAGE)
+    page = entry.get("pageref") or NO_PAGE
+    span.trace_id = digest(page) if "/" in page else plain(page)  # some tools name a page by its address
     span.id = f"entries[{record[0]}]"
     span.start = moment(entry.get("started_date_time"))
     span.duration = sum(phases.values()) if duration is None else duration

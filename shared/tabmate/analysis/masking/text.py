@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from tabmate_probe.masking.addresses import mask_url
 from tabmate_probe.masking.messages import mask_message
 from tabmate_probe.masking.secrets import MASK, SECRET_WORDS
 from tabmate_probe.masking.text import mask_text, plain
@@ -31,7 +32,7 @@ def mask_json(value: Any, budget: int) -> Any:
         if isinstance(value, list):
             return [mask(item) for item in value[:budget] if left > 0]
         if not isinstance(value, dict):
-            return mask_message(value) if isinstance(value, str) else value
+            return _mask_string(value) if isinstance(value, str) else value
         # Headers, cookies and form fields often come as pairs: {"name": "Authorization", "value": "…"}.
         names_a_secret = any(_is_secret(value.get(label)) for label in ("name", "key"))
         masked = {}
@@ -43,6 +44,14 @@ def mask_json(value: Any, budget: int) -> Any:
         return masked
 
     return mask(value)
+
+
+def _mask_string(text: str) -> str:
+    """A word alone is a fact that the page chose to tell, such as an order's number, unless it is an address."""
+    if " " in text:
+        return mask_message(text)
+    address, mark, query = text.partition("?")
+    return mask_text(mask_url(address) + mark + query if address.startswith("/") or "://" in address else text)
 
 
 def _is_secret(field: object) -> bool:

@@ -1,0 +1,168 @@
+// A span as it may leave the app: only the attributes that Tabmate reads, and keyed digests in place of values.
+"use strict";
+
+const { createHmac, randomBytes } = require("node:crypto");
+const { readFileSync } = require("node:fs");
+const { maskSpanName, maskUrl, withoutQuery } = require("./addresses.cjs");
+const { maskMessage, maskStack } = require("./messages.cjs");
+const { maskStatement, withItsValues } = require("./statements.cjs");
+
+const STATEMENT = ["db.query.text", "db.statement", "sql.query", "cassandra.query"];
+const SYSTEM = ["db.system.name", "db.system", "db.type"];
+const ADDRESS = ["url.full", "http.url", "http.target", "url.path", "http.path", "http.uri"];
+const ROUTE = ["http.route", "url.template"];
+const REDACTED = /=(?:redacted|\*+|\?)(?:&|$)|\?\*$/i;
+const CACHED = 512;
+
+/** @typedef {Record<string, any>} Attributes */
+
+/**
+ * The key that the command made. A process that cannot read it can still compare its own values.
+ * @param {string} file
+ */
+function readKey(file) {
+  try {
+    return readFileSync(file);
+  } catch {
+    return randomBytes(32);
+  }
+}
+
+// Of a span's attributes it keeps the wanted and the probe's own, whose names begin with `tabmate.`.
+class Masker {
+  #wanted;
+  #key;
+  #name = cached(maskSpanName);
+  #url = cached(maskUrl);
+  #statement = cached((statement, system) => {
+    const text = withItsValues(statement);
+    return [maskStatement(statement, system), text && this.digest(text)];
+  });
+
+  /**
+   * @param {string[]} wanted
+   * @param {Buffer} key
+   */
+  constructor(wanted, key) {
+    this.#wanted = new Set(wanted);
+    this.#key = key;
+  }
+
+  /** @param {string} text */
+  digest(text) {
+    return createHmac("sha256", this.#key).update(text).digest("hex").slice(0, 16);
+  }
+
+  /**
+   * A view of an ended span of OpenTelemetry's, which itself stays as it is.
+   * @param {any} span
+   */
+  view(span) {
+    const [name, attributes] = this.span(span.name, span.attributes);
+    const masked = {
+      name,
+      attributes,
+      status: { ...span.status, message: span.status.message && maskMessage(String(span.status.message)) },
+      events: span.events.map(maskEvent),
+      links: span.links.map((/** @type {any} */ link) => ({ context: link.context })),
+    };
+    return Object.create(span, Object.getOwnPropertyDescriptors(masked));
+  }
+
+  /**
+   * @param {string} name
+   * @param {Attributes} attributes
+   * @returns {[string, Attributes]}
+   */
+  span(name, attributes) {
+    const kept = only(attributes, (key) => this.#wanted.has(key) || key.startsWith("tabmate."));
+    const [statement, url, route] = [first(kept, STATEMENT), first(kept, ADDRESS), first(kept, ROUTE)];
+    let [maskedName, values] = [this.#name(name, url, route), ""];
+    if (route) replace(kept, ROUTE, this.#name(route));
+    if (url) {
+      // The mark tells the analysis that two addresses which look the same may not be.
+      replace(kept, ADDRESS, this.#url(url, route) + (url.includes("?") ? "?*" : ""));
+      kept["tabmate.digest.address"] = this.digest(withoutQuery(url));
+      const query = !url.includes("?") && attributes["url.query"];
+      if (!REDACTED.test(url)) values = this.digest(query ? `${url}?${query}` : url);
+    }
+    if (statement) {
+      const [masked, digest] = this.#statement(statement.slice(0, 16_001), first(kept, SYSTEM).toLowerCase());
+      values = digest;
+      replace(kept, STATEMENT, masked + callerIn(statement));
+      if (name.includes(" ") && statement.startsWith(name) && !masked.startsWith(name)) maskedName = masked;
+    }
+    if (values) kept["tabmate.digest.values"] = values;
+    if (kept["code.stacktrace"]) kept["code.stacktrace"] = maskStack(String(kept["code.stacktrace"]));
+    return [maskedName, kept];
+  }
+}
+
+/**
+ * Of an event only an exception is kept: its type, its place, its frames, and the names in its message.
+ * @param {{ name: string, attributes?: Attributes }} event
+ */
+function maskEvent({ name, attributes = {}, ...rest }) {
+  const kept = only(attributes, (key) => /^(?:tabmate\.|code\.|exception\.type)/.test(key));
+  const { "exception.type": kind, "exception.message": message, "exception.stacktrace": stack } = attributes;
+  if (message) kept["exception.message"] = maskMessage(String(message), kind);
+  if (stack) kept["exception.stacktrace"] = maskStack(String(stack));
+  return { ...rest, name: /^(?:exception$|tabmate\.)/.test(name) ? name : "event", attributes: kept };
+}
+
+/**
+ * Of a closing comment, as sqlcommenter writes it, only the tags that name the calling code.
+ * @param {string} statement
+ */
+function callerIn(statement) {
+  const comment = /\*\/[; ]*$/.test(statement) ? statement.slice(statement.lastIndexOf("/*")) : "";
+  const tags = comment.match(/\b(?:file|function|func_name|controller|action)='[^']*'/g);
+  return tags ? ` /*${tags.join(",")}*/` : "";
+}
+
+/**
+ * @template T
+ * @param {(...texts: string[]) => T} compute
+ * @returns {(...texts: string[]) => T}
+ */
+function cached(compute) {
+  const results = new Map();
+  return (...texts) => {
+    const key = texts.join("\0");
+    if (!results.has(key)) {
+      if (results.size >= CACHED) results.clear();
+      results.set(key, compute(...texts));
+    }
+    return results.get(key);
+  };
+}
+
+/**
+ * @param {Attributes} attributes
+ * @param {(key: string) => boolean} isKept
+ */
+function only(attributes, isKept) {
+  return Object.fromEntries(Object.entries(attributes).filter(([key]) => isKept(key)));
+}
+
+/**
+ * @param {Attributes} attributes
+ * @param {string[]} names
+ */
+function first(attributes, names) {
+  return String(names.map((name) => attributes[name]).find(Boolean) ?? "");
+}
+
+/**
+ * Give the value to the first of these attributes that is there, and drop the others.
+ * @param {Attributes} attributes
+ * @param {string[]} names
+ * @param {string} value
+ */
+function replace(attributes, names, value) {
+  const present = names.filter((name) => attributes[name]);
+  for (const name of present) delete attributes[name];
+  attributes[present[0]] = value;
+}
+
+module.exports = { Masker, readKey };
