@@ -212,6 +212,8 @@ async def test_the_finding_that_is_meant_is_the_named_one_the_last_discussed_or_
     assert (await about("Why does it take so long on /report?")).startswith("**Slow query** in")
     await keep(session, example("healthy"))
     assert "No problem was found in it. Before that:\n\n**Slow query** in" in await about("Why is this page slow?")
+    in_a_new_chat = await client.ask(await client.session(), "How do I fix it?")
+    assert "from elsewhere.*\n\n**Slow query** in" in in_a_new_chat.text
 
 
 async def test_after_other_talk_only_a_question_that_stands_alone_is_about_the_finding(local, keep, provider):
@@ -237,6 +239,15 @@ async def test_with_no_finding_none_is_made_up(local, keep, provider):
     assert not provider.requests
 
 
+async def test_with_no_trace_the_teams_documents_get_the_question(local, provider, agent_dir):
+    folder = agent_dir()
+    (folder / "knowledge").mkdir()
+    (folder / "knowledge/errors.md").write_text("# Errors\n\nTo fix this error, sign in again.")
+    client = await local(agent_dir=folder)
+    provider.queue("Sign in again.")
+    assert (await client.ask(await client.session(), "How do I fix this error?")).text.startswith("Sign in again.")
+
+
 @pytest.mark.model
 async def test_a_wording_that_shares_no_phrase_with_the_examples_is_known_by_its_meaning(local, keep, provider):
     client = await local(embeddings="local", memory_enabled=False)
@@ -244,5 +255,5 @@ async def test_a_wording_that_shares_no_phrase_with_the_examples_is_known_by_its
     await keep(session, orders())
     provider.queue("Patch the tube.")
 
-    assert "**N+1** in" in (await client.ask(session, "Why does loading take ages?")).text
+    assert "**N+1** in" in (await client.ask(session, "Any idea why it loads so slowly?")).text
     assert (await client.ask(session, "How do I fix my bike?")).text == "Patch the tube."

@@ -139,7 +139,7 @@ async def _open_searches(
             from tabmate_llm_worker.policy.intents import Intents
             from tabmate_llm_worker.traces.follow_ups import FollowUps
 
-            follow_ups = FollowUps(Intents(embeddings), TraceLookup(redis, keys))
+            follow_ups = FollowUps(Intents(embeddings), TraceLookup(redis, keys), has_documents=bool(documents))
             await stack.enter_async_context(running(follow_ups.intents.learn()))
         yield memories, knowledge, follow_ups, tools
 

@@ -17,12 +17,11 @@ from tabmate_llm_worker.tools.outcomes import Outcome, Shown
 from tabmate_llm_worker.tools.tool import Tool
 from tabmate_llm_worker.traces import problem_views, views
 from tabmate_llm_worker.traces.combining import combined
-from tabmate_llm_worker.traces.lookup import NO_TRACES, TraceLookup, viewer_of
+from tabmate_llm_worker.traces.lookup import FROM_ELSEWHERE, NO_TRACES, TraceLookup, viewer_of
 
 Show = Literal["list", "findings", "slow_methods", "slow_queries", "errors", "span", "comparison", "problems"]
 
 _LISTED = 10
-_FROM_ELSEWHERE = "*This chat has no trace, so this is the newest from elsewhere.*"
 _EXPIRED = "That trace has expired."
 
 
@@ -46,7 +45,7 @@ def trace_tool(lookup: TraceLookup) -> Tool:
             return _shown(views.listing([one.summary for one in await lookup.traces.load(reachable[:_LISTED])]))
 
         chosen = await lookup.current(question) if _means_the_latest(trace) else [_named(trace, reachable)]
-        note = "" if chosen else _FROM_ELSEWHERE
+        note = "" if chosen else FROM_ELSEWHERE
         chosen = chosen or reachable[:1]
         if show == "comparison":
             return await _comparison(lookup, chosen[0], before, reachable, base_url)

@@ -12,7 +12,7 @@ from tabmate.markdown.formatting import counted, paragraphs
 from tabmate.stores.sessions import Conversation, Turn
 from tabmate.stores.traces.entries import ListedTrace, StoredTrace
 from tabmate_llm_worker.policy.intents import Intent, Intents, kinds_named
-from tabmate_llm_worker.traces.lookup import NO_TRACES, Subject, TraceLookup
+from tabmate_llm_worker.traces.lookup import FROM_ELSEWHERE, NO_TRACES, Subject, TraceLookup
 
 _MOST_ANSWERED = 3
 _MOST_EARLIER = 20
@@ -34,6 +34,8 @@ class Found:
 class FollowUps:
     intents: Intents
     lookup: TraceLookup
+    has_documents: bool
+    """Whether the team has documents, which may hold the answer where there is no finding."""
 
     async def answer(self, job: Question, past: Conversation) -> str | None:
         """Markdown, or None if the question is the model's."""
@@ -42,6 +44,8 @@ class FollowUps:
             return None
         subject = await self.lookup.subject(job)
         listed = await self.lookup.traces.of_session(job.user, job.session) if job.session else []
+        if not (listed or subject.traces) and subject.has_more:
+            listed = await self.lookup.reachable(job)
         current = _of_subject(subject)
         everything = _distinct([*current, *_of_traces(await self.lookup.traces.load(_with_findings(listed)))])
 
@@ -51,6 +55,8 @@ class FollowUps:
         named = _named(job.text, everything)
         base_url = past.base_url or job.base_url
 
+        if self.has_documents and not (everything or subject.traces):
+            return None
         if intent == "meaning":
             kind = kinds_named(job.text)[0]
             examples = [one for one in named if one.finding.kind == kind]
@@ -63,7 +69,7 @@ class FollowUps:
         is_selected = bool(job.problem or job.trace)
         chosen = named or ([] if is_selected else discussed) or current
         if not chosen:
-            lead = f"{_no_problem(subject.traces[0])} Before that:" if subject.traces else ""
+            lead = f"{_no_problem(subject.traces[0])} Before that:" if subject.traces else FROM_ELSEWHERE
             return paragraphs(lead, _about(everything[0], intent, base_url))
         more = len(chosen) - _MOST_ANSWERED
         return paragraphs(
@@ -81,7 +87,7 @@ def _about(found: Found, intent: Intent, base_url: str) -> str:
         "why": [evidence, meaning, place],
         "where": [place or findings.NO_PLACE, change],
         "fix": [change, place],
-        "meaning": [evidence],
+        "meaning": [evidence, change],
         "more": [meaning, evidence, place, change],
     }[intent]
     return paragraphs(found.heading, *parts, findings.waterfall_link(found.token, base_url) if found.token else "")
@@ -90,7 +96,9 @@ def _about(found: Found, intent: Intent, base_url: str) -> str:
 def _nothing_found(question: str, subject: Subject) -> str:
     """With the general advice, if the question names a kind."""
     general = [paragraphs(findings.term(kind), KINDS[kind].advice) for kind in kinds_named(question)[:1]]
-    return paragraphs(_no_problem(subject.traces[0]) if subject.traces else NO_TRACES, *general)
+    if subject.traces:
+        return paragraphs(_no_problem(subject.traces[0]), *general)
+    return paragraphs("No problem has been found in any trace." if subject.has_more else NO_TRACES, *general)
 
 
 def _no_problem(trace: StoredTrace) -> str:

@@ -21,6 +21,7 @@ NO_TRACES = (
     "There is no trace yet. Load a page of your app, then ask again. "
     "If none comes, start the app with `tabmate trace`, or point its OpenTelemetry exporter at Tabmate's `/v1/traces`."
 )
+FROM_ELSEWHERE = "*This chat has no trace, so this is the newest from elsewhere.*"
 _CALLS_SHOWN = 4
 
 
