@@ -40,6 +40,8 @@ def traced_environment(command: list[str], endpoint: str, *, at_once: bool = Fal
     environment.pop("TABMATE_TOKEN", None)
     # Any Python that the command starts, however indirectly, finds this and asks for its own side folders.
     environment["PYTHONPATH"] = _joined(os.pathsep, str(_PROBE / "boot"), os.environ.get("PYTHONPATH"))
+    # Only Tabmate's private copy of OpenTelemetry reads this. The content type tells a stream from slow code.
+    environment["TABMATE_OTEL_INSTRUMENTATION_HTTP_CAPTURE_HEADERS_SERVER_RESPONSE"] = "content-type"
 
     if _PYTHON.fullmatch(Path(runner).name):
         interpreter = python.inspect(runner)

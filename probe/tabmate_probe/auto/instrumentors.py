@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from tabmate_probe.auto import own_telemetry
+from tabmate_probe.auto import own_telemetry, streamed_bodies
 from tabmate_probe.auto.libraries import PRIVATE_COPY, Library
 from tabmate_probe.auto.otel import trace
 from tabmate_probe.faults import contained
@@ -17,15 +17,14 @@ _DJANGO_MIDDLEWARE = f"{PRIVATE_COPY}.instrumentation.django.middleware.otel_mid
 
 
 def instrument(library: Library, module: Any) -> None:
-    {"django": _instrument_django, "starlette": _instrument_starlette}.get(library.package, _instrument)(
-        library, module
-    )
+    special = {"django": _instrument_django, "flask": _instrument_flask, "starlette": _instrument_starlette}
+    special.get(library.package, _instrument)(library, module)
 
 
-def _instrument(library: Library, _module: object = None) -> None:
+def _instrument(library: Library, _module: object = None, **options: object) -> None:
     module_name, class_name = library.instrumentor.split(":")
     with _without_warnings():
-        getattr(_instrumentation(module_name), class_name)().instrument()
+        getattr(_instrumentation(module_name), class_name)().instrument(**options)
 
 
 def _instrumentation(name: str) -> Any:
@@ -54,7 +53,7 @@ def _instrument_django(library: Library, handlers: Any) -> None:
     def is_instrumented() -> bool:
         settings.MIDDLEWARE = list(settings.MIDDLEWARE)  # the instrumentor adds to it in place
         with contained("trace Django"):
-            _instrument(library)
+            _instrument(library, response_hook=streamed_bodies.follow_django)
         return _DJANGO_MIDDLEWARE in settings.MIDDLEWARE
 
     @functools.wraps(load_middleware)
@@ -68,6 +67,19 @@ def _instrument_django(library: Library, handlers: Any) -> None:
             settings.MIDDLEWARE = own
 
     handlers.BaseHandler.load_middleware = load_with_tracing
+
+
+def _instrument_flask(library: Library, flask: Any) -> None:
+    _instrument(library)
+    finalize = flask.Flask.finalize_request
+
+    @functools.wraps(finalize)
+    def finalize_and_follow(*args: Any, **kwargs: Any) -> Any:
+        response = finalize(*args, **kwargs)
+        streamed_bodies.follow_flask(response)
+        return response
+
+    flask.Flask.finalize_request = finalize_and_follow
 
 
 def _instrument_starlette(_library: Library, applications: Any) -> None:

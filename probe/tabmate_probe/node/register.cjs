@@ -20,8 +20,9 @@ function start(plan) {
   const { NodeSDK, resources } = load("@opentelemetry/sdk-node");
   const { getNodeAutoInstrumentations } = load("@opentelemetry/auto-instrumentations-node");
   const options = UNWANTED.map((name) => [`@opentelemetry/instrumentation-${name}`, { enabled: false }]);
+  const http = { "@opentelemetry/instrumentation-http": { applyCustomAttributesOnSpan: addContentType } };
   /** @type {any[]} */
-  const instrumentations = getNodeAutoInstrumentations(Object.fromEntries(options));
+  const instrumentations = getNodeAutoInstrumentations({ ...Object.fromEntries(options), ...http });
   const modules = instrumentations.flatMap((one) => one.getModuleDefinitions?.() ?? []);
   hookImports(load, [...new Set(modules.map((module) => module.name))]);
 
@@ -38,6 +39,17 @@ function start(plan) {
     ...(plan.node_has_sdk && { textMapPropagator: own.propagator() }),
   }).start();
   if (plan.node_has_sdk) own.copySpans();
+}
+
+/**
+ * The content type of the app's response tells a stream from slow code. `getHeader` lacks what `writeHead` was given.
+ * @param {any} span
+ * @param {unknown} _request
+ * @param {any} response
+ */
+function addContentType(span, _request, response) {
+  const type = /^content-type: *(.*)/im.exec(response._header ?? "")?.[1];
+  if (type) span.setAttribute("http.response.header.content-type", type);
 }
 
 /**

@@ -62,6 +62,21 @@ def test_an_async_query_is_found_through_the_pytest_script_with_warnings_as_erro
     assert found == (1, [("n_plus_one", "fastapi_app.py", 28, "tables")])
 
 
+def test_a_streamed_body_is_part_of_its_request_and_the_content_type_says_what_is_a_stream(scripts):
+    result = run_tabmate("check", "--format", "json", "--", scripts / "python", "streams.py")
+    assert "could not" not in result.stderr
+    assert sorted(
+        (one["route"].split()[1].strip("/"), one["kind"]) for one in json.loads(result.stdout)["problems"]
+    ) == [
+        ("django/async", "n_plus_one"),
+        ("django/broken", "error"),
+        ("django/export", "n_plus_one"),
+        ("django/stream", "bottleneck"),
+        ("flask/context", "n_plus_one"),
+        ("flask/export", "n_plus_one"),
+    ]
+
+
 def test_an_interpreter_behind_a_shell_is_found(scripts):
     assert checked("sh", "-c", f"{scripts}/python flask_app.py") == (1, [("n_plus_one", "flask_app.py", 12, "tables")])
 
