@@ -8,7 +8,7 @@ from tabmate.jobs.memories import Memory
 from tabmate_llm_worker.knowledge import citing
 from tabmate_llm_worker.prompt import as_data
 from tabmate_llm_worker.shortening import shorten
-from tabmate_llm_worker.traces.digest import digest, digest_of_call, digest_of_problem
+from tabmate_llm_worker.traces.digest import digest, digest_of_call, digest_of_problem, digest_of_runs
 from tabmate_llm_worker.traces.lookup import Subject
 
 
@@ -22,6 +22,7 @@ def background(
         "The problem that the user asks about:": digest_of_problem(subject.problem) if subject.problem else "",
         "The latest trace of the user's app:": "".join(digest(trace.summary) for trace in subject.traces[:1]),
         "Other requests that the page made:": "\n".join(digest_of_call(call.summary) for call in subject.traces[1:]),
+        "Requests that the page made more than once:": "\n".join(map(digest_of_runs, subject.repeated)),
         f"What you remember of this user (today is {datetime.now(UTC):%Y-%m-%d}):": "\n".join(
             f"[{memory.created_at:%Y-%m-%d}] {memory.text}" for memory in memories
         ),

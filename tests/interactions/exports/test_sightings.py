@@ -98,6 +98,9 @@ async def test_questions_are_about_the_page_and_its_calls_and_not_the_latest_pol
         await tab.sight(path, kind)
         # Each begins after the one before it, however long it takes.
         traces.append(page(path, queries=queries, ended=time.time() - 0.4 + number * 0.1))
+    for _ in range(29):  # the later runs are healthy
+        await tab.sight("/api/lines", "call")
+        traces.append(page("/api/lines"))
     await export(client, *traces)
     await analysed(redis, keys)
 
@@ -105,6 +108,7 @@ async def test_questions_are_about_the_page_and_its_calls_and_not_the_latest_pol
     prompt = provider.requests[-1].text
     for part in ("http://shop.test/orders/43", "GET /orders/43 took", "GET /api/lines took 110.0 ms. N+1"):
         assert part in prompt
+    assert "GET /api/lines: 30 requests, 690.0 ms in all" in prompt
     assert "/old/call" not in prompt
     answer = await tab.ask("show slow queries for last trace")
     assert answer.startswith("**GET /orders/43 took")

@@ -1,11 +1,12 @@
 """A trace for the prompt. A small model finds the slowest query in a sorted, labelled list, and not in a raw one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tabmate.analysis.report import Finding, TraceSummary
 from tabmate.markdown.findings import TITLES
 from tabmate.markdown.formatting import counted, figure, line, query
 from tabmate.problems.problem import Problem
+from tabmate.stores.traces.entries import TraceEntry
 
 _ITEMS = 3
 
@@ -50,6 +51,14 @@ def digest_of_call(trace: TraceSummary) -> str:
     """A line, with its worst finding."""
     took = f"{line(trace.name, 80)} took {figure(trace.request_ms)} ms."
     return " ".join([took, *map(_finding, trace.findings[:1])])
+
+
+def digest_of_runs(runs: Sequence[TraceEntry]) -> str:
+    times = [run.request_ms for run in runs]
+    return (
+        f"{line(runs[0].route, 80)}: {counted(len(runs), 'request')}, {figure(sum(times))} ms in all, "
+        f"the slowest {figure(max(times))} ms, {sum(run.failed for run in runs)} failed."
+    )
 
 
 def digest_of_problem(problem: Problem) -> str:

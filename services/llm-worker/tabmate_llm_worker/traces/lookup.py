@@ -14,7 +14,7 @@ from tabmate.stores.scopes import Viewer
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.sessions.notices import Notices
 from tabmate.stores.sightings import Sighting, Sightings
-from tabmate.stores.traces.entries import ListedTrace, StoredTrace
+from tabmate.stores.traces.entries import ListedTrace, StoredTrace, TraceEntry
 from tabmate.stores.traces.store import TraceStore
 
 NO_TRACES = (
@@ -23,6 +23,8 @@ NO_TRACES = (
 )
 FROM_ELSEWHERE = "*This chat has no trace, so this is the newest from elsewhere.*"
 _CALLS_SHOWN = 4
+
+_MainAndCalls = tuple[list[ListedTrace], list[ListedTrace]]  # at most one, and all its calls, newest first
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Subject:
     problem: Problem | None = None
     has_more: bool = False
     """Whether the `traces` tool has anything to show."""
+    repeated: Sequence[Sequence[TraceEntry]] = ()
+    """All runs of each request that the page made more than once. The request that took longest in all is first."""
 
 
 def viewer_of(question: Question) -> Viewer | None:
@@ -57,20 +61,25 @@ class TraceLookup:
             return Subject()
         page = await self._sightings.latest_page(question.session) if question.session else None
         problem = await self._selected_problem(question)
-        listed = await self.current(question, problem)
+        main, calls = await self._main_and_calls(question, problem)
+        listed = [*main, *_worth_showing(calls)]
         address = "" if question.trace or problem else _address(listed, page)
         has_more = bool(listed) or (viewer is not None and await self.traces.knows_of(viewer, None))
-        return Subject(address, await self.traces.load(listed), problem, has_more)
+        return Subject(address, await self.traces.load(listed), problem, has_more, _repeated(calls))
 
-    async def current(self, question: Question, problem: Problem | None = None) -> list[ListedTrace]:
+    async def current(self, question: Question) -> list[ListedTrace]:
         """The main trace, then the page's calls. Empty if nothing is selected and the session has no trace."""
-        selected = await self._selected_trace(question, problem or await self._selected_problem(question))
+        main, calls = await self._main_and_calls(question, await self._selected_problem(question))
+        return [*main, *_worth_showing(calls)]
+
+    async def _main_and_calls(self, question: Question, problem: Problem | None) -> _MainAndCalls:
+        selected = await self._selected_trace(question, problem)
         if selected:
-            return [selected]
+            return [selected], []
         if not question.session:
-            return []
+            return [], []
         traces = await self.traces.of_session(question.user, question.session)
-        return page_and_calls(traces, await self._sightings.latest_page(question.session))
+        return _page_and_calls(traces, await self._sightings.latest_page(question.session))
 
     async def reachable(self, question: Question) -> list[ListedTrace]:
         """The session's traces, newest first, and then all the others that the user may see."""
@@ -102,10 +111,10 @@ class TraceLookup:
         return None
 
 
-def page_and_calls(traces: Sequence[ListedTrace], page_sighting: Sighting | None) -> list[ListedTrace]:
+def _page_and_calls(traces: Sequence[ListedTrace], page_sighting: Sighting | None) -> _MainAndCalls:
     """`traces` are a session's, newest first. Without sightings there is no telling, so it is the newest alone."""
     if not traces or not traces[0].role:
-        return list(traces[:1])
+        return list(traces[:1]), []
     pages = [trace for trace in traces if trace.role == "page"]
     calls = [trace for trace in traces if trace.role == "call"]
     page = max(pages, key=lambda trace: trace.entry.started_at, default=None)
@@ -113,16 +122,25 @@ def page_and_calls(traces: Sequence[ListedTrace], page_sighting: Sighting | None
         # The page itself is not traced, as when it is a static file, or its trace is still on its way.
         its_calls = [call for call in calls if call.position >= page_sighting.at * 10**6]
         if its_calls:
-            return _most_telling(its_calls)
+            return [], its_calls
     if not page:
-        return _most_telling(calls)
-    return [page, *_most_telling([call for call in calls if call.entry.started_at >= page.entry.started_at])]
+        return [], calls
+    return [page], [call for call in calls if call.entry.started_at >= page.entry.started_at]
 
 
-def _most_telling(calls: Sequence[ListedTrace]) -> list[ListedTrace]:
-    """The latest run of each request, so that a poll is there once. Those with findings come first, then the slow."""
-    latest = {call.entry.route_key: call for call in reversed(calls)}
-    return sorted(latest.values(), key=lambda call: (not call.entry.kinds, -call.entry.request_ms))[:_CALLS_SHOWN]
+def _worth_showing(calls: Sequence[ListedTrace]) -> list[ListedTrace]:
+    """The latest run of each request, and the latest that showed each problem. Findings come first, then the slow."""
+    latest = {key: call for call in reversed(calls) for key in (call.entry.route_key, *call.entry.problems)}
+    distinct = {call.record: call for call in latest.values()}
+    return sorted(distinct.values(), key=lambda call: (not call.entry.kinds, -call.entry.request_ms))[:_CALLS_SHOWN]
+
+
+def _repeated(calls: Sequence[ListedTrace]) -> list[list[TraceEntry]]:
+    by_route: dict[str, list[TraceEntry]] = {}
+    for call in calls:
+        by_route.setdefault(call.entry.route_key, []).append(call.entry)
+    repeated = [runs for runs in by_route.values() if len(runs) > 1]
+    return sorted(repeated, key=lambda runs: -sum(run.request_ms for run in runs))[:_CALLS_SHOWN]
 
 
 def _address(traces: Sequence[ListedTrace], sighting: Sighting | None) -> str:
