@@ -30,7 +30,8 @@ _FILE = re.compile(
     r"|png|jpe?g|gif|svg|ico|webp|avif|woff2?|ttf|otf|mp[34]|webm)(?::\d{1,5}){0,2})"
 )
 _VERSION = re.compile(r"v\d{1,2}(?:[a-z]+\d?|(?:\.\d+)*)")
-_SHORTEST_CODE = 7  # `oauth2` and `page-3` are shorter
+# Longer than `oauth2` or `page-3` and with a digit, or long and with more capitals in a row than an acronym has.
+_CODE = re.compile(r"(?=.{7}).*\d|(?=.{20})(?=.*[a-z]).*[A-Z]{6}")
 _SEGMENT = re.compile(r"(?<=/)(?<!//)[^/\s?#'\"]+")
 
 
@@ -98,7 +99,7 @@ def _split(address: str) -> tuple[str, str]:
 def _mask_undeclared(segment: str) -> str:
     """With no route to go by, whatever mixes digits with other characters may be a code."""
     name = segment.partition(";")[0]
-    is_a_code = len(name) >= _SHORTEST_CODE and re.search(r"\d", re.sub(r"%[\dA-F]{2}", "", name))
+    is_a_code = _CODE.match(re.sub(r"%[\dA-F]{2}", "-", name))
     if is_a_code and not _FILE.fullmatch(name) and not _VERSION.fullmatch(name):
         return MASK
     return _mask_generated(segment)

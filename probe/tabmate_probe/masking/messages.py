@@ -24,10 +24,10 @@ _VALUE_PLACES = [
         r"(\binput_value=).*?(?=, input_type=\w+\]|$)",
         r"(\b(?:param(?:eter)?s|args|bindings|dup key|args beginning with|JSON data, line \d+): ).*",
         r"(\bLINE \d+: )(?!(?i:select|insert|update|delete)\b).*?(?= \[SQL: |$)",  # it may begin inside a string
-        rf"((?:\)=|\b(?:values?(?: is|:)|[Vv]alue|contains|entry|got|[Rr]eceived(?: type \w+)?) )){_BRACKETED}",
+        rf"((?:\)=|\b(?:values?(?: is|:)|[Vv]alues?|contains|entry|got|[Rr]eceived(?: type \w+)?) )){_BRACKETED}",
         r"(^|', |: )(?:\.\.\.)?\".*(?= is not valid JSON)",
         r"(\bconvert ).*(?= to a BigInt)",
-        r"(\boperator to search for \S+ in ).*",
+        r"(\boperator to search for \S+ in |\bNo enum constant [\w.$]+\.).*",
         r"(\bcolumn \d+: ).{0,200}?(?= \^)",  # a parser's excerpt
         # Redis and its clients quote a command's arguments, which for AUTH and HELLO are the password.
         r"(\b(?:AUTH|HELLO)[`'\"]?,? |HELLO option |Command # \d+ \(\w+ )(?!failed|called|command|option).+",
@@ -41,7 +41,7 @@ _REJECTED = re.compile(
     re.IGNORECASE,
 )
 _ASSIGNED = re.compile(
-    rf"(\b(?!(?:\w*type|host|port|\w*errno|status|\w*timeout)=)\w+=)"
+    rf"(\b(?!(?:\w*type|host|port|\w*errno|status|\w*timeout)=)\w+'?=)"
     rf"(?!b?['\"]|\d{{1,5}}\b(?![ -]\d)|None\b|\*)(?:{_BRACKETED}|[^\s,;&)\]'\"]+)"
 )
 
@@ -54,19 +54,20 @@ def _quoted(opening: str, closing: str) -> str:
 
 _QUOTES = ("''", '""', "``", "“”", "‘’", "«»")
 _QUOTED = re.compile(rf"(?:(?<!\w)|(?<=\b[bN]))(?:{'|'.join(_quoted(*pair) for pair in _QUOTES)})")
+_RUBY_QUOTES = re.compile(r"`([\w.:?!=]+)'")
 _NAME = re.compile(r"[A-Za-z_$][\w$.:<>\[\]/-]{0,127}(?:\(\))?")
 _BEFORE_A_NAME = re.compile(
     r"(?:\b(?:attribute|column(?: name)?|table|relation|constraint|index|schema|database|sequence|collection"
     r"|(?:for|foreign|primary) key|(?:in|type) object|object name|module(?: named)?|import name|package|class|type"
-    r"|function|method|variable|fields?|keyword|property|path|reading|setting|template|filter|tag|model|lookup|subcommand"
+    r"|function|method|variable|fields?|keyword|property|path|reading|setting|template|filter|tag|model|lookup|subcommand|invoke|because"
     r"|(?:keyword|positional|only|required|for) arguments?|(?:bind|required) parameter|reverse for|instances of"
-    r"|did you mean|(?:select|prefetch)_related|for [-+*/%&|]+):? |\bhost=|\w\.)$",
+    r"|did you mean|(?:select|prefetch)_related|for [-+*/%&|]+):? \(?|\bhost=|\w\.)$",
     re.IGNORECASE,
 )
 _AFTER_A_NAME = re.compile(
-    r" (?:object|argument|codec|property|invocation|is not (?:defined|callable|a function)|is undefined)\b"
+    r" (?:object|argument|codec|property|invocation|instance|is not (?:defined|callable|a function)|is undefined)\b"
 )
-_BEFORE_A_KEY = re.compile(r"Key(?:NotFound)?(?:Error|Exception)[:(] ?$")
+_BEFORE_A_KEY = re.compile(r"(?:Key(?:NotFound)?(?:Error|Exception)[:(] ?|(?:given|array) key )$")
 _BETWEEN_NAMES = re.compile(r",? (?:and |or |from )?")
 _HARMLESS = re.compile(
     r"[^\w\s]{0,3}|(?:%[A-Za-z][^\w%]{0,2}T?)+|[1-5]\d\d(?: [A-Z][A-Za-z]+)+"  # an operator, a format, a status
@@ -91,9 +92,12 @@ def mask_message(message: str, kind: str = "", limit: int = MAX_MESSAGE) -> str:
     """`kind` is the exception's type, where the message does not begin with it."""
     is_cut = len(message) > 4 * limit
     message = " ".join(message[: 4 * limit].split()) + "…" * is_cut
+    message = _RUBY_QUOTES.sub(r"'\1'", message)
+    values = []
     for place in _VALUE_PLACES:
+        values += [found[0][len(found[1]) :].strip("'\"") for found in place.finditer(message)]
         message = place.sub(rf"\1{MASK}", message)
-    message = mask_secrets(message)
+    message = mask_secrets(_without_repeats(message, values))
     sql = SQL.search(message)
     prose, statement = (message[: sql.start()], message[sql.start() :]) if sql else (message, "")
     return mask_text(_mask_prose(prose, f"{kind}: ") + EMAIL.sub(MASK, mask_statement(statement)), limit)
@@ -120,11 +124,15 @@ def _mask_prose(text: str, lead: str, depth: int = 0) -> str:
                 inner = MASK
         masked += _mask_shapes(between) + opening + inner + closing
         seen = quoted.end()
-    masked += _mask_shapes(text[seen:])
-    for value in values:  # it may be said again, without its quotes
+    return _without_repeats(masked + _mask_shapes(text[seen:]), values)
+
+
+def _without_repeats(text: str, values: list[str]) -> str:
+    """A value may be said again, where nothing marks it as one."""
+    for value in values:
         if len(value) >= _SHORTEST_REPEATED:
-            masked = masked.replace(value, MASK)
-    return masked
+            text = text.replace(value, MASK)
+    return text
 
 
 def _is_prose(text: str, before: str) -> bool:
@@ -144,7 +152,9 @@ def _is_a_name(text: str, before: str, after: str, in_a_list: bool) -> bool:
     if in_a_list or _BEFORE_A_NAME.search(before) or _AFTER_A_NAME.match(after):
         return not is_opaque(_without_hashes(text))
     # A key may be data as well as a name, so it must look more like one.
-    is_a_key = _BEFORE_A_KEY.search(before) or (after.startswith(":") and before.endswith(("{", ", ")))
+    is_a_key = (
+        _BEFORE_A_KEY.search(before) or after[:1] == "=" or (after[:1] == ":" and before.endswith(("{", "{ ", ", ")))
+    )
     return bool(is_a_key) and not is_opaque(text) and not re.search(r"\d{3}" if "_" in text else r"\d", text)
 
 

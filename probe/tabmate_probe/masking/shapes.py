@@ -6,9 +6,9 @@ EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]{1,64}(?:@|%40)(?!\dx\.)[\w-]{1,63}(?:
 SMALL_NUMBER = re.compile(r"-?\d{1,5}")  # a row's id or a count. One-time codes begin at six digits
 
 _RUN = re.compile(r"[A-Za-z0-9]+")
-_SYLLABLES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _VOWEL = re.compile(r"[aeiouy]", re.IGNORECASE)
-_UNSPEAKABLE = re.compile(r"[b-df-hj-np-tv-xz]{7}|[A-Z]{20}|[a-z]{28}")
+_UNSPEAKABLE = re.compile(r"[b-df-hj-np-tv-xz]{7}|[A-Z]{20}|[a-z]{22}")
 _LONG_NUMBER = re.compile(r"\d{6}|\d{3}-\d\d+-\d{3}")
 
 
@@ -19,7 +19,10 @@ def is_opaque(text: str) -> bool:
 
 def _is_random(run: str) -> bool:
     numbers = re.findall(r"\d+", run)
-    without_vowel = sum(not _VOWEL.search(part) for part in _SYLLABLES.findall(run))
+    words = _WORDS.findall(run)
+    without_vowel = sum(not _VOWEL.search(word) for word in words)
+    if len(run) >= 16 and len(run) < 2.7 * len(words):
+        return True
     if numbers:
         return len(numbers) + without_vowel >= 3 or len("".join(numbers)) >= 4 or len(run) >= 24
     if len(run) < 16:

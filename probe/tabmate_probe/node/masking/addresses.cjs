@@ -13,7 +13,8 @@ const ORIGIN = /^(?:(?:[\w+.-]*:)?\/\/[^/]*|[\w.-]+:\d{1,5}(?=\/|$))/;
 const FILE =
   /^(.+)(\.(?:[cm]?js|[jt]sx?|css|map|json|xml|html?|php|aspx?|txt|csv|pdf|zip|wasm|png|jpe?g|gif|svg|ico|webp|avif|woff2?|ttf|otf|mp[34]|webm)(?::\d{1,5}){0,2})$/;
 const VERSION = /^v\d{1,2}(?:[a-z]+\d?|(?:\.\d+)*)$/;
-const SHORTEST_CODE = 7; // `oauth2` and `page-3` are shorter
+// Longer than `oauth2` or `page-3` and with a digit, or long and with more capitals in a row than an acronym has.
+const CODE = /^(?:(?=.{7}).*\d|(?=.{20})(?=.*[a-z]).*[A-Z]{6})/;
 
 /** @param {string} url */
 function withoutQuery(url) {
@@ -72,7 +73,7 @@ function maskSpanName(whole, url = "", route = "") {
  */
 function maskUndeclared(segment) {
   const [name] = segment.split(";", 1);
-  const isACode = name.length >= SHORTEST_CODE && /\d/.test(name.replace(/%[\dA-F]{2}/g, ""));
+  const isACode = CODE.test(name.replace(/%[\dA-F]{2}/g, "-"));
   return isACode && !FILE.test(name) && !VERSION.test(name) ? MASK : maskGenerated(segment);
 }
 

@@ -14,10 +14,10 @@ const VALUE_PLACES = [
   /(\binput_value=).*?(?=, input_type=\w+\]|$)/g,
   /(\b(?:param(?:eter)?s|args|bindings|dup key|args beginning with|JSON data, line \d+): ).*/g,
   /(\bLINE \d+: )(?!(?:SELECT|INSERT|UPDATE|DELETE|select|insert|update|delete)\b).*?(?= \[SQL: |$)/g,
-  /((?:\)=|\b(?:values?(?: is|:)|[Vv]alue|contains|entry|got|[Rr]eceived(?: type \w+)?) ))[([{](?:.*…$|(?:(?! \[SQL: ).)*[)\]}]|.*)/g,
+  /((?:\)=|\b(?:values?(?: is|:)|[Vv]alues?|contains|entry|got|[Rr]eceived(?: type \w+)?) ))[([{](?:.*…$|(?:(?! \[SQL: ).)*[)\]}]|.*)/g,
   /(^|', |: )(?:\.\.\.)?".*(?= is not valid JSON)/g,
   /(\bconvert ).*(?= to a BigInt)/g,
-  /(\boperator to search for \S+ in ).*/g,
+  /(\boperator to search for \S+ in |\bNo enum constant [\w.$]+\.).*/g,
   /(\bcolumn \d+: ).{0,200}?(?= \^)/g,
   /(\b(?:AUTH|HELLO)[`'"]?,? |HELLO option |Command # \d+ \(\w+ )(?!failed|called|command|option).+/g,
 ];
@@ -25,13 +25,13 @@ const VALUE_PLACES = [
 const REJECTED =
   /(\b(?:(?:invalid|unknown|illegal|malformed|unrecogni[sz]ed|incorrect|bad) [\w -]{1,40}|remains|user(?:name)?|phone|value|input): )(?!b?['"]|\d{1,5}$|https?:|.{0,40}(?:time\w* ?out|exceeded|refused))\S+(?: \S+){0,2}$/i;
 const ASSIGNED =
-  /(\b(?!(?:\w*type|host|port|\w*errno|status|\w*timeout)=)\w+=)(?!b?['"]|\d{1,5}\b(?![ -]\d)|None\b|\*)(?:[([{](?:.*…$|(?:(?! \[SQL: ).)*[)\]}]|.*)|[^\s,;&)\]'"]+)/g;
+  /(\b(?!(?:\w*type|host|port|\w*errno|status|\w*timeout)=)\w+'?=)(?!b?['"]|\d{1,5}\b(?![ -]\d)|None\b|\*)(?:[([{](?:.*…$|(?:(?! \[SQL: ).)*[)\]}]|.*)|[^\s,;&)\]'"]+)/g;
 
 const NAME = /^(?:[A-Za-z_$][\w$.:<>[\]/-]{0,127}(?:\(\))?)$/;
 const BEFORE_A_NAME =
-  /(?:\b(?:attribute|column(?: name)?|table|relation|constraint|index|schema|database|sequence|collection|(?:for|foreign|primary) key|(?:in|type) object|object name|module(?: named)?|import name|package|class|type|function|method|variable|fields?|keyword|property|path|reading|setting|template|filter|tag|model|lookup|subcommand|(?:keyword|positional|only|required|for) arguments?|(?:bind|required) parameter|reverse for|instances of|did you mean|(?:select|prefetch)_related|for [-+*/%&|]+):? |\bhost=|\w\.)$/i;
-const AFTER_A_NAME = /^ (?:object|argument|codec|property|invocation|is not (?:defined|callable|a function)|is undefined)\b/;
-const BEFORE_A_KEY = /Key(?:NotFound)?(?:Error|Exception)[:(] ?$/;
+  /(?:\b(?:attribute|column(?: name)?|table|relation|constraint|index|schema|database|sequence|collection|(?:for|foreign|primary) key|(?:in|type) object|object name|module(?: named)?|import name|package|class|type|function|method|variable|fields?|keyword|property|path|reading|setting|template|filter|tag|model|lookup|subcommand|invoke|because|(?:keyword|positional|only|required|for) arguments?|(?:bind|required) parameter|reverse for|instances of|did you mean|(?:select|prefetch)_related|for [-+*/%&|]+):? \(?|\bhost=|\w\.)$/i;
+const AFTER_A_NAME = /^ (?:object|argument|codec|property|invocation|instance|is not (?:defined|callable|a function)|is undefined)\b/;
+const BEFORE_A_KEY = /(?:Key(?:NotFound)?(?:Error|Exception)[:(] ?|(?:given|array) key )$/;
 const HARMLESS =
   /^(?:[ -/:-@[-^`{-~]{0,3}|(?:%[A-Za-z][^\w%]{0,2}T?)+|[1-5]\d\d(?: [A-Z][A-Za-z]+)+|str|int|float|bool|bytes|list|dict|tuple|NoneType|None|null|undefined|\[object Object\]|\w+ object)$/;
 const BEFORE_A_MESSAGE = /(?:(?:Error|Exception|Disconnected)\((?:.*, )?|\(\d+, |(?:string|details|message) ?= ?)$/;
@@ -53,8 +53,13 @@ const QUOTED = new RegExp(String.raw`(?:(?<!\w)|(?<=\b[bN]))(?:${QUOTATIONS.join
  * @param {string} whole
  */
 function maskMessage(whole, kind = "") {
-  const line = oneLine(whole.slice(0, LONGEST)) + (whole.length > LONGEST ? "…" : "");
-  const message = maskSecrets(VALUE_PLACES.reduce((text, place) => text.replace(place, `$1${MASK}`), line));
+  let line = oneLine(whole.slice(0, LONGEST)).replace(/`([\w.:?!=]+)'/g, "'$1'") + (whole.length > LONGEST ? "…" : "");
+  const values = [];
+  for (const place of VALUE_PLACES) {
+    for (const [all, lead] of line.matchAll(place)) values.push(all.slice(lead.length).replace(/^['"]+|['"]+$/g, ""));
+    line = line.replace(place, `$1${MASK}`);
+  }
+  const message = maskSecrets(withoutRepeats(line, values));
   const sql = startOfSql(message);
   return maskSecrets(maskProse(message.slice(0, sql), `${kind}: `) + maskStatement(message.slice(sql)).replace(EMAIL, MASK));
 }
@@ -96,9 +101,16 @@ function maskProse(prose, lead, depth = 0) {
     }
     masked += maskShapes(between) + quoted[0] + inner + closing;
   }
-  masked += maskShapes(text.slice(seen));
-  // A value may be said again, without its quotes.
-  return values.reduce((all, value) => (value.length < SHORTEST_REPEATED ? all : all.replaceAll(value, MASK)), masked);
+  return withoutRepeats(masked + maskShapes(text.slice(seen)), values);
+}
+
+/**
+ * A value may be said again, where nothing marks it as one.
+ * @param {string} text
+ * @param {string[]} values
+ */
+function withoutRepeats(text, values) {
+  return values.reduce((all, value) => (value.length < SHORTEST_REPEATED ? all : all.replaceAll(value, MASK)), text);
 }
 
 /**
@@ -123,7 +135,7 @@ function isAName(text, before, after, inAList) {
   if (!NAME.test(text)) return false;
   if (inAList || BEFORE_A_NAME.test(before) || AFTER_A_NAME.test(after)) return !isOpaque(withoutHashes(text));
   // A key may be data as well as a name, so it must look more like one.
-  const isAKey = BEFORE_A_KEY.test(before) || (after.startsWith(":") && /(?:\{|, )$/.test(before));
+  const isAKey = BEFORE_A_KEY.test(before) || after[0] === "=" || (after[0] === ":" && /(?:\{ ?|, )$/.test(before));
   return isAKey && !isOpaque(text) && !(text.includes("_") ? /\d{3}/ : /\d/).test(text);
 }
 

@@ -39,11 +39,13 @@ function isOpaque(text) {
 /** @param {string} run */
 function isRandom(run) {
   const numbers = run.match(/\d+/g) ?? [];
-  const withoutVowel = (run.match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])/g) ?? []).filter((one) => !/[aeiouy]/i.test(one)).length;
+  const words = run.match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])/g) ?? [];
+  const withoutVowel = words.filter((word) => !/[aeiouy]/i.test(word)).length;
+  if (run.length >= 16 && run.length < 2.7 * words.length) return true;
   if (numbers.length) return numbers.length + withoutVowel >= 3 || numbers.join("").length >= 4 || run.length >= 24;
   if (run.length < 16) return run.length >= 12 && withoutVowel >= 3;
   const vowels = run.match(/[aeiouy]/gi)?.length ?? 0;
-  return withoutVowel >= 3 || /[b-df-hj-np-tv-xz]{7}|[A-Z]{20}|[a-z]{28}/.test(run) || vowels * 5 < run.length;
+  return withoutVowel >= 3 || /[b-df-hj-np-tv-xz]{7}|[A-Z]{20}|[a-z]{22}/.test(run) || vowels * 5 < run.length;
 }
 
 /** @param {string} text */
