@@ -21,14 +21,16 @@ FROM python:3.13-slim
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 libstdc++6 \
     && rm -rf /var/lib/apt/lists/*
-# The cache folder is made here so that a volume mounted on it belongs to the user too.
-RUN useradd --uid 10001 --create-home tabmate && install -d -o tabmate -g tabmate /home/tabmate/.cache
+# These folders are made here so that a volume mounted on one belongs to the user too.
+RUN useradd --uid 10001 --create-home tabmate && install -d -o tabmate -g tabmate /home/tabmate/.cache /run/tabmate
 # Most entries of an mcp.json start their server with npx, or with uvx, which Tabmate depends on.
 COPY --from=node /usr/local/bin/node /usr/local/bin/
 COPY --from=node /usr/local/lib/node_modules/npm /usr/local/lib/node_modules/npm
 RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm \
     && ln -s ../lib/node_modules/npm/bin/npx-cli.js /usr/local/bin/npx
 COPY --from=build /opt/tabmate /opt/tabmate
+COPY deploy/compose/tabmate /opt/compose/tabmate
+RUN chmod 755 /opt/compose /opt/compose/tabmate
 ENV PATH=/opt/tabmate/bin:$PATH PYTHONUNBUFFERED=1
 RUN npx --version && uvx --version && tabmate --help >/dev/null
 # A number, so that Kubernetes can tell that it is not root. The Helm chart names the same.

@@ -5,18 +5,38 @@ name: tabmate
 
 x-environment: &environment
   # These replace what .env says, since its addresses and paths are the host's.
-  REDIS_URL: redis://redis:6379
+  PATH: /opt/compose:/opt/tabmate/bin:/usr/local/bin:/usr/bin:/bin
+  REDIS_URL: "" # deploy/compose/tabmate sets it, with the password
+  REDIS_REWRITE: "true"
   DATA_DIR: /home/tabmate/data
   AGENT_DIR: ${AGENT_DIR:+/agent}
   METRICS_PORT: "9100"
+  # Compose passes on from the shell only the variables that are named.
+  <<: {
+    OPENAI_API_KEY, OPENAI_API_BASE, OPENAI_BASE_URL, OPENAI_API_VERSION, AZURE_DEPLOYMENT_NAME, OPENROUTER_API_KEY,
+    MODEL_NAME, MODEL, FALLBACK_MODELS, LOCAL_MODEL, MODEL_TIMEOUT, AGENT_NAME, SYSTEM_PROMPT, CONTACT_EMAIL,
+    TEMPERATURE, MAX_TOKENS, MAX_HISTORY, HISTORY_TOKENS, AGENT_MAX_ITERATIONS, PLANNING, MEMORY_ENABLED, EMBEDDINGS,
+    EMBEDDINGS_MODEL, MEMORY_DATABASE_URL, SUPABASE_URL, SUPABASE_SERVICE_KEY, TRANSCRIBER, WHISPER_MODEL,
+    OPENAI_WHISPER_API_BASE, OPENAI_WHISPER_API_KEY, OPENAI_WHISPER_API_VERSION, AZURE_WHISPER_DEPLOYMENT_NAME,
+    OPENID_URL, MANIFEST_OPENID_URL, OPENID_CLIENT_ID, OPENID_SCOPE, OPENID_AUDIENCE, API_KEYS, API_KEY_SCOPES,
+    MAINTAINERS, ALLOW_ANONYMOUS, ALLOWED_HOSTS, CORS_ORIGINS, RATE_LIMIT, DAILY_TOKEN_BUDGET, MAX_RUNNING_JOBS,
+    WORKER_CAPACITY, LOG_LEVEL, HF_ENDPOINT, HF_TOKEN
+  }
+
+x-image: &image
+  build:
+    context: .
+    args:
+      EXTRAS: ${IMAGE_EXTRAS---extra local}
+  pull_policy: build # or `up` would run the old image after `git pull`
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
 
 x-service: &service
-  build: .
+  <<: *image
   init: true
   restart: unless-stopped
   stop_grace_period: 30s
-  cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
   env_file:
     - path: .env
       required: false
@@ -24,6 +44,12 @@ x-service: &service
   extra_hosts: ["host.docker.internal:host-gateway"]
   volumes:
     - models:/home/tabmate/.cache
+    - password:/run/tabmate:ro
+    - type: bind
+      source: ${LOCAL_MODEL:-./deploy} # used only if it is a file
+      target: /run/local-model.gguf
+      read_only: true
+      bind: {create_host_path: true}
     - type: bind
       source: ${AGENT_DIR:-./deploy} # any folder will do when AGENT_DIR is unset, as nothing reads it then
       target: /agent
@@ -40,12 +66,17 @@ x-service: &service
 services:
   gateway:
     <<: *service
-    command: [tabmate, serve, gateway, --host, 0.0.0.0, --port, "8000"]
-    # Published on loopback only, which is what makes ALLOW_ANONYMOUS safe. It has no effect once sign-in is set.
-    ports: ["127.0.0.1:8000:8000"]
-    environment:
-      <<: *environment
-      ALLOW_ANONYMOUS: "true"
+    # The gateway is told where it is published. Beyond loopback, it starts only with sign-in or ALLOW_ANONYMOUS.
+    ports:
+      - &published "${PUBLISH:-127.0.0.1:8000}:8000"
+    command: [tabmate, serve, gateway, --host, 0.0.0.0, --port, "8000", --published-as, *published]
+    stop_grace_period: 620s # the longest answer. An idle gateway exits at once
+    depends_on: # so that these are stopped only after it, and its open answers can end
+      redis: {condition: service_healthy}
+      llm-worker: {condition: service_started}
+      transcriber: {condition: service_started}
+      interactions: {condition: service_started}
+      model: {condition: service_started}
     healthcheck:
       <<: *healthcheck
       test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/readyz')"]
@@ -79,6 +110,15 @@ services:
       test: test -e /tmp/not-needed || python -c "import urllib.request as web; web.urlopen('http://127.0.0.1:8081/health')"
       start_period: 1h # the first start downloads the model
 
+  password: # makes Redis's password at the first start, and exits
+    <<: *image
+    network_mode: none
+    command:
+      - sh
+      - -c
+      - test -s /run/tabmate/redis-password || python -c 'import secrets; print(secrets.token_hex())' > /run/tabmate/redis-password
+    volumes: ["password:/run/tabmate"]
+
   redis:
     image: redis:8-alpine
     user: redis
@@ -86,16 +126,22 @@ services:
     restart: unless-stopped
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    # Deleted data stays in the append-only file until it is rewritten: a minute after each start, then hourly.
     command:
       - sh
       - -c
       - |
-        (sleep 60; while :; do redis-cli bgrewriteaof; sleep 3600; done) &
-        exec redis-server --dir /data --appendonly yes --save '' --maxmemory 1gb
-    volumes: ["redis:/data"]
+        exec redis-server - <<END
+        requirepass $$(cat /run/tabmate/redis-password)
+        dir /data
+        appendonly yes
+        save ""
+        maxmemory 1gb
+        END
+    volumes: ["redis:/data", "password:/run/tabmate:ro"]
+    depends_on:
+      password: {condition: service_completed_successfully}
     healthcheck:
-      test: redis-cli ping | grep -q PONG
+      test: REDISCLI_AUTH=$$(cat /run/tabmate/redis-password) redis-cli ping | grep -q PONG
       interval: 2s
       retries: 30
 
@@ -118,4 +164,5 @@ services:
 
 volumes:
   redis:
+  password:
   models:

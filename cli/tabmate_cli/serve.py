@@ -28,6 +28,9 @@ serve = typer.Typer(no_args_is_help=True, help="Run one service. Any number of c
 def gateway(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    published_as: Annotated[
+        str | None, typer.Option(help="In a container: its entry in `ports`, such as 127.0.0.1:8000:8000.")
+    ] = None,
 ) -> None:
     """The HTTP API."""
     from tabmate.runtime.ports import claimable_port
@@ -36,7 +39,7 @@ def gateway(
     settings = _prepare("gateway")
     if settings.agent_dir:
         asyncio.run(_check_folder(settings))
-    service.serve(settings, host, claimable_port(host, port))
+    service.serve(settings, host, claimable_port(host, port), published_as)
 
 
 @serve.command()

@@ -22,8 +22,8 @@ from tabmate.stores.keys import Keys
 from tabmate.stores.running_folders import RunningFolder
 from tabmate_cli.private_redis import PrivateRedis, private_redis, rewrite_regularly
 from tabmate_cli.supervisor import SETUP_EXIT_CODE, Child, Supervisor
+from tabmate_gateway.access.exposure import check_exposure
 from tabmate_gateway.access.limits import Limits
-from tabmate_gateway.access.sign_in import check_exposure
 from tabmate_model.weights import candidates
 
 log = structlog.get_logger()

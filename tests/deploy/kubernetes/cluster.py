@@ -1,16 +1,14 @@
 """Helm, and a real Kubernetes control plane on loopback. It has no node, so its pods stay pending."""
 
-import asyncio
 import json
 import os
 import secrets
 import subprocess
 from pathlib import Path
 
-import rattler
 import yaml
 
-from tabmate.runtime.downloads import build_once
+from tests.deploy.programs import from_conda_forge
 from tests.support.processes import ROOT
 from tests.support.redis_servers import free_port, self_signed
 from tests.support.waiting import wait_until
@@ -20,13 +18,7 @@ _PACKAGES = ["kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "kubernetes
 
 
 def programs():
-    """The folder of conda-forge's builds, which are fetched once."""
-
-    async def install(folder):
-        found = await rattler.solve(["conda-forge"], _PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(found, folder, show_progress=False)
-
-    return build_once("kubernetes-1.34", lambda folder: asyncio.run(install(folder))) / "bin"
+    return from_conda_forge("kubernetes-1.34", _PACKAGES)
 
 
 class Refused(Exception):

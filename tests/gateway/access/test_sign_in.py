@@ -6,7 +6,8 @@ import pytest
 from tabmate.errors import NotSignedIn, SetupError
 from tabmate.runtime.ports import claimable_port
 from tabmate.runtime.settings import Settings, load_settings
-from tabmate_gateway.access.sign_in import SignIn, check_exposure
+from tabmate_gateway.access.exposure import check_exposure, published_host
+from tabmate_gateway.access.sign_in import SignIn
 
 
 async def user_id(sign_in, bearer):
@@ -74,6 +75,20 @@ def test_listening_beyond_loopback_needs_sign_in_or_an_explicit_choice(host):
 @pytest.mark.parametrize("host", ["127.0.0.1", "127.0.0.2", "::1", "[::1]", "localhost"])
 def test_loopback_needs_no_sign_in(host):
     assert check_exposure(Settings(), host) is None
+
+
+@pytest.mark.parametrize(
+    ("mapping", "host"),
+    [
+        ("8000", ""),
+        ("80:8000", ""),
+        ("0.0.0.0:80:8000", "0.0.0.0"),
+        ("[::1]:80:8000", "[::1]"),
+        ("127.0.0.1::8000", "127.0.0.1"),
+    ],
+)
+def test_a_containers_address_is_the_one_that_its_port_is_published_on(mapping, host):
+    assert published_host(mapping) == host
 
 
 def test_the_start_says_that_without_sign_in_everyone_is_one_user(processes):

@@ -71,22 +71,22 @@ class _Guard:
         return JSONResponse({"detail": "This web page may not use the copilot: add its origin to CORS_ORIGINS."}, 403)
 
     def _is_our_host(self, host: str) -> bool:
-        name = _host_name(host)
-        return any(fnmatchcase(name, pattern) for pattern in self._hosts) or _is_address(name)
+        name = host_name(host)
+        return any(fnmatchcase(name, pattern) for pattern in self._hosts) or is_address(name)
 
     def _is_allowed_origin(self, origin: str, host: str) -> bool:
         own = origin in (f"http://{host}", f"https://{host}")
         return own or origin.startswith(_EXTENSIONS) or origin in self._origins or "*" in self._origins
 
 
-def _host_name(host: str) -> str:
+def host_name(host: str) -> str:
     match = _HOST.fullmatch(host)
     if not match:
         return ""
     return match["ipv6"] or match["name"]
 
 
-def _is_address(name: str) -> bool:
+def is_address(name: str) -> bool:
     """An address involves no DNS, so it cannot be rebound."""
     try:
         ipaddress.ip_address(name)
@@ -96,7 +96,7 @@ def _is_address(name: str) -> bool:
 
 
 def _named_host(entry: str) -> str:
-    name = entry if _is_address(entry) else _host_name(re.sub(r"^https?://", "", entry.lower()).rstrip("/"))
+    name = entry if is_address(entry) else host_name(re.sub(r"^https?://", "", entry.lower()).rstrip("/"))
     if not name:
         raise SetupError(f"ALLOWED_HOSTS: {entry} is not a name such as copilot.example.com or *.example.com.")
     return f"*{name}" if name.startswith(".") else name

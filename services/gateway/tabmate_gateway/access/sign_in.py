@@ -1,11 +1,10 @@
 """Who is calling: the one local user, the holder of an API key, or the subject of an OpenID token."""
 
 import hashlib
-import ipaddress
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Self
 
-from tabmate.errors import NotSignedIn, SetupError
+from tabmate.errors import NotSignedIn
 from tabmate.runtime.settings import SCOPES, Settings
 from tabmate.runtime.users import LOCAL_USER, Users, key_user
 from tabmate_gateway.access import claims
@@ -71,22 +70,6 @@ class SignIn:
         roles = claims.roles(token, self._clients)
         is_maintainer = self._maintainers.include(id, subject=subject, email=email, roles=roles)
         return Caller(id, claims.display_name(token), _SCOPES_OF_PEOPLE, email, roles, is_maintainer)
-
-
-def check_exposure(settings: Settings, host: str) -> None:
-    """Refuse to serve a network without sign-in by accident."""
-    if not (settings.sign_in or settings.allow_anonymous or _is_loopback(host)):
-        raise SetupError(
-            f"Listening on {host or 'every address'} with no sign-in would let anyone on the network use the copilot. "
-            "Set OPENID_URL or API_KEYS, or set ALLOW_ANONYMOUS=true if that is what you want."
-        )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def _digest(text: str) -> str:
