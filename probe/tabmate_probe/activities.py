@@ -46,9 +46,10 @@ class Worker:
 class Activity:
     """An open span in which the app's code may run: any but a query or an outgoing call."""
 
-    __slots__ = ("children", "outside", "project", "samples", "span", "started", "workers")
+    __slots__ = ("children", "of_request", "outside", "project", "samples", "span", "started", "workers")
 
-    def __init__(self, span: Span, project: Project, outside: set[FrameType]) -> None:
+    def __init__(self, span: Span, project: Project, outside: set[FrameType], of_request: dict[str, Any]) -> None:
+        self.of_request = of_request  # what the hooks keep for the request: all of its activities share it
         self.span = span
         self.project = project
         self.outside = outside  # the app's frames that only started the server, or sent the request from a test

@@ -88,10 +88,10 @@ class Probe:
         return True
 
     def _open(self, span: Span, parent: Activity | None) -> None:
-        outside = parent.outside if parent else set()
+        outside, of_request = (parent.outside, parent.of_request) if parent else (set(), {})
         if span.kind.name in _REQUESTS:
-            outside = self._project.own_frames(_span_starter().f_back)
-        activity = Activity(span, self._project, outside)
+            outside, of_request = self._project.own_frames(_span_starter().f_back), {}
+        activity = Activity(span, self._project, outside, of_request)
         _remember(open_activities, span.context.span_id, activity)
         task = activity.workers[0].task
         if task is not None:

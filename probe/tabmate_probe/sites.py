@@ -1,6 +1,6 @@
 """Which frames are the app's own, and the place in its code or templates that each stands for.
 
-The only local variables that are ever read are the template node or serializer that Django is rendering, for its place.
+The only local variables read here are the template node or serializer that Django is rendering, for its place.
 """
 
 import sys
@@ -34,9 +34,12 @@ class _Source(Enum):
     DJANGO_TEMPLATE_ENGINE = 2
     SERIALIZER = 3  # Django REST framework's, which can serve a whole request with no line of the app's running
     NEXT_HANDLER = 4  # what middleware calls to pass a request on, so the middleware is not to blame for what follows
+    LOOP = 5  # goes over the app's rows for it
 
 
 _FRAMEWORK_FILES = {
+    "/django/template/defaulttags.py": _Source.LOOP,
+    "/django/contrib/admin/templatetags/admin_list.py": _Source.LOOP,
     "/django/template/base.py": _Source.DJANGO_TEMPLATE_ENGINE,
     "/rest_framework/serializers.py": _Source.SERIALIZER,
     "/django/core/handlers/exception.py": _Source.NEXT_HANDLER,
@@ -78,6 +81,21 @@ class Project:
     def own_frames(self, frame: FrameType | None) -> set[FrameType]:
         return {known for known, _ in self._known_frames(frame) if self._source(known.f_code.co_filename)}
 
+    def looping_frames(self, frame: FrameType | None, outside: Container[FrameType]) -> list[FrameType]:
+        """The app's own frames within the request, and those in which a framework goes over rows for it."""
+        frames = []
+        sources = self._sources
+        while frame is not None:
+            filename = frame.f_code.co_filename
+            if sources.get(filename, True):
+                source = self._source(filename)
+                if source is _Source.NEXT_HANDLER or frame in outside:
+                    break
+                if source in (_Source.OWN, _Source.LOOP, _Source.SERIALIZER):
+                    frames.append(frame)
+            frame = frame.f_back
+        return frames
+
     def _known_frames(self, frame: FrameType | None) -> Iterator[tuple[FrameType, int]]:
         """This runs for every frame of every query, so a library's frame costs one look-up and no call."""
         sources = self._sources
@@ -87,7 +105,7 @@ class Project:
             frame = frame.f_back
 
     def _own_site(self, frame: FrameType, line: int) -> Site:
-        path = self._own_path(frame.f_code.co_filename)
+        path = self.own_path(frame.f_code.co_filename)
         jinja_template = frame.f_globals.get("__jinja_template__")
         if jinja_template is not None:
             return Site(path, jinja_template.get_corresponding_lineno(line), "")
@@ -99,7 +117,7 @@ class Project:
         token = getattr(node, "token", None)
         if origin is None or token is None:
             return None
-        path = self._own_path(str(origin.name))
+        path = self.own_path(str(origin.name))
         return Site(path, token.lineno, "") if path else None
 
     def _serializer_site(self, frame: FrameType) -> Site | None:
@@ -107,7 +125,7 @@ class Project:
         serializer: type = type(frame.f_locals.get("self"))
         field = getattr(frame.f_locals.get("field"), "field_name", None)
         place = class_place(serializer) if field else None
-        path = place and self._own_path(place.file)
+        path = place and self.own_path(place.file)
         return Site(path, place.line, f"{serializer.__name__}.{field}") if place and path else None
 
     def _source(self, filename: str) -> _Source | None:
@@ -115,12 +133,12 @@ class Project:
             return self._sources[filename]
         path = Path(filename).as_posix()
         source = next((source for ending, source in _FRAMEWORK_FILES.items() if path.endswith(ending)), None)
-        if source is None and self._own_path(filename):
+        if source is None and self.own_path(filename):
             source = _Source.OWN
         self._sources[filename] = source
         return source
 
-    def _own_path(self, filename: str) -> str:
+    def own_path(self, filename: str) -> str:
         """The path from the project's root, or "" for a file that is not the app's."""
         path = self._paths.get(filename)
         if path is None:

@@ -16,7 +16,7 @@ from tabmate.errors import SetupError, TabmateError, describe
 if TYPE_CHECKING:
     from tabmate.analysis.spans import Span
 
-_DEFAULT_BASELINE = Path("tabmate-baseline.json")
+DEFAULT_BASELINE = Path("tabmate-baseline.json")
 _NO_CALLS = "No query or outgoing call was traced, so no N+1 could show. See the limits in docs/ci.md."
 
 
@@ -42,7 +42,7 @@ def check(
         list[Path] | None,
         typer.Argument(metavar="[FILE]... [-- COMMAND...]", help="Trace files, or a command to run under tracing."),
     ] = None,
-    baseline: Annotated[Path, typer.Option(help="The problems that are accepted.")] = _DEFAULT_BASELINE,
+    baseline: Annotated[Path, typer.Option(help="The problems that are accepted.")] = DEFAULT_BASELINE,
     update_baseline: Annotated[bool, typer.Option("--update-baseline", help="Accept the problems found.")] = False,
     output: Annotated[Format, typer.Option("--format", help="How to print the result.")] = Format.TEXT,
     timed: Annotated[bool, typer.Option("--timed", help="Also fail on problems that depend on speed.")] = False,
@@ -56,7 +56,7 @@ def check(
 
     thresholds = folder_thresholds()
     # An update does not read the file, so that it also settles a merge conflict in it.
-    accepted = set() if update_baseline else _read_baseline(baseline)
+    accepted = set() if update_baseline else read_baseline(baseline)
     spans = _gather(files or [], context.meta["command"], keep_stdout_free=output is not Format.TEXT)
     verdicts = judge(spans, thresholds, accepted, fail_on_timed=timed)
     if update_baseline:
@@ -64,7 +64,7 @@ def check(
         _write_baseline(baseline, baseline_text(failing))
         print(f"tabmate: Wrote {baseline}. Problems accepted: {len(failing)}.", file=sys.stderr)
         verdicts = [replace(verdict, new=False) for verdict in verdicts]
-    elif baseline != _DEFAULT_BASELINE and not baseline.exists():
+    elif baseline != DEFAULT_BASELINE and not baseline.exists():
         print(f"tabmate: There is no {baseline}, so no problem is accepted.", file=sys.stderr)
 
     problems = [CheckedProblem.judged(verdict) for verdict in verdicts]
@@ -82,7 +82,7 @@ def check(
     raise typer.Exit(1 if any(problem.new for problem in problems) else 0)
 
 
-def _read_baseline(file: Path) -> set[str]:
+def read_baseline(file: Path) -> set[str]:
     from tabmate.agent_folder.folder import read_json
     from tabmate.analysis.check.baseline import accepted_ids
 
@@ -121,18 +121,9 @@ def _read(file: Path) -> "list[Span]":
 
 
 def _run(command: list[str], keep_stdout_free: bool) -> "list[Span]":
-    from tabmate.analysis.check.requests import within_requests
     from tabmate_cli.check.receiver import record
 
-    try:
-        spans = record(command, keep_stdout_free=keep_stdout_free)
-    except TabmateError as error:
-        raise SetupError(error.message) from None
-    if not spans:
-        raise SetupError("No spans came, so nothing was judged. The command must make requests of a traced app.")
-    requests = within_requests(spans)
-    if not requests:
-        raise SetupError("Spans came, but none of a request. The command must make requests, as a test client does.")
+    requests = record(command, output=sys.stderr.fileno() if keep_stdout_free else None).requests()
     if not any(span.kind in ("client", "producer") for span in requests):
         print(f"tabmate: {_NO_CALLS}", file=sys.stderr)
     return requests

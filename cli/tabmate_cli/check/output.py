@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from tabmate.markdown.findings import remedy
 from tabmate.markdown.formatting import block, counted, line, paragraphs, text
 from tabmate.problems.items import CheckedProblem
 from tabmate_cli.terminal import plain
@@ -21,13 +22,14 @@ def as_json(problems: Problems) -> str:
 
 
 def as_text(problems: Problems, traces: int) -> str:
-    parts = []
-    for problem in problems:
-        lines = [f"{problem.title} in {problem.route}  [{_standing(problem)}]", str(problem.code or "")]
-        if problem.new:
-            lines += [line(_subject(problem), 300), problem.detail, problem.advice]
-        parts.append("\n    ".join(filter(None, lines)))
-    return plain(paragraphs(*parts, _summary(problems, traces)))
+    return plain(paragraphs(*map(problem_as_text, problems), _summary(problems, traces)))
+
+
+def problem_as_text(problem: CheckedProblem) -> str:
+    lines = [f"{problem.title} in {problem.route}  [{_standing(problem)}]", str(problem.code or "")]
+    if problem.new:
+        lines += [line(_subject(problem), 300), problem.detail, str(problem.remedy or ""), problem.advice]
+    return "\n    ".join(filter(None, lines))
 
 
 def as_markdown(problems: Problems, traces: int) -> str:
@@ -39,6 +41,7 @@ def as_markdown(problems: Problems, traces: int) -> str:
                 f"At **{text(str(problem.code))}**" if problem.code else "",
                 block(problem.subject, "sql" if problem.subject_is_query else "text") if _subject(problem) else "",
                 text(problem.detail, 600),
+                remedy(problem.remedy),
                 problem.advice,
             ]
     others = [f"- {text(_one_line(problem))}" for problem in problems if not problem.new]
@@ -59,10 +62,11 @@ def as_sarif(problems: Problems, baseline: Path) -> str:
 
 def _sarif_result(problem: CheckedProblem, baseline: Path) -> dict[str, Any]:
     # GitHub refuses a result that has no file, so one that has no line of code points at the baseline.
-    code = problem.code
+    code = (problem.remedy and problem.remedy.code) or problem.code
     file, number = (code.file, code.line) if code and code.file else (baseline.name, None)
     place = {"artifactLocation": {"uri": _uri(file)}, "region": {"startLine": number or 1}}
-    sentences = [f"{problem.title} in {problem.route}.", problem.detail, line(_subject(problem), 300), problem.advice]
+    sentences = [f"{problem.title} in {problem.route}.", problem.detail, line(_subject(problem), 300)]
+    sentences += [str(problem.remedy or ""), problem.advice]
     return {
         "ruleId": problem.kind,
         "level": "error" if problem.new else "note",

@@ -89,24 +89,23 @@ def trace_cursor_classes(database: Database, module: Any) -> None:
 
 def trace_sqlalchemy(base: Any) -> None:
     """At the dialect, which serves every driver, and runs in the app's own thread even where the driver does not."""
-    initialise, connect = base.Engine.__init__, base.Engine.connect
+    connect = base.Engine.connect  # not `__init__`, whose code `create_engine` reads to learn its options
 
-    @functools.wraps(initialise)
-    def initialise_hooked(engine: Any, /, *args: Any, **kwargs: Any) -> None:
-        initialise(engine, *args, **kwargs)
+    @functools.cache
+    def hook_dialect(dialect: type) -> None:
         with contained("trace SQLAlchemy"):
-            names = ("do_execute", "do_executemany", "do_execute_no_params")
-            _hooked(type(engine.dialect), dict.fromkeys(names, _dialect_hook))
+            _hooked(dialect, dict.fromkeys(("do_execute", "do_executemany", "do_execute_no_params"), _dialect_hook))
 
     @functools.wraps(connect)
     def connect_hooked(engine: Any, /, *args: Any, **kwargs: Any) -> Any:
+        hook_dialect(engine.dialect.__class__)
         wait = queries.begin(Database("sqlalchemy", engine.name), None, "", None)
         if wait is None:
             return connect(engine, *args, **kwargs)
         with wait:
             return connect(engine, *args, **kwargs)
 
-    base.Engine.__init__, base.Engine.connect = initialise_hooked, connect_hooked
+    base.Engine.connect = connect_hooked
 
 
 def carry_context_into_aiosqlite(aiosqlite: Any) -> None:

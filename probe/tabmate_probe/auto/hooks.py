@@ -10,10 +10,13 @@ from tabmate_probe import native
 from tabmate_probe.auto import libraries
 from tabmate_probe.auto.imports import when_imported
 from tabmate_probe.auto.plan import Plan
+from tabmate_probe.auto.test_names import follow_unit_tests
 from tabmate_probe.faults import contained
+from tabmate_probe.sites import Project
 
 
 def hook_imports(plan: Plan, *, has_own_sdk: bool) -> None:
+    project = Project(plan.root)
     pending: deque[Callable[[], None]] = deque()
     is_running = native.new_lock()
 
@@ -27,14 +30,14 @@ def hook_imports(plan: Plan, *, has_own_sdk: bool) -> None:
 
     @functools.cache
     def set_up() -> None:
-        _module("providers").set_up(plan, has_own_sdk=has_own_sdk)
+        _module("providers").set_up(plan, project, has_own_sdk=has_own_sdk)
         _module("instrumentors").instrument(libraries.THREADS, None)
 
     def on(imported: str, hook: str, *arguments: object) -> None:
         def run(module: Any) -> None:
             with contained(f"trace {imported}"):
                 set_up()
-                file, function = hook.split(".")
+                file, function = hook.rsplit(".", 1)
                 getattr(_module(file), function)(*arguments, module)
 
         def enqueue(module: Any) -> None:
@@ -51,11 +54,15 @@ def hook_imports(plan: Plan, *, has_own_sdk: bool) -> None:
     on("sqlite3.dbapi2", "drivers.trace_sqlite3")
     on("psycopg2", "drivers.trace_psycopg2")
     on("sqlalchemy.engine.base", "drivers.trace_sqlalchemy")
+    on("django.db.models.query", "orm.django.follow", project)
+    on("sqlalchemy.orm", "orm.sqlalchemy.follow", project)
     on("aiosqlite", "drivers.carry_context_into_aiosqlite")
     on("opentelemetry.trace", "own_telemetry.follow_current_span")
     on("opentelemetry.trace", "own_telemetry.copy_spans_without_sdk")
     on("opentelemetry.sdk.trace", "own_telemetry.copy_spans")
     on("opentelemetry.util.http", "own_telemetry.follow_exclusions")
+    if plan.send_at_once:
+        when_imported("unittest.case", follow_unit_tests)
 
 
 def _module(name: str) -> Any:

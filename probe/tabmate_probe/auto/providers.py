@@ -22,7 +22,7 @@ _REQUESTS = (trace.SpanKind.SERVER, trace.SpanKind.CONSUMER)
 _OWN_HEADER = "tabmate-traceparent"
 
 
-def set_up(plan: Plan, *, has_own_sdk: bool) -> None:
+def set_up(plan: Plan, project: Project, *, has_own_sdk: bool) -> None:
     log = logging.getLogger(PRIVATE_COPY)
     log.addHandler(logging.NullHandler())
     log.propagate = False
@@ -37,7 +37,6 @@ def set_up(plan: Plan, *, has_own_sdk: bool) -> None:
 
     provider = sdk.TracerProvider(_Sampler(), resource, shutdown_on_exit=False, id_generator=_Ids())
     sender = Sender(plan.endpoint, body)
-    project = Project(plan.root)
     add_probe(provider, project, PRIVATE_COPY)
     provider.add_span_processor(_Outbox(sender, at_once=plan.send_at_once))
     trace.set_tracer_provider(provider)

@@ -42,6 +42,7 @@ SYNONYMS = {
     "line": ("code.line.number", "code.lineno"),
     "call_stack": ("code.stacktrace",),
     "own_time": ("tabmate.own_time",),  # from the probe's sampler
+    "row_loop": ("tabmate.loop",),  # from the probe: see `row_loops`
     "template": ("jinja2.template_name", "template.name", "django.template.name", "spring-webmvc.view.name"),
     "error_type": ("error.type",),
     # From the probe, in place of the values that it masked

@@ -97,7 +97,10 @@ KINDS: Mapping[str, Kind] = {
         "The page gets slower as the list grows, though one call could serve all the rows.",
         advice="Ask for all the items in one batched call.",
         detector="loops:n_plus_one",
-        thresholds=_LOOP,
+        thresholds=(
+            *_LOOP,
+            Threshold("n_plus_one_rows", Count, 2, "A query for each of two rows is one for each of a thousand."),
+        ),
         gate="always",
         proof="work",
     ),

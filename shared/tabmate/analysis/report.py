@@ -30,6 +30,24 @@ class Code(BaseModel, frozen=True):
         return " in ".join(filter(None, (location, self.function)))
 
 
+class Remedy(BaseModel, frozen=True):
+    """The change to make, and the line to make it on. A part that is not known is None."""
+
+    subject: str | None = None  # such as `Book.author`
+    change: str | None = None  # such as `select_related("author")`
+    file: str | None = None
+    line: int | None = None
+    function: str | None = None
+
+    @property
+    def code(self) -> Code | None:
+        return Code(file=self.file, line=self.line, function=self.function) if self.file else None
+
+    def __str__(self) -> str:
+        """Such as `Change shop/queries.py:41 in shelf: select_related("author")`, or nothing if no change is known."""
+        return f"Change {self.code}: {self.change}" if self.code and self.change else self.change or ""
+
+
 class FunctionTime(BaseModel):
     """Time that no span covers, which the probe's sampler found in one function. The line is its busiest."""
 
@@ -128,7 +146,8 @@ class Finding(BaseModel):
     detail: str  # a sentence with the figures, without the subject; may name spans or quote an error
     advice: str  # a fixed sentence, with nothing from the trace in it
     spans: list[int]
-    code: Code | None = None
+    code: Code | None = None  # the line that runs it
+    remedy: Remedy | None = None
     problem: str = ""  # the same for this cause in this place in any trace; empty in reports of the first release
     unhandled: bool = False  # a request or a task failed with it
     gate: Gate = "timed"  # its kind's, except that a short loop is `timed`, and what is unhandled `always`

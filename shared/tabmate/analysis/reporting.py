@@ -232,6 +232,7 @@ def _finding(evidence: Evidence, trace: Trace, rows: dict[Node, int]) -> Finding
         advice=evidence.advice or kind.advice,
         spans=sorted({rows[node] for node in evidence.nodes if node in rows}),
         code=_code(evidence.code),
+        remedy=evidence.remedy,
         problem=problem_id(trace, evidence),
         unhandled=evidence.unhandled,
         gate=evidence.gate or ("always" if evidence.unhandled else kind.gate),

@@ -13,6 +13,7 @@ from tabmate.analysis import call_sites
 from tabmate.analysis.call_sites import CallSite, SampledFunction
 from tabmate.analysis.conventions import SYNONYMS, by_meaning
 from tabmate.analysis.report import SpanKind
+from tabmate.analysis.row_loops import RowLoop, read_row_loop
 from tabmate_probe.masking.addresses import mask_span_name, mask_url, without_query
 from tabmate_probe.masking.messages import mask_message
 from tabmate_probe.masking.spans import REDACTED, VALUES_DIGEST, is_named_by_values
@@ -69,6 +70,7 @@ class Span(Struct, omit_defaults=True, gc=False):
     exact: str = ""  # a digest of the query or request with its values, if the span records them all
     address: str = ""  # a digest of the address without its query, which tells apart two that are masked alike
     code: CallSite | None = None
+    row_loop: RowLoop | None = None  # the probe saw an ORM make this query for one row after another
     own_time: tuple[SampledFunction, ...] = ()
     sampled: bool = False  # the probe watched it, so time that `own_time` lacks went to libraries
     scope: str = ""  # the instrumentation that recorded it
@@ -144,6 +146,8 @@ def _add_attributes(span: Span, known: dict[str, str], values: str) -> None:
     call_stack = known.pop("call_stack", "")
     url, route = known.pop("url", ""), known.get("route", "")
     address = known.pop("address_digest", "")
+    if "row_loop" in known:
+        span.row_loop = read_row_loop(known.pop("row_loop"))
     if "own_time" in known:
         functions = call_sites.from_samples(known.pop("own_time"))
         span.own_time, span.sampled = functions or (), functions is not None

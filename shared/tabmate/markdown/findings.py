@@ -3,7 +3,7 @@
 from urllib.parse import quote
 
 from tabmate.analysis.kinds import KINDS
-from tabmate.analysis.report import Finding, TraceSummary
+from tabmate.analysis.report import Finding, Remedy, TraceSummary
 from tabmate.markdown.formatting import block, duration, paragraphs, text
 
 TITLES = {name: kind.title for name, kind in KINDS.items()}
@@ -36,7 +36,15 @@ def place(finding: Finding) -> str:
 
 def change(finding: Finding) -> str:
     """What to do about it."""
-    return finding.advice
+    return paragraphs(remedy(finding.remedy), finding.advice)
+
+
+def remedy(known: Remedy | None) -> str:
+    """The line to change and the change, or "" if no change is known."""
+    if known is None or not known.change:
+        return ""
+    lead = f"Change **{text(str(known.code), 200)}**:" if known.code else "The change:"
+    return paragraphs(lead, block(known.change, "text"))
 
 
 def term(kind: str) -> str:

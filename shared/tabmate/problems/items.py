@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from tabmate.analysis.check.verdict import Verdict
-from tabmate.analysis.report import Code, FindingKind
+from tabmate.analysis.report import Code, FindingKind, Remedy
 from tabmate.problems import life
 from tabmate.problems.problem import Problem, Status
 
@@ -19,7 +19,8 @@ class ProblemItem(BaseModel):
     route: str
     subject: str
     subject_is_query: bool
-    code: Code | None
+    code: Code | None = Field(description="The line that runs it.")
+    remedy: Remedy | None = Field(description="The change to make, and the line to make it on.")
     count: int = Field(description="Of traces.")
     first_seen: datetime
     last_seen: datetime
@@ -41,6 +42,7 @@ class ProblemItem(BaseModel):
             subject=finding.subject,
             subject_is_query=finding.subject_is_query,
             code=finding.code,
+            remedy=finding.remedy,
             count=problem.count,
             first_seen=problem.first_seen,
             last_seen=problem.last_seen,

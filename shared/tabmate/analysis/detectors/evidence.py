@@ -8,7 +8,7 @@ from tabmate.analysis.activity.calls import Call
 from tabmate.analysis.activity.roles import Role, label
 from tabmate.analysis.call_sites import CallSite
 from tabmate.analysis.kinds import FindingKind, Gate
-from tabmate.analysis.report import Loop, Timing
+from tabmate.analysis.report import Loop, Remedy, Timing
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.analysis.timeline.stretches import Stretch, clipped, union, without
@@ -41,6 +41,7 @@ class Evidence:
     unhandled: bool = False  # a request or a task failed with it
     gate: Gate | None = None  # where it is not its kind's
     loop: Loop | None = None
+    remedy: Remedy | None = None
 
 
 @dataclass(slots=True)

@@ -23,6 +23,7 @@ from tabmate.analysis.detectors.evidence import (
 )
 from tabmate.analysis.detectors.network import is_asset
 from tabmate.analysis.detectors.retries import is_failed_try
+from tabmate.analysis.remedies.loops import diagnose
 from tabmate.analysis.report import Loop
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.timeline.stretches import Stretch, length, union
@@ -66,6 +67,11 @@ class _Series:
         return total(self.calls) > extent * 1.25 + MILLISECOND
 
     @cached_property
+    def results(self) -> set[int]:
+        """Those for whose rows the probe saw these calls made."""
+        return {call.span.row_loop.result for call in self.calls if call.span.row_loop}
+
+    @cached_property
     def parents(self) -> set[Node | None]:
         return {call.node.parent for call in self.calls}
 
@@ -80,7 +86,7 @@ def n_plus_one(case: Case) -> Iterator[Evidence]:
     # A service that is called several times has the same loop in each of its requests.
     loops: dict[tuple[str, object], list[tuple[Handler, list[_Series]]]] = {}
     for handler in case.trace.handlers:
-        if len(handler.calls) >= case.limits.n_plus_one_count:
+        if len(handler.calls) >= min(case.limits.n_plus_one_count, case.limits.n_plus_one_rows):
             for loop in _loops(_series(case, handler)):
                 if _is_a_finding(case, loop):
                     loop.sort(key=_naming_order)
@@ -95,7 +101,9 @@ def _series(case: Case, handler: Handler) -> list[_Series]:
     candidates = [call for call in handler.calls if call.node not in case.explained and _could_be_batched(call)]
     found = []
     for calls in grouped(candidates, _shape_and_place).values():
-        if len(calls) >= least:
+        if len(calls) >= case.limits.n_plus_one_rows and any(call.span.row_loop for call in calls):
+            found.append(_Series(calls))
+        elif len(calls) >= least:
             series = _Series(_without_strays(calls, least))
             is_waiting = _is_polling(case, handler, series) or _awaits_a_task(case, handler, series)
             if not is_waiting and not _is_retrying(series) and not _is_one_batch(series):
@@ -125,7 +133,7 @@ def _without_strays(calls: list[Call], least: float) -> list[Call]:
 def _is_polling(case: Case, handler: Handler, series: _Series) -> bool:
     if handler.node and stays_open(handler.node):
         return has_long_pauses(series.calls)
-    return is_polling(series.calls, _is_long(case, series))
+    return is_polling(series.calls, _is_counted(case, series))
 
 
 def _awaits_a_task(case: Case, handler: Handler, series: _Series) -> bool:
@@ -148,13 +156,17 @@ def _is_retrying(series: _Series) -> bool:
 
 
 def _loops(series: list[_Series]) -> list[list[_Series]]:
-    """Groups the series that take turns, or of which one is nested in the other, into loops."""
+    """Groups the series that take turns, lie one within the other, or serve the rows of one result, into loops."""
     loops: list[list[_Series]] = []
+    of_result: dict[int, list[_Series]] = {}
     for one in sorted(series, key=attrgetter("extent")):
-        if loops and any(_take_turns(one, other) or _is_nested(one, other) for other in loops[-1][-10:]):
-            loops[-1].append(one)
-        else:
-            loops.append([one])
+        loop = next((of_result[result] for result in one.results if result in of_result), None)
+        if not loop and loops and any(_take_turns(one, other) or _is_nested(one, other) for other in loops[-1][-10:]):
+            loop = loops[-1]
+        if not loop:
+            loops.append(loop := [])
+        loop.append(one)
+        of_result |= dict.fromkeys(one.results, loop)
     return loops
 
 
@@ -171,7 +183,7 @@ def _is_nested(inner: _Series, outer: _Series) -> bool:
 def _is_a_finding(case: Case, loop: list[_Series]) -> bool:
     if loop[0].is_concurrent and case.trace.is_background(loop[0].calls[0].node):
         return False
-    if any(_is_long(case, series) for series in loop):
+    if any(_is_counted(case, series) for series in loop):
         return True
     # A few requests at once are a fan-out, and the right way to make them. Queries at once still load one database.
     times = [
@@ -182,8 +194,10 @@ def _is_a_finding(case: Case, loop: list[_Series]) -> bool:
     return bool(times) and sum(times) >= case.limits.n_plus_one_ms * MILLISECOND
 
 
-def _is_long(case: Case, series: _Series) -> bool:
-    """Whether it is an N+1 by its count, however fast each call is on this machine."""
+def _is_counted(case: Case, series: _Series) -> bool:
+    """Whether it is an N+1 by its rows or by its count, however fast each call is on this machine."""
+    if series.results:
+        return True
     limits = case.limits
     # Cache calls are cheap, and calls whose text was not recorded may all be different.
     needs_more = _role(series) is Role.CACHE or series.calls[0].action.vague
@@ -222,17 +236,21 @@ def _evidence(case: Case, runs: list[tuple[Handler, list[_Series]]]) -> Evidence
     else:
         detail += f": {duration_ns(time)} in all{case.of_request(cost)}."
     is_the_same = bool(calls[0].span.exact) and all(call.span.exact == calls[0].span.exact for call in loop[0].calls)
-    if is_the_same:
+    diagnosis = diagnose(calls)
+    if diagnosis:
+        detail += f" {diagnosis.fact}"
+    elif is_the_same:
         detail += " The values were the same each time."
     elif not calls[0].span.exact and has_long_pauses(loop[0].calls):
         detail += " Its values were not recorded, so this is a guess: if they never change, it is polling."
-    detail += in_template(calls[0].node) + _query_before(handler, loop)
+    detail += in_template(calls[0].node) + ("" if diagnosis else _query_before(handler, loop))
 
-    advice = _advice(case, calls[0], is_the_same)
+    advice = diagnosis.advice if diagnosis else _advice(case, calls[0], is_the_same)
     evidence = about_calls("n_plus_one", calls, cost - cost // rounds, detail, advice, stretches)
+    evidence.remedy = diagnosis.remedy if diagnosis else None
     statements = sorted({series.calls[0].action.shape for _, run in runs for series in run})
     evidence.loop = Loop(rows=rounds, calls_per_row=round(len(calls) / rounds, 2), statements=statements)
-    if not any(_is_long(case, series) for _, run in runs for series in run):
+    if not any(_is_counted(case, series) for _, run in runs for series in run):
         evidence.gate = "timed"
     return evidence
 
