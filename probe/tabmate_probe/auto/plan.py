@@ -5,6 +5,7 @@ import os
 from dataclasses import asdict, dataclass, field
 
 VARIABLE = "TABMATE_PROBE"
+TRIAL_VARIABLE = "TABMATE_TRIAL"  # under `tabmate fix`: the folder that `trial` describes
 
 
 @dataclass

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from tabmate_probe.auto.plan import VARIABLE, Plan
+from tabmate_probe.auto.plan import TRIAL_VARIABLE, VARIABLE, Plan
 
 # These only start the app, or install it.
 _LAUNCHERS = {"conda", "hatch", "nox", "pdm", "pip", "pip3", "pipenv", "pipx", "poetry", "tox", "uv"}
@@ -31,6 +31,10 @@ def start() -> None:
     from tabmate_probe.auto.hooks import hook_imports
 
     hook_imports(plan, has_own_sdk=has_own_sdk)
+    if TRIAL_VARIABLE in os.environ:
+        from tabmate_probe import trial
+
+        trial.start(os.environ[TRIAL_VARIABLE])
 
 
 def _is_launcher() -> bool:
