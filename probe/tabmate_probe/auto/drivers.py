@@ -73,7 +73,7 @@ def trace_psycopg2(psycopg2: Any) -> None:
         return hooked
 
     connections = functools.cache(lambda base: _hooked(base, {"cursor": cursor_hook}))
-    psycopg2.connect = _with_factory(psycopg2.connect, 1, "connection_factory", extensions.connection, connections)
+    psycopg2._connect = _with_factory(psycopg2._connect, 1, "connection_factory", extensions.connection, connections)
 
 
 def trace_cursor_classes(database: Database, module: Any) -> None:
