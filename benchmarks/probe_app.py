@@ -92,7 +92,10 @@ async def serve() -> None:
         started = time.process_time()
         for _ in range(int(count)):
             await get(app, page)
-        trace.get_tracer_provider().force_flush()
+        if sys.argv[1] == "untouched":
+            await asyncio.sleep(0.5)  # Tabmate's sender is out of the app's reach, and sends after 200 ms
+        else:
+            trace.get_tracer_provider().force_flush()
         print(time.process_time() - started, flush=True)
 
 

@@ -46,6 +46,8 @@ def _serve(listener: int, path: str, endpoint: str, token: str, app: int) -> Non
     from starlette.responses import Response
     from starlette.routing import Route
 
+    if os.fork():  # ready to serve, and no child of the app's, which may wait for all of its children
+        os._exit(0)
     client = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"} if token else {}, trust_env=False)
 
     async def pass_on(request: Request) -> Response:
@@ -76,6 +78,4 @@ def _serve(listener: int, path: str, endpoint: str, token: str, app: int) -> Non
 
 
 if __name__ == "__main__":
-    _order = json.load(sys.stdin)
-    if not os.fork():  # else it would be the app's child, which an app that waits for its children would wait for
-        _serve(**_order)
+    _serve(**json.load(sys.stdin))

@@ -8,7 +8,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -57,7 +57,8 @@ class Sender:
             self._dropped += 1
         self._waiting.append(span)
         if not self._running.locked() and not self._is_closed and self._running.acquire(blocking=False):
-            native.start_thread(self._run, ())
+            with suppress(RuntimeError):  # the interpreter is ending, and `close` will send it
+                native.start_thread(self._run, ())
 
     def flush(self, seconds: float = _TIMEOUT) -> None:
         """Send what waits, unless Tabmate has asked for a pause."""
