@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tabmate_probe.auto import queries
+from tabmate_probe.auto.callers import as_caller
 from tabmate_probe.auto.libraries import Database
 from tabmate_probe.faults import contained
 
@@ -44,7 +45,7 @@ def trace_sqlite3(dbapi2: Any) -> None:
         """Since Python 3.11, `connection.execute(…)` makes its cursor in C, past the hook above."""
 
         def hooked(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
-            return getattr(make_cursor(connection, cursors), shortcut.__name__)(*args, **kwargs)
+            return as_caller()(getattr(make_cursor(connection, cursors), shortcut.__name__), args, kwargs)
 
         return hooked
 
@@ -135,9 +136,9 @@ def _query_hook(database: Database, execute: Method) -> Method:
     def hooked(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
         query = queries.begin(database, cursor, *_statement_and_parameters(args, kwargs))
         if query is None:
-            return execute(cursor, *args, **kwargs)
+            return as_caller()(execute, (cursor, *args), kwargs)
         with query:
-            return execute(cursor, *args, **kwargs)
+            return as_caller()(execute, (cursor, *args), kwargs)
 
     async def hooked_async(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
         query = queries.begin(database, cursor, *_statement_and_parameters(args, kwargs))
@@ -183,8 +184,8 @@ def _with_factory(connect: Method, position: int, name: str, default: type, hook
     @functools.wraps(connect)
     def connect_hooked(*args: Any, **kwargs: Any) -> Any:
         if len(args) <= position and kwargs.get(name) in (None, default):
-            return connect(*args, **kwargs | {name: hooked(default)})
-        connection = connect(*args, **kwargs)
+            return as_caller()(connect, args, kwargs | {name: hooked(default)})
+        connection = as_caller()(connect, args, kwargs)
         if isinstance(connection, default):
             hooked(type(connection))
         return connection

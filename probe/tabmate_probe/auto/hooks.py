@@ -60,6 +60,7 @@ def hook_imports(plan: Plan, *, has_own_sdk: bool) -> None:
     on("opentelemetry.trace", "own_telemetry.follow_current_span")
     on("opentelemetry.trace", "own_telemetry.copy_spans_without_sdk")
     on("opentelemetry.sdk.trace", "own_telemetry.copy_spans")
+    on("starlette.middleware.opentelemetry", "own_telemetry.follow_starlettes_exclusions")
     on("opentelemetry.util.http", "own_telemetry.follow_exclusions")
     if plan.send_at_once:
         when_imported("unittest.case", follow_unit_tests)

@@ -54,6 +54,21 @@ def follow_exclusions(http: Any) -> None:
     http.ExcludeList.url_disabled = url_disabled_noted
 
 
+def follow_starlettes_exclusions(middleware: Any) -> None:
+    """Starlette has a middleware of its own, with its own list."""
+    call = middleware.OpenTelemetryMiddleware.__call__
+
+    @functools.wraps(call)
+    async def call_noted(instance: Any, scope: Any, receive: Any, send: Any) -> None:
+        with contained("follow the app's exclusions"):
+            url = str(middleware.URL(scope=scope)) if scope["type"] == "http" else ""
+            if url and any(pattern.search(url) for pattern in instance._excluded_urls):
+                _exclude(url)
+        await call(instance, scope, receive, send)
+
+    middleware.OpenTelemetryMiddleware.__call__ = call_noted
+
+
 def is_excluded(span: sdk.ReadableSpan) -> bool:
     if not _excluded or span.kind not in (trace.SpanKind.SERVER, trace.SpanKind.CLIENT):
         return False

@@ -49,7 +49,7 @@ def test_cursors_warnings_threads_and_random_numbers_are_as_untraced_also_under_
     command = environment(tmp_path / "venv", "django", "gevent") / "python", "unchanged.py"
     with_tabmate, without = traced(gateway, *command), untraced(*command)
     assert (with_tabmate.stdout, with_tabmate.stderr) == (without.stdout, without.stderr)
-    assert len(values(gateway, "db.statement")) == 9
+    assert len(values(gateway, "db.statement")) == 12
 
 
 def test_postgres_drivers_keep_their_types_and_each_query_is_recorded_once(tmp_path, gateway):
@@ -73,10 +73,11 @@ def test_an_apps_opentelemetry_gets_what_it_gets_untraced_and_tabmate_all_that_i
 
     spans = {span["spanId"]: span for span in gateway.spans()}
     requests = [span for span in spans.values() if span["kind"] == SERVER]
-    pages = [f"/{framework}/{page}" for framework in frameworks for page in ("broken", "dropped", "kept")]
+    apps = [*frameworks, "native", "starlette"]
+    pages = [f"/{app}/{page}" for app in apps for page in ("broken", "dropped", "kept")]
     urls = [span["attributes"].get("http.url") or span["attributes"]["http.target"] for span in requests]
     assert sorted(urlsplit(url).path for url in urls) == pages
-    assert sum(bool(span["events"]) for span in requests) == 3
+    assert sum(bool(span["events"]) for span in requests) == len(apps)
     queries = [span for span in spans.values() if "db.statement" in span["attributes"]]
     assert [spans[query["parentSpanId"]]["name"] for query in queries] == ["work"] * len(pages)
     assert {url for url in values(gateway, "http.url") if vendor.url in url} == {f"{vendor.url}/public"}

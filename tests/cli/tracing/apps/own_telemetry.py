@@ -1,4 +1,4 @@
-"""Instruments its own Flask, FastAPI and Django apps: /health is excluded, and /dropped is not sampled.
+"""Instruments its own apps, in each framework's way: /health is excluded, and /dropped is not sampled.
 
 It prints what its own exporter got, which must be the same traced and untraced.
 """
@@ -24,6 +24,11 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider, sampling
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.opentelemetry import OpenTelemetryMiddleware
+from starlette.responses import Response
+from starlette.routing import Route
 
 
 class Sampler(sampling.Sampler):
@@ -70,6 +75,14 @@ fastapi_app = fastapi.FastAPI()
 fastapi_app.get("/fastapi/{page}")(work)
 FastAPIInstrumentor.instrument_app(fastapi_app, excluded_urls="health", exclude_spans=["send"])
 
+native_app = fastapi.FastAPI(telemetry={"exclude": lambda scope: "health" in scope["path"]})
+native_app.get("/native/{page}")(work)
+
+starlette_app = Starlette(
+    routes=[Route("/starlette/{page}", lambda request: Response(work(request.path_params["page"])))],
+    middleware=[Middleware(OpenTelemetryMiddleware, excluded_urls="health")],
+)
+
 urlpatterns = [path("django/<page>", lambda _, page: HttpResponse(work(page)))]
 settings.configure(ROOT_URLCONF=__name__, SECRET_KEY="for tests", ALLOWED_HOSTS=["*"])
 DjangoInstrumentor().instrument(excluded_urls="health")
@@ -77,6 +90,8 @@ DjangoInstrumentor().instrument(excluded_urls="health")
 clients = {
     "flask": flask_app.test_client(),
     "fastapi": TestClient(fastapi_app, raise_server_exceptions=False),
+    "native": TestClient(native_app, raise_server_exceptions=False),
+    "starlette": TestClient(starlette_app, raise_server_exceptions=False),
     "django": django.test.Client(raise_request_exception=False),
 }
 for framework, client in clients.items():

@@ -18,6 +18,8 @@ from django.conf import settings
 from django.http import HttpResponse
 from django.urls import path
 
+sqlite3.register_adapter(complex, lambda _: warnings.warn("This names the line of the query.", stacklevel=2))
+
 
 class Counting(sqlite3.Cursor):
     pass
@@ -32,6 +34,7 @@ def page(request):
         type(connection), type(connection.cursor()), type(connection.cursor(Counting).execute("SELECT 5")) is Counting
     )
     print(type(connection) is sqlite3.Connection, type(cursor) is sqlite3.Cursor)
+    connection.execute("SELECT ?", [1j])
     connection.close()
     print(subprocess.run(["true"], check=True).returncode, random.random(), threading.active_count())
     return HttpResponse()
