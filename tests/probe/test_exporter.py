@@ -2,14 +2,19 @@ import json
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import SpanKind, StatusCode
 
+from tabmate.analysis.conventions import KNOWN_ATTRIBUTES
 from tabmate.analysis.formats import read_export
 from tabmate_probe.auto.exporter import encode
+from tabmate_probe.masking.spans import Masker
+
+MASKER = Masker(KNOWN_ATTRIBUTES, b"key")
 
 values = st.text() | st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats() | st.lists(st.text(), max_size=2)
 
@@ -28,15 +33,20 @@ def recorded(name, kind=SpanKind.CLIENT, value=""):
 
 
 def as_read(spans):
-    return read_export(json.dumps(encode(spans, spans[0].resource.attributes)).encode(), protobuf=False)
+    return read_export(json.dumps(encode(spans, spans[0].resource.attributes, MASKER)).encode(), protobuf=False)
+
+
+def without_digest(span):
+    return replace(span, exact="")
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(st.text(min_size=1), st.sampled_from(SpanKind), values)
 def test_spans_read_the_same_as_from_the_stock_exporter(name, kind, value):
     spans = recorded(name, kind, value)
-    assert as_read(spans) == read_export(encode_spans(spans).SerializeToString(), protobuf=True)
+    stock = read_export(encode_spans(spans).SerializeToString(), protobuf=True)
+    assert list(map(without_digest, as_read(spans))) == list(map(without_digest, stock))
 
 
 def test_half_a_character_does_not_cost_the_batch():
-    assert [span.name for span in as_read(recorded("caf\udce9"))] == ["caf?", "GET /"]
+    assert [span.name for span in as_read(recorded("caf\udce9"))] == ["caf ", "GET /"]

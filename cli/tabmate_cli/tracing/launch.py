@@ -11,8 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import tabmate_probe
+from tabmate.analysis.conventions import KNOWN_ATTRIBUTES
 from tabmate.errors import SetupError
 from tabmate_cli.tracing import node, python
+from tabmate_cli.tracing.digest_key import digest_key_file
 from tabmate_probe.auto.plan import VARIABLE, Plan
 
 _PROBE = Path(tabmate_probe.__file__).parent
@@ -35,6 +37,8 @@ def traced_environment(command: list[str], endpoint: str, *, at_once: bool = Fal
         send_at_once=at_once,
         installer=[sys.executable, "-I", "-m", python.__name__],
         replaced={name: os.environ.get(name) for name in exporter},
+        attributes=sorted(KNOWN_ATTRIBUTES),
+        key_file=str(digest_key_file()),
     )
     environment = os.environ | exporter
     environment.pop("TABMATE_TOKEN", None)

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from tabmate_probe.auto.libraries import PRIVATE_COPY
 from tabmate_probe.auto.queries import Query
+from tabmate_probe.masking.messages import mask_message
+from tabmate_probe.masking.spans import Masker, mask_event
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
@@ -21,13 +23,13 @@ _CLIENT = 3
 _ERROR = 2
 
 
-def encode(spans: Sequence[ReadableSpan | Query], resource: Mapping[str, Any]) -> dict[str, Any]:
+def encode(spans: Sequence[ReadableSpan | Query], resource: Mapping[str, Any], masker: Masker) -> dict[str, Any]:
     by_scope = defaultdict(list)
     for span in spans:
         if isinstance(span, Query):
-            by_scope[f"tabmate.{span.database.library}"].append(_query(span))
+            by_scope[f"tabmate.{span.database.library}"].append(_query(span, masker))
         else:
-            by_scope[span.instrumentation_scope.name if span.instrumentation_scope else ""].append(_span(span))
+            by_scope[span.instrumentation_scope.name if span.instrumentation_scope else ""].append(_span(span, masker))
     scopes = [
         {"scope": {"name": name.replace(PRIVATE_COPY, "opentelemetry")}, "spans": encoded}
         for name, encoded in by_scope.items()
@@ -35,45 +37,52 @@ def encode(spans: Sequence[ReadableSpan | Query], resource: Mapping[str, Any]) -
     return {"resourceSpans": [{"resource": {"attributes": _attributes(resource)}, "scopeSpans": scopes}]}
 
 
-def _query(query: Query) -> dict[str, Any]:
+def _query(query: Query, masker: Masker) -> dict[str, Any]:
     attributes: dict[str, Any] = {"db.system": query.database.system}
     if query.statement:
         attributes["db.statement"] = query.statement
     if query.site:
         attributes |= query.site.attributes()
+    name = next(iter(query.statement.split(None, 1)), "connect")[:32].partition("'")[0]
+    name, attributes = masker.span(name, attributes | query.attributes)
     encoded = {
         "traceId": f"{query.trace_id:032x}",
         "spanId": f"{query.span_id:016x}",
         "parentSpanId": f"{query.parent_id:016x}" if query.parent_id else "",
-        "name": _text(next(iter(query.statement.split(None, 1)), "connect")[:32]),
+        "name": _text(name),
         "kind": _CLIENT,
         "startTimeUnixNano": str(query.start),
         "endTimeUnixNano": str(query.end),
-        "attributes": _attributes(attributes | query.attributes),
+        "attributes": _attributes(attributes),
     }
     if query.exception:
-        event = {"name": "exception", "timeUnixNano": str(query.end), "attributes": _attributes(query.exception)}
+        event = _event("exception", query.end, query.exception)
         encoded |= {"events": [event], "status": {"code": _ERROR}}
     return encoded
 
 
-def _span(span: ReadableSpan) -> dict[str, Any]:
+def _span(span: ReadableSpan, masker: Masker) -> dict[str, Any]:
+    name, attributes = masker.span(str(span.name), span.attributes or {})
+    description = span.status.description
     return {
         **_ids(span.context),
         "parentSpanId": f"{span.parent.span_id:016x}" if span.parent else "",
-        "name": _text(span.name),
+        "name": _text(name),
         "kind": span.kind.value + 1,  # OTLP keeps 0 for "unspecified"
         "startTimeUnixNano": str(span.start_time),
         "endTimeUnixNano": str(span.end_time),
-        "attributes": _attributes(span.attributes),
+        "attributes": _attributes(attributes),
         "droppedAttributesCount": span.dropped_attributes,
-        "events": [
-            {"name": event.name, "timeUnixNano": str(event.timestamp), "attributes": _attributes(event.attributes)}
-            for event in span.events
-        ],
+        "events": [_event(event.name, event.timestamp, event.attributes or {}) for event in span.events],
         "links": [_ids(link.context) for link in span.links],
-        "status": {"code": span.status.status_code.value, "message": _text(span.status.description or "")},
+        "status": {"code": span.status.status_code.value, "message": mask_message(description) if description else ""},
     }
+
+
+def _event(name: str, time: int, attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """An app may name an event by a line of its log."""
+    name = name if name == "exception" or name.startswith("tabmate.") else "event"
+    return {"name": name, "timeUnixNano": str(time), "attributes": _attributes(mask_event(attributes))}
 
 
 def _ids(context: Any) -> dict[str, str]:

@@ -19,6 +19,8 @@ class Plan:
     installer: list[str]
     # The exporter's variables as they were before the command set them: None where one was not set.
     replaced: dict[str, str | None]
+    attributes: list[str]  # those that the analysis reads. No other leaves the app
+    key_file: str  # holds the key of the digests that are sent in place of values
     python_folders: dict[str, str] = field(default_factory=dict)  # by `sys.prefix`
     node_folder: str = ""
     node_has_sdk: bool = False

@@ -13,6 +13,7 @@ from tabmate_probe.auto.otel import propagate, resources, sampling, sdk, trace, 
 from tabmate_probe.auto.plan import Plan
 from tabmate_probe.auto.sender import Sender
 from tabmate_probe.faults import contained
+from tabmate_probe.masking.spans import Masker, read_key
 from tabmate_probe.processor import add_probe
 from tabmate_probe.sites import Project
 
@@ -30,10 +31,11 @@ def set_up(plan: Plan, project: Project, *, has_own_sdk: bool) -> None:
     # `Resource.create` would also run whatever detectors are installed, and those of clouds call out.
     resource = resources.Resource({"service.name": plan.service, "telemetry.sdk.language": "python"})
     resource = resource.merge(resources.OTELResourceDetector().detect())
+    masker = Masker(plan.attributes, read_key(plan.key_file))
 
     def body(spans: Sequence[Any], dropped: int) -> bytes:
         attributes = {**resource.attributes, **own_telemetry.resource(), **({DROPPED: dropped} if dropped else {})}
-        return json.dumps(encode(spans, attributes), separators=(",", ":"), check_circular=False).encode()
+        return json.dumps(encode(spans, attributes, masker), separators=(",", ":"), check_circular=False).encode()
 
     provider = sdk.TracerProvider(_Sampler(), resource, shutdown_on_exit=False, id_generator=_Ids())
     sender = Sender(plan.endpoint, body)

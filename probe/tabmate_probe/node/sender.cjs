@@ -9,6 +9,7 @@ const { AsyncResource } = require("node:async_hooks");
 const { spawnSync } = require("node:child_process");
 const { Socket } = require("node:net");
 const { setTimeout: sleep } = require("node:timers/promises");
+const { Masker, readKey } = require("./masking/spans.cjs");
 
 const DELAY_MS = 200;
 const TIMEOUT_MS = 10_000;
@@ -46,13 +47,15 @@ class Sender {
   constructor(plan, load, own) {
     const { JsonTraceSerializer } = load("@opentelemetry/otlp-transformer");
     const { resourceFromAttributes } = load("@opentelemetry/resources");
+    const masker = new Masker(plan.attributes, readKey(plan.key_file));
     this.#endpoint = plan.endpoint;
     /** @type {(spans: Span[]) => Uint8Array} */
     this.#serialize = (spans) => {
       if (!spans.length) return droppedAlone(this.#dropped);
       const dropped = this.#dropped ? { [DROPPED]: this.#dropped } : {};
       const value = resourceFromAttributes({ ...spans[0].resource.attributes, ...own.resource, ...dropped });
-      return JsonTraceSerializer.serializeRequest(spans.map((span) => Object.create(span, { resource: { value } })));
+      const masked = spans.map((span) => Object.create(masker.view(span), { resource: { value } }));
+      return JsonTraceSerializer.serializeRequest(masked);
     };
 
     process.on("exit", () => this.#sendBeforeExit());

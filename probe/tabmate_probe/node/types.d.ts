@@ -3,6 +3,8 @@ interface Plan {
   endpoint: string;
   root: string;
   service: string;
+  attributes: string[];
+  key_file: string;
   node_folder: string;
   node_has_sdk: boolean;
 }

@@ -58,7 +58,7 @@ class Masker {
    * @param {any} span
    */
   view(span) {
-    const [name, attributes] = this.span(span.name, span.attributes);
+    const [name, attributes] = this.span(String(span.name), span.attributes);
     const masked = {
       name,
       attributes,

@@ -152,7 +152,7 @@ def _is_one_batch(series: _Series) -> bool:
 
 def _is_retrying(series: _Series) -> bool:
     calls = series.calls
-    return all(map(is_failed_try, calls[:-1])) and len({call.span.attributes.get("url") for call in calls}) == 1
+    return all(map(is_failed_try, calls[:-1])) and len({call.span.address for call in calls}) == 1
 
 
 def _loops(series: list[_Series]) -> list[list[_Series]]:
