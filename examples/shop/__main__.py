@@ -32,7 +32,7 @@ The shop is running at {shop}
 
   1. In Browser Copilot, add a copilot with the URL {tabmate}
   2. Open {shop}/orders, and the sidebar says why it was slow
-  3. Ask "show slow queries for last trace", then try the other pages
+  3. Ask "How do I fix that?" or "show slow queries for last trace", then try the other pages
 
 Without the extension, open {tabmate} in one tab and the shop in another.
 """
