@@ -85,7 +85,7 @@ def _about(found: Found, intent: Intent, base_url: str) -> str:
     place, change = findings.place(finding), findings.change(finding)
     parts = {
         "why": [evidence, meaning, place],
-        "where": [place or findings.NO_PLACE, change],
+        "where": [change] if finding.remedy and finding.remedy.line else [place or findings.NO_PLACE, change],
         "fix": [change, place],
         "meaning": [evidence, change],
         "more": [meaning, evidence, place, change],
