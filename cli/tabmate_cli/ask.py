@@ -1,5 +1,6 @@
 """`tabmate ask`: one question from the terminal."""
 
+import os
 import sys
 from collections.abc import Iterator
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 import typer
 
 from tabmate.errors import TabmateError
+from tabmate.text import decode
 from tabmate_cli.terminal import plain
 
 
@@ -18,11 +20,11 @@ def ask(
     ] = None,
 ) -> None:
     """Ask a running Tabmate one question, and print the answer as it comes."""
-    sent = sys.stdin.buffer.read() if question == "-" else question.encode(errors="replace")
+    sent = decode(sys.stdin.buffer.read() if question == "-" else os.fsencode(question), "replace")
     gateway = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/v1")
     printed = False
     try:
-        for piece in _answer(gateway, (token or "").strip(), sent.decode("utf-8-sig", errors="replace")):
+        for piece in _answer(gateway, (token or "").strip(), sent):
             print(plain(piece), end="", flush=True)
             printed = True
     finally:

@@ -8,6 +8,7 @@ from typing import Any, Self
 from fastapi import HTTPException, Request
 from pydantic_core import from_json
 
+from tabmate.text import decode
 from tabmate_gateway.access.body_budget import BodyBudget
 
 STALL_SECONDS = 15
@@ -69,7 +70,7 @@ class LimitedRequest(Request):
         body = await self.body()
         try:
             # Unlike the standard parser, this refuses half a character and nesting past 200.
-            return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+            return from_json(decode(body), allow_inf_nan=False)
         except ValueError as error:
             raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
 

@@ -1,6 +1,5 @@
 """An agent is a folder: its manifest, logo and prompt, read and checked once at start."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from pydantic import ValidationError
 from tabmate.agent_folder.manifest import Manifest, Part
 from tabmate.errors import SetupError, describe
 from tabmate.runtime.settings import Settings
+from tabmate.text import NOT_TEXT, decode
 
 _PACKAGED = Path(__file__).with_name("default")
 _FILES = ("manifest.json", "logo.png", "prompt.md", "tools.py", "mcp.json")
@@ -106,15 +106,12 @@ def _bytes(file: Path) -> bytes:
 
 
 def _text(file: Path) -> str:
-    data = _bytes(file)
-    # Windows PowerShell's `>` writes UTF-16.
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        text = data.decode(encoding)
+        text = decode(_bytes(file))
     except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise SetupError(f"{file} is not UTF-8 text. Save it again as UTF-8.")
+        raise SetupError(f"{file} {NOT_TEXT}.") from None
+    if "\0" in text:  # as in UTF-16 without its mark
+        raise SetupError(f"{file} {NOT_TEXT}.")
     return re.sub(r"\r{1,2}\n|\r", "\n", text)
 
 

@@ -67,10 +67,9 @@ def read(tmp_path):
         MARKDOWN.encode(),
         MARKDOWN.replace("\n", "\r\n").encode("utf-8-sig"),
         MARKDOWN.encode("utf-16"),
-        MARKDOWN.encode("cp1252"),
-        MARKDOWN.replace("## ", "##\xa0").replace("Check", "\x1b[32mCheck\x1b[0m").encode(),
+        MARKDOWN.replace("## ", "##\xa0").replace("Check", "\x1b[32mCheck\0\x1b[0m").encode(),
     ],
-    ids=["clean", "notepad", "powershell", "western", "pasted"],
+    ids=["clean", "notepad", "powershell", "pasted"],
 )
 def test_markdown_is_split_along_its_headings_however_it_was_saved(read, data):
     assert read("runbook.md", data) == [
@@ -79,6 +78,11 @@ def test_markdown_is_split_along_its_headings_however_it_was_saved(read, data):
         ("Café runbook › Restart the pay_worker › Afterwards", "Check the queue."),
         ("Café runbook › Refunds", "Over 500 € needs two people."),
     ]
+
+
+@pytest.mark.parametrize("text", ["It’s 20°C ± 2°C.", "é", "½ × ¼", "日本語"])
+def test_utf_8_is_never_taken_for_another_encoding(read, text):
+    assert read("note.txt", text.encode()) == [("", text)]
 
 
 def test_text_needs_no_heading_and_a_heading_no_text(read):
@@ -113,7 +117,9 @@ def test_a_file_that_cannot_be_read_is_named_with_the_cause_and_costs_only_itsel
         "locked.pdf": (pdf([["Text"]], password="secret"), "password"),
         "scan.pdf": (pdf([[]]), "OCR"),
         "empty.md": (b"", "no text"),
-        "binary.txt": (bytes(range(256)) * 20, "not text"),
+        "binary.txt": (bytes(range(256)) * 20, "not UTF-8"),
+        "western.md": (MARKDOWN.encode("cp1252"), "not UTF-8"),
+        "unmarked.txt": ("Plain text.".encode("utf-16-le"), "not UTF-8"),
         "plan.docx": (b"PK", "save it as one"),
     }
     for name, (data, _) in causes.items():

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from tabmate.jobs.knowledge import Passage
+from tabmate.text import NOT_TEXT, decode
 from tabmate_llm_worker.knowledge import files
 from tabmate_llm_worker.knowledge.sections import Section, markdown_sections, text_sections
 
@@ -93,6 +92,8 @@ def _read(path: Path) -> Sequence[Section]:
         return _sections(path.suffix.lower(), path.read_bytes())
     except Unreadable:
         raise
+    except UnicodeDecodeError as error:
+        raise Unreadable(f"it {NOT_TEXT}") from error
     except OSError as error:
         raise Unreadable(f"it cannot be opened ({error.strerror})") from error
     except Exception as error:  # a parser can raise anything at a damaged file
@@ -114,10 +115,9 @@ def _sections(suffix: str, data: bytes) -> list[Section]:
 
 
 def _decoded(data: bytes) -> str:
-    decoded = from_bytes(data).best()
-    if decoded is None:
-        raise Unreadable("it is not text, so save it again as UTF-8")
-    text = _LINE_END.sub("\n", str(decoded)).replace("\xa0", " ")
+    text = _LINE_END.sub("\n", decode(data)).replace("\xa0", " ")
+    if text.count("\0") > len(text) / 10:  # more than a stray one, as in a binary file, or UTF-16 without its mark
+        raise Unreadable(f"it {NOT_TEXT}")
     return _INVISIBLE.sub("", text)
 
 

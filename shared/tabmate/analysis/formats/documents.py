@@ -11,6 +11,7 @@ from typing import Any
 
 from tabmate.analysis.limits import MAX_BYTES, MAX_DEPTH, TOO_MANY_BYTES
 from tabmate.errors import BadInput, TooLarge
+from tabmate.text import decode
 
 # An empty list takes three bytes to write and twenty times that in memory. No trace within the limits has this many.
 _MAX_CONTAINERS = 6_000_000
@@ -43,7 +44,7 @@ def peek(data: bytes, size: int) -> bytes:
 
 def parse_json(data: bytes) -> list[Any]:
     """One value, or several in a row, as in JSON Lines."""
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = decode(data, "replace")  # one bad byte in an attribute does not spoil a trace
     unclosed = _check_nesting(text.encode("ascii", "ignore"))
     decoder = json.JSONDecoder(strict=False)
     values: list[Any] = []

@@ -1,0 +1,13 @@
+"""From the bytes of a file or a request to text."""
+
+from typing import Literal
+
+import webencodings  # type: ignore[import-untyped]
+
+NOT_TEXT = "is not UTF-8 text, so save it again as UTF-8"
+
+
+def decode(data: bytes, errors: Literal["strict", "replace"] = "strict") -> str:
+    """UTF-8, or the UTF-16 that a byte order mark announces. No other encoding is guessed."""
+    text: str = webencodings.decode(data, "utf-8", errors)[0]
+    return text
