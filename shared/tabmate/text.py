@@ -1,5 +1,6 @@
 """From the bytes of a file or a request to text."""
 
+from json import JSONDecodeError
 from typing import Literal
 
 import webencodings  # type: ignore[import-untyped]
@@ -11,3 +12,9 @@ def decode(data: bytes, errors: Literal["strict", "replace"] = "strict") -> str:
     """UTF-8, or the UTF-16 that a byte order mark announces. No other encoding is guessed."""
     text: str = webencodings.decode(data, "utf-8", errors)[0]
     return text
+
+
+def json_mistake(error: JSONDecodeError) -> str:
+    """The parser's own message, with the place and the character that stands there."""
+    found = repr(error.doc[error.pos]) if error.pos < len(error.doc) else "the end"
+    return f"line {error.lineno:,}, column {error.colno:,}: {error.msg.removesuffix(' at')} (at {found})"

@@ -141,9 +141,9 @@ async def test_other_json_is_kept_as_a_few_short_notes(client, session, redis, k
 async def test_bad_input_is_refused_with_its_cause(client, session):
     refusals = [
         (encode(otlp(orders()))[:-40], 400, "cut off"),
-        (b"<html>", 400, "HTML"),
+        (b"<html>", 400, "begins with '<'"),
         (b"\x1f\x8b\x08", 400, "gzip"),
-        (b"[" * 201 + b"]" * 201, 400, "200 deep"),
+        (b"[" * 5_000 + b"1" + b"]" * 5_000, 400, "too deeply"),
         (padded({"resourceSpans": [{"scopeSpans": [{"spans": [{}]}]}]}), 400, "span 1"),
         ({"resourceSpans": [{"scopeSpans": [{"spans": [{}] * 250_001}]}]}, 413, "250,000"),
         (gzip.compress(b" " * (MAX_BYTES + 1), 1), 413, "64 MB"),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from tabmate.agent_folder.manifest import Manifest, Part
 from tabmate.errors import SetupError, describe
 from tabmate.runtime.settings import Settings
-from tabmate.text import NOT_TEXT, decode
+from tabmate.text import NOT_TEXT, decode, json_mistake
 
 _PACKAGED = Path(__file__).with_name("default")
 _FILES = ("manifest.json", "logo.png", "prompt.md", "tools.py", "mcp.json")
@@ -115,22 +115,20 @@ def _text(file: Path) -> str:
     return re.sub(r"\r{1,2}\n|\r", "\n", text)
 
 
-def read_json(file: Path) -> Any:
-    """A file of the agent folder. A mistake in it raises a SetupError that names the place and the cause."""
-    return _parsed(file, _text(file))
+def read_json(file: Path, loads: Callable[..., Any] = json.loads) -> Any:
+    """A mistake in the file raises a SetupError that names the place and the cause."""
+    return _parsed(file, _text(file), loads)
 
 
-def _parsed(file: Path, text: str) -> Any:
+def _parsed(file: Path, text: str, loads: Callable[..., Any] = json.loads) -> Any:
+    if not text.strip():
+        raise SetupError(f"{file}: the file is empty.")
     try:
-        document = json.loads(text, object_pairs_hook=_no_key_twice, parse_constant=_no_constant)
-        json.dumps(document, ensure_ascii=False).encode()
+        return loads(text, object_pairs_hook=_no_key_twice, parse_constant=_no_constant)
     except json.JSONDecodeError as error:
-        raise SetupError(f"{file}, line {error.lineno}, column {error.colno}: {_cause(error)}.") from None
-    except UnicodeEncodeError:
-        raise SetupError(f"{file}: a \\u escape is only half of a character.") from None
+        raise SetupError(f"{file} is not valid JSON in {json_mistake(error)}.") from None
     except (ValueError, RecursionError) as error:
-        raise SetupError(f"{file}: {error}.") from None
-    return document
+        raise SetupError(f"{file}: {str(error).replace('<string>:', 'line ')}.") from None
 
 
 def _manifest(file: Path) -> Manifest:
@@ -157,26 +155,6 @@ def _no_key_twice(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _no_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")
-
-
-def _cause(error: json.JSONDecodeError) -> str:
-    """Python's own message says what it expected, and not what the editor did."""
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if not error.doc.strip():
-        return "the file is empty"
-    if after.startswith(tuple("“”„‘’'")):
-        return 'JSON needs straight double quotes (")'
-    if after.startswith("```"):
-        return "take out the Markdown fence (```) around the JSON"
-    if after.startswith(("//", "/*", "#")):
-        return "JSON has no comments"
-    if re.match(r",\s*[]}]", before[-1:] + after) or re.match(r",\s*[]}]", after):
-        return "JSON allows no comma after the last item"
-    if after[:1].isspace() and not after[0].isascii():
-        return "there is a no-break space here; type an ordinary one"
-    if error.msg.startswith("Invalid \\"):
-        return "a backslash must be written twice in JSON"
-    return f"this is not valid JSON ({error.msg.removesuffix(' at')})"
 
 
 def _manifest_warnings(manifest: Manifest, settings: Settings) -> Iterator[str]:

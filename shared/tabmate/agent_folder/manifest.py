@@ -4,7 +4,16 @@ import re
 from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    field_validator,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 from regress import Regex, RegressError
 
@@ -68,7 +77,11 @@ OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | dic
 class Part(BaseModel):
     """An object of the manifest. Fields that it does not know are kept, for a later extension may know them."""
 
-    model_config = ConfigDict(alias_generator=to_camel, extra="allow", frozen=True, coerce_numbers_to_str=True)
+    # With any bound on strings, Pydantic refuses half of a surrogate pair, which could not be served.
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="allow", frozen=True, coerce_numbers_to_str=True, str_min_length=0
+    )
+    __pydantic_extra__: dict[str, JsonValue]
     synonyms: ClassVar[dict[str, str]] = {}
 
     @model_validator(mode="before")
@@ -169,7 +182,7 @@ class Prompt(Part):
     name: Text
     text: Text
     tool: Text | None = None
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, JsonValue] = {}
 
     @model_validator(mode="after")
     def _arguments_have_a_tool(self) -> Self:

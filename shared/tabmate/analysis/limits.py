@@ -2,6 +2,5 @@
 
 MAX_BYTES = 64 * 1024 * 1024  # after gzip
 MAX_SPANS = 250_000
-MAX_DEPTH = 200
 
 TOO_MANY_BYTES = "A trace may be at most 64 MB, after gzip is undone."

@@ -1,6 +1,5 @@
 """An agent folder's `mcp.json`, in the forms that other MCP clients read."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -85,7 +84,7 @@ def read_servers(file: Path) -> dict[str, ServerConfig]:
     """The servers that are not disabled, by name; none if there is no such file."""
     if not file.exists():
         return {}
-    document = _read_document(file)
+    document = read_json(file, json5.loads)  # VS Code allows comments, and a comma after the last item
     entries = _entries(document)
     if entries is None:
         raise SetupError(f'{file} must look like {{"mcpServers": {{"name": {{"command": …}}}}}}.')
@@ -102,17 +101,6 @@ def read_servers(file: Path) -> dict[str, ServerConfig]:
         except ValidationError as error:
             raise SetupError(f"{file}, server {name}: {describe(error.errors())}") from None
     return servers
-
-
-def _read_document(file: Path) -> Any:
-    try:
-        return read_json(file)
-    except SetupError as not_json:
-        try:  # VS Code allows comments, and a comma after the last item
-            data = file.read_bytes()
-            return json5.loads(data.decode(json.detect_encoding(data)), allow_duplicate_keys=False)
-        except (ValueError, OSError, RecursionError):
-            raise not_json from None
 
 
 def _entries(document: Any) -> dict[str, dict[str, Any]] | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -64,6 +65,15 @@ def is_small(data: bytes) -> bool:
     return len(start) <= (_SMALL_PROTOBUF if _PROTOBUF.match(start) else _SMALL_JSON)
 
 
+@contextmanager
+def _refusing_depth() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise BadInput("The JSON is nested too deeply.") from None
+
+
+@_refusing_depth()
 def read(data: bytes) -> Recording:
     data = unpack(data)
     if _PROTOBUF.match(data):
@@ -80,6 +90,7 @@ def read(data: bytes) -> Recording:
     return _read_batches(list(_batches(documents)))
 
 
+@_refusing_depth()
 def read_export(data: bytes, *, protobuf: bool) -> list[Span]:
     """The spans of an OTLP/HTTP request, which may have none."""
     data = unpack(data)
