@@ -85,6 +85,11 @@ def test_utf_8_is_never_taken_for_another_encoding(read, text):
     assert read("note.txt", text.encode()) == [("", text)]
 
 
+def test_only_a_yaml_mapping_is_front_matter(read):
+    assert read("a.md", b"---\n# notes\ntitle: >\n  On\n  call\n---\nPhone.") == [("On call", "Phone.")]
+    assert "Ask first" in str(read("b.md", b"---\nAsk first.\n\n---\nPhone."))
+
+
 def test_text_needs_no_heading_and_a_heading_no_text(read):
     assert read("wifi.txt", b"The wifi is Harbour.\n") == [("", "The wifi is Harbour.")]
     assert read("note.md", b"# The wifi is Harbour") == [("The wifi is Harbour", "The wifi is Harbour")]

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+import yaml
 from markdown_it import MarkdownIt
+from mdit_py_plugins.front_matter import front_matter_plugin
 
 # Inline markup is parsed for headings alone, which is several times faster.
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
 _INLINE = MarkdownIt("commonmark")
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:)(.{0,4000}?)\n---[ \t]*\n", re.DOTALL)
-_TITLE = re.compile(r"^title:(.*)$", re.MULTILINE)
+_FRONT_MATTER = MarkdownIt("zero").use(front_matter_plugin)
 _ANCHOR = re.compile(r"\{:? ?#[\w-]+ ?\}$")
 _MAX_HEADING = 200
+_MAX_FRONT_MATTER = 4_000
 
 
 @dataclass(frozen=True)
@@ -32,16 +35,22 @@ class Heading:
 
 
 def markdown_sections(text: str) -> list[Section]:
-    title = ""
-    front_matter = _FRONT_MATTER.match(text)
-    if front_matter:
-        text = text[front_matter.end() :]
-        title = "".join(_TITLE.findall(front_matter[1])[:1]).strip(" \"'")
-
+    title, text = _without_front_matter(text)
     headings = list(_markdown_headings(text))
     if title and not any(heading.level == 1 for heading in headings):
         headings.insert(0, Heading(1, title, 0, 0))
     return split_at(text.split("\n"), headings)
+
+
+def _without_front_matter(text: str) -> tuple[str, str]:
+    """Its title, and the rest. What lies between two rules and is no YAML mapping is text like any other."""
+    for block in _FRONT_MATTER.parse(text[:_MAX_FRONT_MATTER])[:1]:
+        with suppress(yaml.YAMLError):
+            fields = yaml.load(block.content, yaml.BaseLoader)  # which makes nothing but strings, lists and mappings
+            if isinstance(fields, dict) and block.map:
+                title = fields.get("title")
+                return title if isinstance(title, str) else "", "\n".join(text.split("\n")[block.map[1] :])
+    return "", text
 
 
 def text_sections(text: str) -> list[Section]:
