@@ -18,3 +18,8 @@ def json_mistake(error: JSONDecodeError) -> str:
     """The parser's own message, with the place and the character that stands there."""
     found = repr(error.doc[error.pos]) if error.pos < len(error.doc) else "the end"
     return f"line {error.lineno:,}, column {error.colno:,}: {error.msg.removesuffix(' at')} (at {found})"
+
+
+def well_formed(text: str) -> str:
+    """Without half of a surrogate pair, which a file's name or a JSON escape can hold, and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()

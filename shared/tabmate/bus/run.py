@@ -11,6 +11,7 @@ from tabmate.bus.decoding import decode_event
 from tabmate.bus.worker_scripts import Append, Claim
 from tabmate.jobs.events import End, Event, Text
 from tabmate.stores.commit import Commit
+from tabmate.text import well_formed
 
 Interruption = Literal["stopped", "late", "lost", "handed over"]
 
@@ -147,5 +148,5 @@ class Run:
     def _seal_text(self) -> None:
         if self._text:
             # This runs in the writer, where half a character would end every job of the process.
-            self._log.append(Text(text="".join(self._text).encode(errors="replace").decode()).model_dump_json())
+            self._log.append(Text(text=well_formed("".join(self._text))).model_dump_json())
             self._text.clear()

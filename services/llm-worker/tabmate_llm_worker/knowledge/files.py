@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tabmate.text import well_formed
+
 MARKDOWN = (".md", ".markdown", ".mdx")
 TEXT = (".txt", ".text", ".rst")
 HTML = (".html", ".htm")
@@ -33,7 +35,7 @@ def list_files(folder: Path) -> Listing:
     visited: set[Path] = set()
 
     def name_of(path: Path) -> str:
-        return path.relative_to(folder).as_posix().encode(errors="replace").decode()
+        return well_formed(path.relative_to(folder).as_posix())
 
     def cannot_list(error: OSError) -> None:
         listing.skipped[name_of(Path(error.filename))] = f"this folder cannot be listed ({error.strerror})"

@@ -61,7 +61,7 @@ def read_passages(name: str, path: Path) -> list[Passage]:
             seen[heading] += 1
             # Not from the text, so that a link to a passage outlives a correction of it.
             id = hashlib.blake2b(repr((name, heading, seen[heading])).encode(), digest_size=8).hexdigest()
-            passages.append(Passage(id=id, file=name, heading=_valid(heading), text=_valid(text)))
+            passages.append(Passage(id=id, file=name, heading=heading, text=text))
     if not passages:
         is_pdf = path.suffix.lower() in files.PDF
         raise Unreadable("it holds no text, so a scan needs OCR first" if is_pdf else "it holds no text")
@@ -119,8 +119,3 @@ def _decoded(data: bytes) -> str:
     if text.count("\0") > len(text) / 10:  # more than a stray one, as in a binary file, or UTF-16 without its mark
         raise Unreadable(f"it {NOT_TEXT}")
     return _INVISIBLE.sub("", text)
-
-
-def _valid(text: str) -> str:
-    """A PDF can yield NUL, or half of a surrogate pair."""
-    return text.replace("\0", "").encode(errors="replace").decode()

@@ -7,6 +7,7 @@ from typing import Any
 
 from pypdf import PdfReader
 
+from tabmate.text import well_formed
 from tabmate_llm_worker.knowledge.sections import Heading, Section, split_at
 
 logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it warns of every flaw that it works around
@@ -14,11 +15,11 @@ logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it warns of every flaw 
 
 def pdf_sections(data: bytes) -> list[Section]:
     reader = PdfReader(io.BytesIO(data))
-    pages = [page.extract_text().splitlines() for page in reader.pages]
+    pages = [_clean(page.extract_text()).splitlines() for page in reader.pages]
     bookmarks: dict[int | None, list[tuple[int, str]]] = {}
     for level, bookmark in _flattened(reader.outline):
         page = reader.get_destination_page_number(bookmark)
-        bookmarks.setdefault(page, []).append((level, str(bookmark.title)))
+        bookmarks.setdefault(page, []).append((level, _clean(str(bookmark.title))))
 
     if not bookmarks:
         texts = ("\n".join(lines).strip() for lines in pages)
@@ -50,6 +51,10 @@ def _located(level: int, title: str, lines: Sequence[str], start: int) -> Headin
         if _letters(lines[number]) == _letters(title) != "":
             return Heading(level, title, number, number + 1)
     return Heading(level, title, start, start)
+
+
+def _clean(text: str) -> str:
+    return well_formed(text).replace("\0", "")
 
 
 def _letters(text: str) -> str:

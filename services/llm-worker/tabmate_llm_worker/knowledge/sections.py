@@ -9,6 +9,8 @@ import yaml
 from markdown_it import MarkdownIt
 from mdit_py_plugins.front_matter import front_matter_plugin
 
+from tabmate.text import well_formed
+
 # Inline markup is parsed for headings alone, which is several times faster.
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
 _INLINE = MarkdownIt("commonmark")
@@ -49,7 +51,7 @@ def _without_front_matter(text: str) -> tuple[str, str]:
             fields = yaml.load(block.content, yaml.BaseLoader)  # which makes nothing but strings, lists and mappings
             if isinstance(fields, dict) and block.map:
                 title = fields.get("title")
-                return title if isinstance(title, str) else "", "\n".join(text.split("\n")[block.map[1] :])
+                return well_formed(title) if isinstance(title, str) else "", "\n".join(text.split("\n")[block.map[1] :])
     return "", text
 
 

@@ -15,6 +15,7 @@ import structlog
 from tabmate.errors import NotFound, Unavailable
 from tabmate.jobs.memories import Memory, SearchResult
 from tabmate.runtime import metrics
+from tabmate.text import well_formed
 from tabmate_llm_worker.memory import exchanges, forgetting
 from tabmate_llm_worker.memory.cache import IndexCache
 from tabmate_llm_worker.memory.notes import AnswerNotes
@@ -179,7 +180,7 @@ class Memories:
             index = await self._cache.current(user)
         # What the store took comes off the wait for the embedder, so that there is still time to go by words.
         time_left = WAIT_FOR_QUESTION - (time.monotonic() - began)
-        query = await self._embeddings.of_question(_storable(question), max(time_left, _LEAST_WAIT_SECONDS))
+        query = await self._embeddings.of_question(question, max(time_left, _LEAST_WAIT_SECONDS))
 
         def best() -> list[str]:
             return best_distinct(rank_memories(index, terms(question), query), _CANDIDATES, skip)
@@ -236,7 +237,7 @@ class Memories:
         self._tasks.start(self._cache.embedded(user, wait_seconds=0))
 
     async def _embed(self, text: str) -> QueryVector | None:
-        return await self._embeddings.of_question(_storable(shorten(text, exchanges.KEPT_OF_EACH)))
+        return await self._embeddings.of_question(shorten(text, exchanges.KEPT_OF_EACH))
 
 
 def _within_room(candidates: Sequence[Record]) -> list[Record]:
@@ -256,5 +257,5 @@ def _id(source: str, position: int, text: str) -> str:
 
 
 def _storable(text: str) -> str:
-    """Postgres takes no NUL, and UTF-8 no half of a surrogate pair."""
-    return text.replace("\0", " ").encode(errors="replace").decode()
+    """Postgres takes no NUL."""
+    return well_formed(text).replace("\0", " ")

@@ -11,6 +11,7 @@ import numpy as np
 import structlog
 
 from tabmate.runtime.settings import Settings
+from tabmate.text import well_formed
 from tabmate_llm_worker.search.batching import Backlog, QuestionBatcher
 from tabmate_llm_worker.search.embedders import ApiEmbedder, Embedder, LocalEmbedder
 from tabmate_llm_worker.search.reasons import reason
@@ -93,7 +94,7 @@ class Embeddings:
             return None
         try:
             async with asyncio.timeout(timeout):
-                vector = await self._batcher.embed(question.encode(errors="replace").decode())
+                vector = await self._batcher.embed(well_formed(question))
         except (Backlog, TimeoutError):
             return None  # it is counted, and a log line for each would add to the load
         except Exception as error:
