@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from pypdf import PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
-from tabmate_llm_worker.knowledge.passages import MAX_CHARACTERS, Skipped, read_folder, read_passages, split
+from tabmate_llm_worker.knowledge.passages import Skipped, read_folder, read_passages
+from tabmate_llm_worker.knowledge.splitting import MAX_CHARACTERS, split
 
 MARKDOWN = """---
 title: "Café runbook"
@@ -158,3 +159,32 @@ def test_a_long_section_is_cut_to_size_and_loses_no_character(runs):
 
     assert all(0 < len(piece) <= MAX_CHARACTERS for piece in pieces)
     assert "".join("".join(pieces).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize("before", [0, 220, 235])
+@pytest.mark.parametrize("note", ["Short.", "A long note. " * 100], ids=["short", "long"])
+@pytest.mark.parametrize("cell", ["", "th", "td"])
+def test_every_row_of_a_long_table_comes_whole_under_its_header(read, before, note, cell):
+    rows = [("Service", "Notes"), *((f"api-{number}", note.strip()) for number in range(2000 // len(note) + 2))]
+    header, *lines = (f"| {name} | {text} |" for name, text in rows)
+    intro = "word " * before
+    if cell:
+        tags = [cell] + ["td"] * len(lines)
+        table = "".join(f"<tr><{t}>{a}</{t}><{t}>{b}</{t}></tr>" for t, (a, b) in zip(tags, rows, strict=True))
+        passages = read("a.html", f"<p>{intro}</p><table>{table}</table><p>After.</p>".encode())
+    else:
+        passages = read("a.md", "\n".join([intro, "", header, "| --- | --- |", *lines, "", "After."]).encode())
+
+    for line in lines:
+        [text] = [text for _, text in passages if line in text]
+        assert text.count(f"{header}\n| --- | --- |\n| api-") == 1
+
+
+def test_every_piece_of_a_long_code_block_lies_in_its_fence(read):
+    code = [f"# step {number}" for number in range(400)]
+
+    passages = read("a.md", "\n".join(["````sh", *code, "````"]).encode())
+
+    pieces = [text.split("\n") for _, text in passages]
+    assert (len(pieces) > 2, {(lines[0], lines[-1]) for lines in pieces}) == (True, {("````sh", "````")})
+    assert [line for lines in pieces for line in lines[1:-1]] == code

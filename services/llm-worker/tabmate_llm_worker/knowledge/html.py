@@ -6,7 +6,7 @@ from markdownify import MarkdownConverter
 _NOT_CONTENT = "title, script, style, noscript, template, nav, svg, [role=navigation], [hidden], a.headerlink"
 _AROUND_CONTENT = "body > header, body > footer"
 _TO_MARKDOWN = MarkdownConverter(
-    heading_style="atx", strip=["a", "img"], escape_asterisks=False, escape_underscores=False
+    heading_style="atx", strip=["a", "img"], escape_asterisks=False, escape_underscores=False, table_infer_header=True
 )
 
 

@@ -12,11 +12,10 @@ from tabmate.jobs.knowledge import Passage
 from tabmate.text import NOT_TEXT, decode
 from tabmate_llm_worker.knowledge import files
 from tabmate_llm_worker.knowledge.sections import Section, markdown_sections, text_sections
+from tabmate_llm_worker.knowledge.splitting import split
 
-MAX_CHARACTERS = 1_200
 MAX_PASSAGES = 50_000
 _MAX_FILE_MB = 50
-_BREAKS = ("\n\n", "\n", ". ", "。", " ")  # where to cut, the best first
 _LINE_END = re.compile(r"\r{1,2}\n|\r")
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]{0,20}m|[\0\ufeff]")  # colour codes come with text pasted from a terminal
 
@@ -66,20 +65,6 @@ def read_passages(name: str, path: Path) -> list[Passage]:
         is_pdf = path.suffix.lower() in files.PDF
         raise Unreadable("it holds no text, so a scan needs OCR first" if is_pdf else "it holds no text")
     return passages
-
-
-def split(text: str) -> Iterator[str]:
-    """Pieces of at most `MAX_CHARACTERS`, cut between paragraphs where that leaves them at least a third of that."""
-    start = 0
-    while start < len(text):
-        end = start + MAX_CHARACTERS
-        if end < len(text):
-            cuts = ((text.rfind(mark, start + MAX_CHARACTERS // 3, end), mark) for mark in _BREAKS)
-            end = next((place + len(mark) for place, mark in cuts if place >= 0), end)
-        piece = text[start:end].strip("\n").rstrip()
-        if piece:
-            yield piece
-        start = end
 
 
 def _read(path: Path) -> Sequence[Section]:
