@@ -1,6 +1,7 @@
 """What an earlier release leaves unfinished at an upgrade is finished by this one."""
 
 import asyncio
+import signal
 import threading
 
 import pytest
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.skipif(not last_release.is_available(), reason="this co
 
 
 async def test_an_answer_goes_on_with_nothing_said_or_done_twice(processes, copilot, provider, agent_dir, tmp_path):
-    folder = agent_dir(COUNTED)
+    folder = agent_dir(COUNTED, prompts=[{"name": "Time", "text": "What time is it?", "tool": "clock"}])
     old = {"agent_dir": folder, "pythonpath": last_release.unpack(tmp_path / "last")}
     [leaving] = processes.workers(**old)
     client, got = processes.gateway(**old).client, Answer()
@@ -30,10 +31,14 @@ async def test_an_answer_goes_on_with_nothing_said_or_done_twice(processes, copi
     asking = asyncio.create_task(client.ask(await client.session(), "Pay", into=got))
     await eventually(lambda: got.text.endswith("Charged "))
 
-    leaving.kill()
-    await copilot("llm-worker", agent_dir=folder)
+    new = await copilot(agent_dir=folder)
+    leaving.send_signal(signal.SIGSTOP)  # its lease still runs, so its gateway queues another question
+    queued = asyncio.create_task(client.ask(await client.session(), "What time is it?"))
     await asking
+    leaving.kill()
 
+    assert (await queued).text.startswith("It is ")
+    assert not (await new.ask(await new.session(), "Hi")).failure
     assert got.text == "**Plan**\n\n1. Pay\n\n**Step 1 of 1:** Pay\n\nPaying.\n\nCharged one.\n\n**Result**\n\nDone."
     assert len((tmp_path / "charges").read_text().splitlines()) == 1
     before, after = provider.requests[3].messages, provider.requests[4].messages

@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.rig import rig
 from tabmate.runtime.connection import connect
 from tabmate.runtime.settings import Settings
+from tabmate.stores.keys import Keys
 from tests.support.provider import marker
 from tests.support.trace_builders import encode, flatten, loop, otlp, query, request
 from tests.support.waiting import eventually
@@ -30,7 +31,7 @@ async def use(client, redis):
     async def all_stored():
         memories = (await client.get("/memories")).json["memories"]
         summary = await redis.hget(f"agent_beta:session:{session}", "summary")
-        return len(memories) == 6 and summary and not await redis.xlen("agent_beta:jobs:questions")
+        return len(memories) == 6 and summary and not await redis.xlen(Keys("agent_beta").jobs("questions"))
 
     await eventually(all_stored)
     return session

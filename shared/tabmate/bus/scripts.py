@@ -38,6 +38,7 @@ def _key_patterns(keys: Keys) -> dict[str, str]:
     patterns = {key.__name__: key("%s") for key in by_one_name}
     patterns["running"] = keys.running("%s", "%s")
     patterns["uploads"] = keys.uploads("%s", "%s")
+    patterns["first_bus"] = keys.first_bus("%s", "%s")
     patterns["dead_letters"] = keys.dead_letters
     return patterns
 

@@ -127,6 +127,7 @@ class Worker:
             try:
                 for orphan in await self._lease.renew(entries, dict(self._attempts.runs), room):
                     self._start(orphan)
+                await self._scripts.inherit()
                 if self._draining:
                     await self._intake.stop()
                 elif self._has_room():

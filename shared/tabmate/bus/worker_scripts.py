@@ -89,6 +89,7 @@ class WorkerScripts:
         self._claim = Script("claim", redis, keys)
         self._append = Script("append", redis, keys)
         self._renew = Script("renew", redis, keys)
+        self._inherit = Script("inherit", redis, keys)
         self._leave = Script("leave", redis, keys)
 
     async def claim(self, entry: Entry) -> Claim | None:
@@ -122,6 +123,10 @@ class WorkerScripts:
             interruptions={job.decode(): why.decode() for job, why in interruptions},
             adopted=[Entry.decode(*fields) for fields in adopted],
         )
+
+    async def inherit(self) -> None:
+        """Queue the jobs that an earlier release's workers have left unfinished, if none of them is alive."""
+        await self._inherit(self._identity)
 
     async def leave(self, unfinished_jobs: Collection[str]) -> None:
         await self._leave({**self._identity, "jobs": list(unfinished_jobs)})

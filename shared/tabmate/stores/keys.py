@@ -10,19 +10,23 @@ class Keys:
 
     prefix: str
 
-    # The bus
+    # The bus. Raising the version in a queue's three keys keeps earlier workers from its jobs
 
     def jobs(self, queue: str) -> str:
         """Stream of unfinished jobs; bounded by admission."""
-        return f"{self.prefix}:jobs:{queue}"
+        return f"{self.prefix}:jobs:v2:{queue}"
 
     def leases(self, queue: str) -> str:
         """Sorted set of a queue's workers by the end of their lease; a lapsed one is removed."""
-        return f"{self.prefix}:leases:{queue}"
+        return f"{self.prefix}:leases:v2:{queue}"
 
     def backlog(self, queue: str) -> str:
         """Hash of the size of each unfinished job; an entry goes with its job."""
-        return f"{self.prefix}:backlog:{queue}"
+        return f"{self.prefix}:backlog:v2:{queue}"
+
+    def first_bus(self, part: str, queue: str) -> str:
+        """A queue's jobs, leases or backlog as releases 0.1.0 and 0.2.0 keep them; emptied into today's."""
+        return f"{self.prefix}:{part}:{queue}"
 
     def job(self, job: str) -> str:
         """Hash of a job's attempt, stop flag and owner; expires."""
