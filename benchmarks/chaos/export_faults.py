@@ -181,7 +181,7 @@ async def _export_until_acknowledged(stage: Stage, body: bytes) -> int:
 
 async def _until_analysing(stage: Stage) -> None:
     """A claimed trace is due later than any that is only waiting to go quiet. A claim may last only milliseconds."""
-    redis, due = stage.cluster.redis, stage.cluster.keys.exports("due")
+    redis, due = stage.cluster.redis, stage.cluster.keys.due_traces
     give_up = time.monotonic() + PATIENCE_SECONDS
     while time.monotonic() < give_up:
         now, _ = await redis.time()

@@ -33,7 +33,7 @@ async def analysed(redis, keys, timeout=60):
     """Wait until every export has been analysed and recorded."""
 
     async def nothing_is_due():
-        return not await redis.exists(keys.exports("due"))
+        return not await redis.exists(keys.due_traces)
 
     await eventually(nothing_is_due, timeout)
 

@@ -71,7 +71,7 @@ class ExportsState:
 class Exports:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis = redis
-        self._due, self._counts = keys.exports("due"), keys.exports("counts")
+        self._due, self._counts = keys.due_traces, keys.exports("counts")
         self._logged_at: dict[Reason, float] = {}
 
     async def lag_seconds(self) -> float:

@@ -142,6 +142,11 @@ class Keys:
         """Sorted sets of the requests that tabs have just made; trimmed, and expire."""
         return f"{self.prefix}:sightings:{part}"
 
+    @property
+    def due_traces(self) -> str:
+        """Sorted set of the exported traces by when they are to be analysed, versioned like a queue; expires."""
+        return self.exports("v2:due")
+
     def exports(self, part: str) -> str:
         """Exported spans that wait for the rest of their trace or for its session, and counts of them; expire."""
         return f"{self.prefix}:exports:{part}"

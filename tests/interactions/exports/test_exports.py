@@ -166,7 +166,7 @@ async def test_spans_past_a_limit_are_a_partial_success(client):
 async def test_of_a_flood_a_sample_is_stored_and_all_is_counted_and_a_rare_problem_has_its_link(client, redis, keys):
     session, flood = await client.session(), [browsing.page("/health") for _ in range(500)]
     now, _ = await redis.time()
-    await redis.zadd(keys.exports("due"), {f"to come {n}": (now + 600) * 1000 for n in range(TRACES_PER_SCOPE)})
+    await redis.zadd(keys.due_traces, {f"to come {n}": (now + 600) * 1000 for n in range(TRACES_PER_SCOPE)})
     await browsing.export(client, *flood, browsing.page("/returns", status=500, ended=time.time() + 1))
 
     async def all_counted():
@@ -186,7 +186,7 @@ async def test_of_a_flood_a_sample_is_stored_and_all_is_counted_and_a_rare_probl
 async def test_while_the_analysis_is_behind_exporters_are_asked_to_come_back_and_that_is_counted(copilot, redis, keys):
     client = await copilot("gateway")
     now, _ = await redis.time()
-    await redis.zadd(keys.exports("due"), {"a trace": (now - 30) * 1000})
+    await redis.zadd(keys.due_traces, {"a trace": (now - 30) * 1000})
 
     refused = await client.post("/v1/traces", otlp(orders()))
 

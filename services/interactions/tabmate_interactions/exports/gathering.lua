@@ -1,7 +1,8 @@
 -- Traces whose spans are still coming in. Each is a hash of parcels, and has a place in a sorted set that says when it
 -- will be due. Once analysed it moves to a second set, and is kept a little longer for late spans.
--- KEYS: the two sets. ARGV: the action, the limits as JSON, then the action's own arguments.
-local due, analysed = KEYS[1], KEYS[2]
+-- KEYS: the two sets, and the first as releases 0.1.0 and 0.2.0 name it.
+-- ARGV: the action, the limits as JSON, then the action's own arguments.
+local due, analysed, old_due = KEYS[1], KEYS[2], KEYS[3]
 local limits = cjson.decode(ARGV[2])
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -39,6 +40,11 @@ end
 -- taken alone, since it may be what killed the worker. Returns the new time, each trace with its fields, and how
 -- many others there are.
 function actions.claim()
+  if redis.call('EXISTS', old_due) == 1 then
+    redis.call('ZUNIONSTORE', due, 2, due, old_due, 'AGGREGATE', 'MAX')
+    redis.call('EXPIRE', due, 2 * limits.waiting_seconds)
+    redis.call('DEL', old_due)
+  end
   local claimed, total, till = {}, 0, now + limits.claim_ms
   for _, trace in ipairs(redis.call('ZRANGEBYSCORE', due, 0, now, 'LIMIT', 0, limits.traces_per_claim)) do
     local spans, claims = unpack(redis.call('HMGET', trace, 'spans', 'claims'))

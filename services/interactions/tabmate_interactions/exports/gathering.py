@@ -112,7 +112,7 @@ class Gathering:
         )
 
     async def _run(self, action: str, *arguments: str | bytes | int) -> Any:
-        sets = [self._keys.exports("due"), self._keys.exports("analysed")]
+        sets = [self._keys.due_traces, self._keys.exports("analysed"), self._keys.exports("due")]
         return await self._script(sets, [action, self._limits, *arguments])
 
 
