@@ -1,7 +1,7 @@
 """One answer's tool calls: each is checked, held for approval or run, stored in the journal, and logged."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -67,12 +67,9 @@ class ToolRunner:
             self._log(call, "refused", None)
             return Failure(f"The arguments are not a valid JSON object: {call.arguments[:200]}")
         if shown is not None:
-            if tool.preview(arguments) != shown:  # a default is made anew each time, or the tool has been changed
-                arguments = shown
-            on_late = partial(self.journal.notify, late_notice(tool.name, tool.timeout))
-            return await self._logged(
-                call, tool.call(arguments, self.context, self.most_characters, on_late), "approved"
-            )
+            # They differ where a default is made anew each time, or the tool has been changed since.
+            exact = arguments if tool.preview(arguments) == shown else shown
+            return await self._run(call, tool, exact, "approved")
         if tool.confirm:
             held = self._hold(tool, arguments)
             if isinstance(held, Failure):
@@ -80,8 +77,8 @@ class ToolRunner:
             else:
                 self._log(call, "not run", "asked")
             return held
-        outcome = await self._logged(call, tool.call(arguments, self.context, self.most_characters), None)
-        return Failure(outcome.reason) if isinstance(outcome, CutOff) else outcome
+        outcome = await self._run(call, tool, arguments, None)
+        return Failure(outcome.reason) if isinstance(outcome, CutOff) else outcome  # for the model alone
 
     def _hold(self, tool: Tool, arguments: dict[str, Any]) -> NeedsApproval | Failure:
         if not self.can_ask:
@@ -100,15 +97,18 @@ class ToolRunner:
             self._log(call, "not run", "approved")
         return Failure(f"{call.name} was not run, since it is not known how the call before it ended.")
 
-    async def _logged(self, call: ToolCall, running: Awaitable[Outcome], approval: ApprovalState | None) -> Outcome:
+    async def _run(
+        self, call: ToolCall, tool: Tool, arguments: dict[str, Any], approval: Literal["approved"] | None
+    ) -> Outcome:
+        on_late = partial(self.journal.notify, late_notice(tool.name, tool.timeout)) if approval else None
+        logged: LoggedOutcome = "interrupted"
         try:
-            outcome = await running
-        except asyncio.CancelledError:
-            self._log(call, "interrupted", approval)
-            raise
-        failed: LoggedOutcome = "failed" if isinstance(outcome, Failure) else "interrupted"
-        self._log(call, failed if isinstance(outcome, Failure | CutOff) else "ok", approval)
-        return outcome
+            outcome = await tool.call(arguments, self.context, self.most_characters, on_late)
+            if not isinstance(outcome, CutOff):
+                logged = "failed" if isinstance(outcome, Failure) else "ok"
+            return outcome
+        finally:
+            self._log(call, logged, approval)
 
     def _log(self, call: ToolCall, outcome: LoggedOutcome, approval: ApprovalState | None) -> None:
         log_call(self.context.user, call.name[:64], outcome, approval)
