@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tabmate.runtime.connection import DISK_FULL, REDIS_FULL
+from tabmate.runtime.connection import DISK_FULL, REDIS_FULL, connect
 from tabmate.runtime.settings import Settings
 from tabmate_cli.doctor.stores import check_redis
 from tests.support.commands import run
@@ -28,6 +28,28 @@ async def test_a_full_redis_is_named(copilot, start_redis):
 
     assert (await client.post("/sessions")).json == {"detail": REDIS_FULL}
     assert (await client.post("/v1/traces", {"resourceSpans": []})).status == 503
+
+
+async def test_a_full_redis_lets_a_user_delete_a_chat_with_its_traces_and_memories(copilot, start_redis, keys):
+    url = f"redis://127.0.0.1:{start_redis().port}"
+    client = await copilot("gateway", "llm-worker", "interactions", redis_url=url, memory_enabled=True)
+    session = await client.session()
+    await client.ask(session, "My salary is 91000 euros")
+    span = {"traceId": "a" * 32, "id": "b" * 16, "name": "GET /", "timestamp": 1_700_000_000_000_000, "duration": 9000}
+    assert (await client.post(f"/sessions/{session}/interactions", [span])).status == 200
+
+    async with connect(Settings(redis_url=url)) as redis:
+        await redis.hset(keys.session(session), "seen", 0)  # long ago, so that opening it writes
+        await redis.config_set("maxmemory", 1)
+
+        async def is_forgotten():
+            return not await redis.keys("*:memories:*:records")
+
+        assert not await is_forgotten()
+        assert [one["id"] for one in (await client.get("/sessions")).json["sessions"]] == [session]
+        assert (await client.delete(f"/sessions/{session}")).status == 200
+        assert await redis.keys(f"*{session}:*") == []
+        await eventually(is_forgotten)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux sets the limits of another process")

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from tabmate.jobs.questions import MAX_QUESTION, Message, Question
-from tabmate.runtime.users import memory_owner
+from tabmate.runtime.users import LOCAL_USER, memory_owner
 from tabmate_gateway.access.caller import Caller
 
 _OWN_TOOLS = "the copilot runs its own tools, and cannot call the caller's"
@@ -72,7 +72,9 @@ class ChatRequest(BaseModel):
     max_completion_tokens: int | None = Field(None, gt=0, lt=2**31)
     stop: str | list[str] | None = None
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
-    user: str | None = Field(None, max_length=1000, description="The caller's own user, who gets a separate memory.")
+    user: str | None = Field(
+        None, max_length=1000, description="The caller's own user, without whom there is no memory."
+    )
     safety_identifier: str | None = Field(None, max_length=1000, description="OpenAI's newer name for `user`.")
 
     @model_validator(mode="after")
@@ -105,6 +107,7 @@ class ChatRequest(BaseModel):
             sampling=sampling,
             base_url=base_url,
             memory_owner=owner,
+            has_memory=bool(end_user) or not (caller.has_api_key or caller.id == LOCAL_USER),
         )
 
     def _conversation(self) -> list[Message]:

@@ -11,6 +11,8 @@ from tabmate.bus.client import Bus
 from tabmate.recorder import LateDelivery, Recorder
 from tabmate.runtime.connection import connect
 from tabmate.runtime.settings import Settings
+from tabmate.runtime.tasks import running
+from tabmate.stores.deleting import Deleter, keep_rewriting
 from tabmate.stores.exports import Exports
 from tabmate.stores.keys import Keys
 from tabmate.stores.problems import ProblemStore
@@ -31,6 +33,7 @@ class State:
         self.redis, self.keys = connect(settings), Keys(settings.agent_name)
         self.bus = Bus(self.redis, self.keys)
         self.sessions = Sessions(self.redis, self.keys)
+        self.deleter = Deleter(self.redis, self.keys)
         self.traces = TraceStore(self.redis, self.keys)
         self.problems = ProblemStore(self.redis, self.keys)
         self.routes = RouteStore(self.redis, self.keys)
@@ -44,7 +47,8 @@ class State:
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[Self]:
-        async with self.redis, self.sign_in, self.bus.listening():
+        rewriting = [keep_rewriting(self.redis, self.keys)] if self.settings.redis_rewrite else []
+        async with self.redis, self.sign_in, self.bus.listening(), running(*rewriting):
             yield self
 
 

@@ -46,7 +46,7 @@ class Summariser:
         summary = await self._rewrite(past.summary, turns, self.window.tokens, meter)
         await record_usage(self.redis, self.keys, job.user, meter.prompt_tokens + meter.completion_tokens)
         if summary:
-            await self.sessions.set_summary(job.session, summary, covered)
+            await self.sessions.set_summary(job.session, summary, covered, past.withholdings)
 
     async def _rewrite(self, notes: str, turns: Sequence[Turn], tokens: int, meter: Meter) -> str:
         """The new notes. The turns get this many tokens, and half as many each time that the model cannot read it."""

@@ -51,10 +51,12 @@ class Question(Job, frozen=True):
     """Without a session, which has its own: where the caller reached the gateway, for links."""
     memory_owner: str | None = None
     """Whose memory it uses, where that is not the user's: OpenAI's `user` field names someone behind the caller."""
+    has_memory: bool = True
+    """False when the request names nobody, so that it may come from any of the people behind the caller."""
 
     @property
-    def memory_user(self) -> str:
-        return self.memory_owner or self.user
+    def memory_user(self) -> str | None:
+        return (self.memory_owner or self.user) if self.has_memory else None
 
 
 class Summarise(Job, frozen=True):

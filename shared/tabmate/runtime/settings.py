@@ -153,6 +153,7 @@ class Settings(BaseSettings):
     redis_url: Annotated[str, _url("redis", "rediss", "unix", "redis+sentinel", "rediss+sentinel")] | None = Field(
         None, repr=False
     )
+    redis_rewrite: bool = False
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("tabmate"))
     worker_capacity: int | None = Field(None, gt=0)
     metrics_port: int | None = Field(None, ge=1, le=65535)

@@ -84,6 +84,10 @@ class Keys:
         """List of a session's turns; trimmed."""
         return f"{self.session(session)}:history"
 
+    def withheld(self, session: str) -> str:
+        """Set of the turns that hold something forgotten, and that the model is not shown."""
+        return f"{self.session(session)}:withheld"
+
     def outbox(self, session: str) -> str:
         """List of what a session has yet to be told; trimmed."""
         return f"{self.session(session)}:outbox"
@@ -117,6 +121,16 @@ class Keys:
     def memories(self, user: str, part: str) -> str:
         """A user's long-term memory; capped, and expires."""
         return f"{self.prefix}:user:{user}:memories:{part}"
+
+    @property
+    def to_forget(self) -> str:
+        """Sorted set of the deletions that an llm-worker has yet to follow up; capped, and expires."""
+        return f"{self.prefix}:to-forget"
+
+    @property
+    def deleted_lately(self) -> str:
+        """Set while the append-only file may hold something that a user has deleted; expires."""
+        return f"{self.prefix}:deleted-lately"
 
     def knowledge(self, part: str) -> str:
         """The vectors of the team's passages, the claims to make them, and what an answer looked up; expire."""

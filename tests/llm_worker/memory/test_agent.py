@@ -88,12 +88,6 @@ async def test_a_turn_that_is_still_in_the_history_is_not_also_recalled(client, 
     assert provider.requests[-1].text.count("swarmed") == 1
 
 
-async def test_an_api_client_shares_the_memory_of_its_user(client, provider, chat):
-    await client.post("/v1/chat/completions", {"messages": [{"role": "user", "content": "My bees have swarmed."}]})
-
-    assert "swarmed" in (await chat(client, "Where are my bees?")).prompt
-
-
 async def test_a_newer_fact_replaces_an_older_one_and_the_user_is_told(client, chat):
     await chat(client, "I live in Lisbon.", remember("The user lives in Lisbon."))
 

@@ -193,5 +193,5 @@ async def test_every_redis_key_expires_and_no_memory_outlives_forgetting_all(sta
     assert lives
     assert min(lives) > 364 * 86400
     await memories.forget_all("ana")
-    [mark] = await redis.keys(f"{keys.prefix}:*")
+    [mark] = await redis.keys(keys.memories("*", "*"))
     assert (await redis.get(mark), 0 < await redis.ttl(mark) <= 600) == (b"1", True)

@@ -114,11 +114,12 @@ async def read_session(id: str, gateway: Gateway, caller: ChatCaller) -> Session
 
 @router.delete("/sessions/{id}")
 async def delete_session(id: str, gateway: Gateway, caller: ChatCaller) -> dict[str, str]:
-    """Delete its history and its uploads, and end its links. What was remembered stays until `DELETE /memories`."""
+    """Delete its history, its uploads and what was remembered from it, and end its links."""
     await gateway.sessions.use(id, caller.id, "read")
+    running = await gateway.bus.running(id)
     await gateway.bus.stop(id)
     await gateway.traces.delete_session(caller.id, id)
-    await gateway.sessions.delete(caller.id, id)
+    await gateway.sessions.delete(caller.id, id, running)
     return {}
 
 

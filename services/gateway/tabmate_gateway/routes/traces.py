@@ -78,6 +78,7 @@ async def delete_trace(id: str, gateway: Gateway, caller: ProblemsCaller) -> dic
     """Its links end. An export stays in the team's list, under a new link, unless a maintainer deletes it."""
     if not await gateway.traces.delete(caller.viewer, id):
         raise NotFound(_GONE)
+    await gateway.deleter.delete()
     return {}
 
 

@@ -7,6 +7,7 @@ from redis.asyncio import Redis
 
 from tabmate.runtime.settings import Settings
 from tabmate.stores.keys import Keys
+from tabmate_llm_worker.memory.chats import Chats
 from tabmate_llm_worker.memory.memories import Memories
 from tabmate_llm_worker.memory.notes import AnswerNotes
 from tabmate_llm_worker.memory.redis_store import RedisStore
@@ -31,4 +32,5 @@ async def open_memories(
             store = await stack.enter_async_context(PostgresStore(settings.memory_database_url, keys.prefix, bounds))
             tasks.start(store.keep_expiring())
         async with tasks:
-            yield Memories(store, AnswerNotes(redis, keys), embeddings, tasks)
+            notes = AnswerNotes(redis, keys)
+            yield Memories(store, notes, Chats(redis, keys, notes), embeddings, tasks)

@@ -50,12 +50,12 @@ def echoes(index: Index, statement: str, query: QueryVector | None) -> tuple[set
     return repeating, ranking.best(_MAX_SUSPECTS, related & ~repeats)
 
 
-def with_descendants(records: Sequence[Record], deleted: Set[str], statement: str) -> set[str]:
+def with_descendants(records: Sequence[Record], deleted: Set[str], *statements: str) -> set[str]:
     """The ids in `deleted`, and those of the records that came from them, however indirectly.
 
-    `records` are all of the user's, oldest first. `statement` is what is being forgotten.
+    `records` are all of the user's, oldest first. `statements` are what is being forgotten.
     """
-    words = gist(statement)
+    words = [gist(statement) for statement in statements]
     facts_by_exchange: dict[str, list[Record]] = {}
     for record in records:
         if record.kind == "fact":
@@ -78,14 +78,21 @@ def with_descendants(records: Sequence[Record], deleted: Set[str], statement: st
     return gone
 
 
-def _saw_and_repeats(exchange: Record, sessions: Set[str], words: Set[int]) -> bool:
+def has_most_of(held: Set[int], words: Set[int]) -> bool:
+    return bool(words) and len(words & held) >= _SAME_WORDS * len(words)
+
+
+def _saw_and_repeats(exchange: Record, sessions: Set[str], statements: Sequence[Set[int]]) -> bool:
     """A later turn of the same chat saw it in the history. A chat has many subjects, so it must share a word too."""
+    if exchange.origin and exchange.origin.session not in sessions:
+        return False
+    held = gist(exchange.text)
     if exchange.origin is None:  # stored before origins were, so only its words can tell
-        return bool(words) and len(words & gist(exchange.text)) >= _SAME_WORDS * len(words)
-    return exchange.origin.session in sessions and not words.isdisjoint(gist(exchange.text))
+        return any(has_most_of(held, words) for words in statements)
+    return any(not words.isdisjoint(held) for words in statements)
 
 
-def _is_copied_from_memory(fact: Record, exchange: Record, words: Set[int]) -> bool:
+def _is_copied_from_memory(fact: Record, exchange: Record, statements: Sequence[Set[int]]) -> bool:
     """A fact that the model stored is the user's own, unless it holds what only the forgotten memory could supply."""
-    shared = words & gist(fact.text)
-    return 2 * len(shared) >= len(words) and not shared <= gist(exchange.said)
+    held, said = gist(fact.text), gist(exchange.said)
+    return any(2 * len(words & held) >= len(words) and not words & held <= said for words in statements)

@@ -11,13 +11,16 @@ from datetime import datetime
 from itertools import compress
 
 import structlog
+from redis.exceptions import RedisError
 
 from tabmate.errors import NotFound, Unavailable
 from tabmate.jobs.memories import Memory, SearchResult
 from tabmate.runtime import metrics
+from tabmate.stores.sessions.to_forget import Deletion
 from tabmate.text import well_formed
 from tabmate_llm_worker.memory import exchanges, forgetting
 from tabmate_llm_worker.memory.cache import IndexCache
+from tabmate_llm_worker.memory.chats import Chats
 from tabmate_llm_worker.memory.notes import AnswerNotes
 from tabmate_llm_worker.memory.pending import PendingExchange
 from tabmate_llm_worker.memory.ranking import best_distinct, matching, rank_memories
@@ -26,7 +29,7 @@ from tabmate_llm_worker.search.embeddings import WAIT_FOR_QUESTION, Embeddings, 
 from tabmate_llm_worker.search.ranking import without_blocking
 from tabmate_llm_worker.search.reasons import reason
 from tabmate_llm_worker.search.task_set import TaskSet
-from tabmate_llm_worker.search.words import terms
+from tabmate_llm_worker.search.words import gist, terms
 from tabmate_llm_worker.shortening import shorten
 
 log = structlog.get_logger()
@@ -36,29 +39,37 @@ _CANDIDATES = 2 * _MAX_RECALLED  # as some are too long, or were also stored as 
 _MAX_RECALLED_CHARACTERS = 2_400
 _READ_AT_ONCE = 256
 _ANSWER_WAITS_SECONDS = 2
+_FOLLOW_UP_SECONDS = 1
 _LEAST_WAIT_SECONDS = 0.25  # for the embedder
 _REQUEST_WAITS_SECONDS = 20  # for vectors, in a request about memory itself
 
 
 class Memories:
-    """`recall` and `remember_exchange` lie on an answer's path and never raise. The rest raise `TabmateError`."""
+    """`recall` and `remember_exchange` lie on an answer's path and never raise. The rest raise `TabmateError`.
 
-    def __init__(self, store: Store, notes: AnswerNotes, embeddings: Embeddings, tasks: TaskSet) -> None:
+    Whatever reads memories first follows up the user's deleted chats, so nothing of those is ever given out.
+    """
+
+    def __init__(self, store: Store, notes: AnswerNotes, chats: Chats, embeddings: Embeddings, tasks: TaskSet) -> None:
         self._store = store
         self._notes = notes
+        self._chats = chats
         self._embeddings = embeddings
         self._tasks = tasks
         self._cache = IndexCache(store, embeddings, tasks)
         tasks.start(self._cache.sweep())
+        tasks.start(self._keep_following_up())
 
     def begin_exchange(self, session: str | None) -> PendingExchange:
         """To be passed to `recall`, and then to `remember_exchange`."""
         return PendingExchange(session or "")
 
     async def recall(
-        self, user: str, question: str, skip: Collection[str] = (), pending: PendingExchange | None = None
+        self, user: str | None, question: str, skip: Collection[str] = (), pending: PendingExchange | None = None
     ) -> list[Memory]:
         """The few memories that bear on a question, best first. `skip` has the ids of exchanges already in view."""
+        if user is None:
+            return []
         try:
             recalling = self._recall(user, question, skip)
             records, query, outcome = await self._tasks.within(_ANSWER_WAITS_SECONDS, recalling)
@@ -74,12 +85,14 @@ class Memories:
         return [record.as_memory() for record in records]
 
     async def remember_exchange(
-        self, user: str, id: str, question: str, answer: str, pending: PendingExchange | None = None
+        self, user: str | None, id: str, question: str, answer: str, pending: PendingExchange | None = None
     ) -> None:
         """Keep a question with its answer, once for each id.
 
         Not if the user has deleted anything while the answer was `pending`: it may have repeated that.
         """
+        if user is None:
+            return
         text = _storable(exchanges.compose(question, answer))
         try:
             await self._tasks.within(_ANSWER_WAITS_SECONDS, self._remember(user, id, text, pending))
@@ -107,6 +120,7 @@ class Memories:
 
     async def search(self, user: str, text: str, limit: int) -> list[SearchResult]:
         """Best first, however poor. Each says whether it matches at all."""
+        await self._follow_up(user)
         index = await self._cache.embedded(user, _REQUEST_WAITS_SECONDS)
         if not index:
             return []
@@ -123,11 +137,13 @@ class Memories:
 
     async def page(self, user: str, limit: int, before: datetime | None = None) -> list[Memory]:
         """Newest first. No two of a user's memories have the same time, so the last one's leads to the next page."""
+        await self._follow_up(user)
         records = await self._store.page(user, limit, from_datetime(before) if before else None)
         return [record.as_memory() for record in records]
 
     async def facts(self, user: str, limit: int) -> list[Memory]:
         """Newest first."""
+        await self._follow_up(user)
         index = await self._cache.current(user)
         if not index:
             return []
@@ -137,6 +153,7 @@ class Memories:
 
     async def find(self, user: str, description: str) -> Memory | None:
         """The memory that these words clearly stand for."""
+        await self._follow_up(user)
         index = await self._cache.current(user)
         if not index:
             return None
@@ -145,26 +162,65 @@ class Memories:
         records = await self._store.get(user, [id] if id else [])
         return records[0].as_memory() if records else None
 
-    async def forget(self, user: str, id: str, described_as: str = "") -> list[Memory]:
-        """Delete a memory and all that came from it. Gives what went with it, oldest first.
+    async def forget(self, user: str, id: str, described_as: str = "", *, is_outdated: bool = False) -> list[Memory]:
+        """Delete a memory and all that came from it, in the user's chats too. Gives what went with it, oldest first.
 
         What the user has `described_as` the thing to forget may be only a part of an exchange, and never made a fact.
+        What `is_outdated` was no secret, so the chats keep it.
         """
         found = await self._store.get(user, [_storable(id)])
         if not found:
             raise NotFound("There is no such memory.")
         await self._notes.deletion(user)
-        doomed = await self._doomed_with(user, found[0], described_as)
-        await self._store.remove(user, [id, *(record.id for record in doomed)])
+        statement, doomed = await self._doomed_with(user, found[0], described_as)
+        ids = {id, *(record.id for record in doomed)}
+        if not is_outdated:  # first, so that after a failure the memory is still there to be deleted again
+            await self._chats.forget_statement(user, statement, said_in=found[0].source or id, exchanges=ids)
+        await self._store.remove(user, list(ids))
         await self._notes.deletion(user)  # again, for the answers that began meanwhile
         self._refresh(user)
         return [record.as_memory() for record in doomed]
 
     async def forget_all(self, user: str) -> None:
         await self._notes.deletion(user)
+        await self._chats.forget_all(user, {record.source for record in await self._all(user) if record.source})
         await self._store.clear(user)
         await self._notes.deletion(user)
         self._refresh(user)
+
+    async def _keep_following_up(self) -> None:
+        """For users who delete a chat and ask nothing more."""
+        while True:
+            await asyncio.sleep(_FOLLOW_UP_SECONDS)
+            with suppress(RedisError, Unavailable):  # the deletions are kept, for the next round
+                for user in await self._chats.to_forget.users():
+                    await self._follow_up(user)
+
+    async def _follow_up(self, user: str) -> None:
+        for deletion in await self._chats.to_forget.of_user(user):
+            is_running = await self._chats.is_running(deletion)  # asked first: until it ends, it can store more
+            if deletion.of == "chat":
+                await self._forget_chat(deletion)
+            elif not is_running:
+                await self._chats.finish(deletion)
+            if not is_running:
+                await self._chats.to_forget.done(deletion)
+
+    async def _forget_chat(self, chat: Deletion) -> None:
+        """Delete its exchanges, the facts that were stored during it, and all that came from those."""
+        records = await self._all(chat.user)
+        turns = {*chat.turns, chat.running} - {""}
+        turns |= {record.id for record in records if record.origin and record.origin.session == chat.session}
+        own = {record.id: record.said for record in records if record.id in turns or record.source in turns}
+        if not own:
+            return
+        doomed = await asyncio.to_thread(forgetting.with_descendants, records, own.keys(), *own.values())
+        words = gist(" ".join(own.values()))
+        sessions = {record.origin.session for record in records if record.origin and record.id in doomed}
+        for session in sessions - {"", chat.session}:
+            await self._chats.forget_other_chat(chat.user, session, words, doomed)
+        await self._store.remove(chat.user, list(doomed))
+        self._refresh(chat.user)
 
     async def _recall(
         self, user: str, question: str, skip: Collection[str]
@@ -172,6 +228,7 @@ class Memories:
         """The records, the question's vector, and the outcome that is counted."""
         began = time.monotonic()
         question = shorten(question, exchanges.KEPT_OF_EACH)
+        await self._follow_up(user)
         index = await self._cache.current(user)
         if not index:
             return [], None, "complete"
@@ -192,22 +249,38 @@ class Memories:
         return _within_room(candidates), query, outcome
 
     async def _remember(self, user: str, id: str, text: str, pending: PendingExchange | None) -> None:
-        notes = await self._notes.read(user, id, pending.began if pending else None)
+        began = pending.began if pending else None
+        notes = await self._notes.read(user, id, began)
         if not notes.may_be_remembered:
             return
         pending = pending or PendingExchange()
         origin = Origin(pending.session, tuple(dict.fromkeys([*pending.given, *notes.given])))
         vector = pending.query.space.pack(pending.query.vector) if pending.query else b""
         await self._store.add(user, [Record(id, "exchange", text, vector=vector, origin=origin)])
+        if await self._was_overtaken(user, id, origin, began):
+            await self._store.remove(user, [id])
+            await self._chats.withhold(origin.session, id)
+            return
         if not vector and self._embeddings.loaded.is_set():
             self._refresh(user)
 
-    async def _doomed_with(self, user: str, forgotten: Record, described_as: str) -> list[Record]:
+    async def _was_overtaken(self, user: str, id: str, origin: Origin, began: float | None) -> bool:
+        """Whether a deletion has missed an exchange that was just stored. Any later one will find it."""
+        await self._follow_up(user)
+        lost_one = len(await self._store.get(user, origin.given)) < len(origin.given)
+        return lost_one or not (await self._notes.read(user, id, began)).may_be_remembered
+
+    async def _all(self, user: str) -> list[Record]:
+        """Oldest first."""
         _, ids = await self._store.ids(user)
         records: list[Record] = []
         for start in range(0, len(ids), _READ_AT_ONCE):
             records += await self._store.get(user, ids[start : start + _READ_AT_ONCE])
+        return records
 
+    async def _doomed_with(self, user: str, forgotten: Record, described_as: str) -> tuple[str, list[Record]]:
+        """What is being forgotten, in words, and the other records that go with it."""
+        records = await self._all(user)
         if forgotten.kind == "fact":
             statement = forgotten.text
             deleted = {forgotten.source} | await self._echoes(user, statement)
@@ -219,7 +292,7 @@ class Memories:
             statement = forgotten.said
             deleted = {record.id for record in records if record.source == forgotten.id}
         doomed = await asyncio.to_thread(forgetting.with_descendants, records, {forgotten.id, *deleted}, statement)
-        return [record for record in records if record.id in doomed and record.id != forgotten.id]
+        return statement, [record for record in records if record.id in doomed and record.id != forgotten.id]
 
     async def _echoes(self, user: str, statement: str) -> set[str]:
         index = await self._cache.current(user)

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta
 
 from redis.asyncio import Redis
 
 from tabmate.jobs.questions import Question
+from tabmate.stores.deleting import Deleter
 from tabmate.stores.keys import Keys
 
-_KEPT = timedelta(days=1)
+_KEPT = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,10 @@ class AnswerNotes:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis = redis
         self._keys = keys
+        self._deleter = Deleter(redis, keys)
 
     async def keep_out(self, user: str, exchange: str) -> None:
-        await self._redis.set(self._keys.memories(user, f"kept-out:{exchange}"), 1, ex=_KEPT)
+        await self._deleter.run(["SET", self._keys.memories(user, f"kept-out:{exchange}"), "1", "EX", str(_KEPT)])
 
     async def given(self, user: str, exchange: str, ids: Collection[str]) -> None:
         key = self._keys.memories(user, f"given:{exchange}")
@@ -37,7 +38,7 @@ class AnswerNotes:
 
     async def deletion(self, user: str) -> None:
         """The key's age says how long ago it was, so no two clocks need to agree."""
-        await self._redis.set(self._keys.memories(user, "deleted"), 1, ex=Question.seconds)
+        await self._deleter.delete(["SET", self._keys.memories(user, "deleted"), "1", "EX", str(Question.seconds)])
 
     async def read(self, user: str, exchange: str, began: float | None) -> Notes:
         """An answer that `began` before a deletion is not remembered: it may have repeated what was deleted."""

@@ -15,6 +15,7 @@ from redis.commands.core import AsyncScript
 from redis.exceptions import OutOfMemoryError, RedisError
 
 from tabmate.errors import Unavailable
+from tabmate.stores.deleting import Deleter
 from tabmate.stores.keys import Keys
 from tabmate_llm_worker.memory.store import Bounds, Origin, Record
 
@@ -27,7 +28,6 @@ class _UserKeys(NamedTuple):
     records: str
     vectors: str
     origins: str
-    """Apart from the records, in which release 0.1.0 accepts no further field."""
     sizes: str
 
 
@@ -36,6 +36,7 @@ class RedisStore:
         self._redis = redis
         self._keys = keys
         self._bounds = bounds
+        self._deleter = Deleter(redis, keys)
         self._add = _script(redis, "add")
         self._ids = _script(redis, "ids")
         self._get = _script(redis, "get")
@@ -79,13 +80,10 @@ class RedisStore:
 
     async def remove(self, user: str, ids: Sequence[str]) -> None:
         with self._using(user) as keys:
-            writes = self._redis.pipeline()
-            for sorted_set in (keys.order, keys.exchanges):
-                writes.zrem(sorted_set, *ids)
-            for hash in (keys.records, keys.vectors, keys.origins):
-                writes.hdel(hash, *ids)
-            writes.delete(keys.sizes)  # the next write counts again
-            await writes.execute()
+            removals = [["ZREM", keys.order], ["ZREM", keys.exchanges]]
+            removals += [["HDEL", keys.records], ["HDEL", keys.vectors], ["HDEL", keys.origins]]
+            # Without the sizes, the next write counts again.
+            await self._deleter.run(["DEL", keys.sizes], *([*removal, id] for id in ids for removal in removals))
 
     async def clear(self, user: str) -> None:
         with self._using(user) as keys:

@@ -31,35 +31,36 @@ def memory_tool(memories: Memories) -> Tool:
         replaces: Annotated[str, "For remember: an older fact that is no longer true."] = "",
     ) -> Outcome:
         """Remember a lasting fact about the user, search what you remember, or forget one thing."""
+        owner = current_question.get().memory_user
+        if owner is None:
+            return Failure("This request has no memory, since it names nobody in its `user` field.")
         text = text.strip()
         if action == "search":
-            return await _search(memories, context, text)
+            return await _search(memories, owner, context, text)
         if not text or len(text) > MAX_TEXT:
             raise BadInput(f"Say in `text` what to {action}, in at most {MAX_TEXT:,} characters.")
         if action == "remember":
-            return await _remember(memories, context, text, replaces.strip())
-        return await _forget(memories, context, text)
+            return await _remember(memories, owner, context, text, replaces.strip())
+        return await _forget(memories, owner, context, text)
 
     return as_tool(memory)
 
 
-async def _remember(memories: Memories, context: Context, text: str, replaces: str) -> Outcome:
-    owner = current_question.get().memory_user
+async def _remember(memories: Memories, owner: str, context: Context, text: str, replaces: str) -> Outcome:
     old = await memories.find(owner, replaces) if replaces else None
     new = await memories.find(owner, text)
     if not new or new.kind != "fact" or _plain(new.text) != _plain(text):
         [new] = await memories.add(owner, [text], source=context.answer)
     stored = _notice("Remembered", new)
     if old and old.id != new.id:
-        others = await memories.forget(owner, old.id, described_as=replaces)
+        others = await memories.forget(owner, old.id, described_as=replaces, is_outdated=True)
         return Shown(f"Remembered, in place of: {_quote(old)}", [stored, _notice("Replaced", old, others)])
     if replaces and not old:
         return Shown("Remembered. No older memory matched, so none was removed.", [stored])
     return Shown("Remembered.", [stored])
 
 
-async def _search(memories: Memories, context: Context, text: str) -> Outcome:
-    owner = current_question.get().memory_user
+async def _search(memories: Memories, owner: str, context: Context, text: str) -> Outcome:
     found = await memories.recall(owner, text) if text else []
     if found:
         await memories.note_given(owner, context.answer, found)
@@ -82,8 +83,7 @@ async def _search(memories: Memories, context: Context, text: str) -> Outcome:
     return Success(_lines([*facts[:_LISTED_FACTS], *latest], brief=True) + more)
 
 
-async def _forget(memories: Memories, context: Context, text: str) -> Outcome:
-    owner = current_question.get().memory_user
+async def _forget(memories: Memories, owner: str, context: Context, text: str) -> Outcome:
     await memories.keep_out(owner, context.answer)
     found = await memories.find(owner, text)
     if found:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -14,7 +14,9 @@ from redis.asyncio import Redis
 
 from tabmate.errors import NotFound
 from tabmate.stores.commit import Commit, Committer
+from tabmate.stores.deleting import Command, Deleter
 from tabmate.stores.keys import Keys
+from tabmate.stores.sessions.to_forget import Deletion, ToForget, ending_log
 from tabmate.stores.sessions.turns import Turn
 
 LIFE_SECONDS = 30 * 24 * 3600
@@ -62,19 +64,25 @@ class Conversation:
     locales: Sequence[str] = ()
     base_url: str = ""
     turns: Sequence[Turn] = ()
-    """The latest ones."""
+    """The latest ones. Those that are withheld are blank."""
     count: int = 0
     """How many turns there have been."""
     summary: str = ""
     summarised: int = 0
     """How many turns the summary covers, from the first."""
     notes: Sequence[str] = ()
+    withholdings: int = 0
+    """How often turns have been withheld."""
 
 
 class Sessions:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis, self._keys = redis, keys
-        self._use_script = redis.register_script((files(__package__) / "use.lua").read_text("utf-8"))
+        self._use_script, self._withhold_script, self._summary_script = (
+            redis.register_script((files(__package__) / f"{name}.lua").read_text("utf-8"))
+            for name in ("use", "withhold", "set_summary")
+        )
+        self._deleter, self._to_forget = Deleter(redis, keys), ToForget(redis, keys)
         self._committer = Committer(redis)
 
     async def create(self, user: str, locales: list[str], base_url: str, *, keep: int = MAX_SESSIONS) -> Session:
@@ -99,7 +107,8 @@ class Sessions:
             pipe.expire(index, LIFE_SECONDS)
             pipe.zrange(index, 0, -keep - 1)
             *_, surplus = await pipe.execute()
-        await self.delete(user, *(id.decode() for id in surplus))
+        if surplus:
+            await self._deleter.run(*(command for id in surplus for command in self._removal(user, id.decode())))
         return session
 
     async def use(self, id: str, user: str, use: Use = "act") -> Session:
@@ -148,12 +157,51 @@ class Sessions:
         id = await self._redis.get(self._keys.latest_session(user))
         return await self.find(id.decode()) if isinstance(id, bytes) else None
 
-    async def delete(self, user: str, *ids: str) -> None:
-        async with self._redis.pipeline() as pipe:
-            for id in ids:
-                pipe.delete(*self._parts(id))
-                pipe.zrem(self._keys.sessions(user), id)
-            await pipe.execute()
+    async def ids_of(self, user: str) -> list[str]:
+        ids: Any = await self._redis.zrange(self._keys.sessions(user), 0, -1)
+        return [id.decode() for id in ids]
+
+    async def index_unlisted(self) -> None:
+        """Add to their users' lists the sessions that release 0.1.0 created, and nobody has used since."""
+        commands: list[Command] = []
+        async for key in self._redis.scan_iter(self._keys.session("?" * 36), count=5000, _type="hash"):
+            user, seen, created = await self._redis.hmget(key, ["user", "seen", "created"])
+            if isinstance(user, bytes) and seen and not created:
+                index = self._keys.sessions(user.decode())
+                commands += [["ZADD", index, "NX", str(int(seen)), key[-36:].decode()]]
+                commands += [["EXPIRE", index, str(LIFE_SECONDS)]]
+        await self._deleter.run(*commands)
+
+    async def delete(self, user: str, id: str, running: str | None = None) -> None:
+        """Delete a session, and have what was remembered from it forgotten. `running` is its unfinished answer."""
+        turns = [turn.id for turn in await self.turns(id)]
+        commands = self._removal(user, id)
+        commands += [["DEL", self._keys.log(turn)] for turn in turns]
+        if turns or running:
+            deletion = Deletion(user=user, of="chat", session=id, running=running or "", turns=turns)
+            commands += self._to_forget.adding(deletion)
+        await self._deleter.delete(*commands)
+
+    async def withhold(
+        self, id: str, turns: Collection[str], rewritten: Sequence[Turn] = (), *, drop_summary: bool = False
+    ) -> None:
+        """Never show these turns to the model again. The user still sees them, or else what is `rewritten` of them.
+
+        A summary that covers one is dropped, and written anew after the next answer.
+        """
+        request = {
+            "ids": list(turns),
+            "rewritten": {turn.id: turn.model_dump_json() for turn in rewritten},
+            "drop_summary": drop_summary,
+            "life": LIFE_SECONDS,
+        }
+        keys = [self._keys.session(id), self._keys.history(id), self._keys.withheld(id)]
+        await self._withhold_script(keys, [orjson.dumps(request)])
+        await self._deleter.delete(*(ending_log(self._keys, turn.id) for turn in rewritten))
+
+    async def summary(self, id: str) -> str:
+        summary = await self._redis.hget(self._keys.session(id), "summary")
+        return summary.decode() if isinstance(summary, bytes) else ""
 
     async def turns(self, id: str, last: int = MAX_TURNS) -> list[Turn]:
         return [Turn.model_validate_json(turn) for turn in await self._redis.lrange(self._keys.history(id), -last, -1)]
@@ -161,19 +209,29 @@ class Sessions:
     async def conversation(self, id: str, last: int) -> Conversation:
         async with self._redis.pipeline() as pipe:
             pipe.hmget(self._keys.session(id), ["locales", "base_url", "turns", "summary", "summarised"])
+            pipe.hget(self._keys.session(id), "withholdings")
+            pipe.smembers(self._keys.withheld(id))
             pipe.lrange(self._keys.history(id), -max(last, 1), -1)
             pipe.lrange(self._keys.notes(id), 0, -1)
-            (locales, base_url, count, summary, summarised), turns, notes = await pipe.execute()
+            (
+                (locales, base_url, count, summary, summarised),
+                withholdings,
+                withheld,
+                stored,
+                notes,
+            ) = await pipe.execute()
         if not locales:
             raise NotFound(_GONE)
+        turns = map(Turn.model_validate_json, stored)
         return Conversation(
             locales=orjson.loads(locales),
             base_url=base_url.decode(),
-            turns=[Turn.model_validate_json(turn) for turn in turns],
+            turns=[turn.blank() if turn.id.encode() in withheld else turn for turn in turns],
             count=int(count or 0),
             summary=(summary or b"").decode(),
             summarised=int(summarised or 0),
             notes=[note.decode() for note in notes],
+            withholdings=int(withholdings or 0),
         )
 
     def turn_commit(self, id: str, turn: Turn) -> Commit:
@@ -188,8 +246,9 @@ class Sessions:
         commands = [["LREM", notes, "0", text], *_capped_push(notes, text, MAX_NOTES)]
         await self._committer.apply(Commit(self._keys.session(id), commands))
 
-    async def set_summary(self, id: str, summary: str, turns: int) -> None:
-        await self._set(id, "summary", summary, "summarised", str(turns))
+    async def set_summary(self, id: str, summary: str, turns: int, withholdings: int = 0) -> None:
+        """`withholdings` is that of the conversation which was summarised. A summary that is out of date is dropped."""
+        await self._summary_script([self._keys.session(id)], [withholdings, summary, turns])
 
     async def set_heard(self, id: str, transcript: str) -> None:
         await self._set(id, "heard", transcript and _digest(transcript))
@@ -216,11 +275,14 @@ class Sessions:
             news=[item.decode() for item in news],
         )
 
+    def _removal(self, user: str, id: str) -> list[Command]:
+        return [["DEL", *self._parts(id)], ["ZREM", self._keys.sessions(user), id]]
+
     def _parts(self, id: str) -> list[str]:
         """Every key of one session. `use.lua` reads the first three, and renews them all."""
         keys = self._keys
         parts = keys.session, keys.outbox, keys.tab, keys.history, keys.notes, keys.notices, keys.notified
-        return [part(id) for part in parts]
+        return [part(id) for part in (*parts, keys.withheld)]
 
 
 def _capped_push(key: str, item: str, most: int) -> list[list[str]]:

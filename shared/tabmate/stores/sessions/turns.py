@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 
 from tabmate.jobs.events import EndReason
 
+FORGOTTEN = "(Forgotten.)"
+
 
 class Call(BaseModel, frozen=True):
     """A tool call and its result are one value, so that no trimming can part them."""
@@ -25,3 +27,6 @@ class Turn(BaseModel, frozen=True):
     calls: list[Call] = []
     reason: EndReason = "done"
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+    def blank(self) -> "Turn":
+        return self.model_copy(update={"question": FORGOTTEN, "answer": FORGOTTEN, "calls": []})

@@ -1,4 +1,6 @@
+#!lua flags=allow-oom
 -- Checks that a session is this user's, and notes that it is in use. A poll also empties its outbox.
+-- It works on a full Redis, where a user must still be able to open a session and delete it.
 local latest, index, session, outbox, tab = unpack(KEYS)
 local id, user, use, life, session_prefix = unpack(ARGV)
 local QUIET_SECONDS = 15

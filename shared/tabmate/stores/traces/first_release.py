@@ -46,11 +46,11 @@ class FirstReleaseTraces:
         ]
 
     async def delete(self, user: str, tokens: Collection[str]) -> None:
-        async with self._redis.pipeline() as pipe:
+        async with self._redis.pipeline(transaction=False) as pipe:  # a full Redis refuses MULTI
             for stored, item in (await self._items(user)).items():
                 if item.token in tokens:
-                    pipe.lrem(self._keys.traces(user, "index"), 1, stored)
                     pipe.delete(self._keys.waterfall(item.token))
+                    pipe.lrem(self._keys.traces(user, "index"), 1, stored)
             await pipe.execute()
 
     async def _items(self, user: str) -> dict[Any, _Item]:

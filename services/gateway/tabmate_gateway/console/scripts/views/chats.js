@@ -30,7 +30,7 @@ export function chatsView(view) {
   view.root.append(heading("Chats", lede), table.element, note);
 
   async function remove(chat) {
-    const detail = `${titleOf(chat)}\n\nIts ${counted(chat.turns, "turn")} and its traces go with it.`;
+    const detail = `${titleOf(chat)}\n\nIts ${counted(chat.turns, "turn")}, its traces and its memories go with it.`;
     if (!(await confirmDeletion("Delete this chat?", detail))) return;
     await view.attempt(async () => {
       if (chat.id === session.id) await newSession();
