@@ -13,8 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import structlog
-from redis.asyncio import Redis
-from redis.exceptions import RedisError
 
 from tabmate.errors import SetupError
 from tabmate.runtime.connection import private_socket, socket_url
@@ -23,7 +21,6 @@ from tabmate.runtime.downloads import build_once
 log = structlog.get_logger()
 
 OLDEST_VERSION = 7
-REWRITE_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -67,17 +64,6 @@ def private_redis(data_dir: Path) -> Iterator[PrivateRedis]:
         }
         arguments = [word for name, value in options.items() for word in (f"--{name}", str(value))]
         yield PrivateRedis(socket_url(socket), [redis_server(), *arguments], lock.fileno(), log_file)
-
-
-async def rewrite_regularly(redis: Redis, every: float = REWRITE_SECONDS) -> None:
-    """Deleted data stays in the append-only file until it is rewritten, which Redis does only as the file grows."""
-    while True:
-        try:
-            await redis.bgrewriteaof()
-        except RedisError:
-            await asyncio.sleep(min(every, 10))
-        else:
-            await asyncio.sleep(every)
 
 
 def redis_server() -> str:

@@ -20,7 +20,7 @@ from tabmate.runtime.settings import Settings
 from tabmate.runtime.tasks import cancel
 from tabmate.stores.keys import Keys
 from tabmate.stores.running_folders import RunningFolder
-from tabmate_cli.private_redis import PrivateRedis, private_redis, rewrite_regularly
+from tabmate_cli.private_redis import PrivateRedis, private_redis
 from tabmate_cli.supervisor import SETUP_EXIT_CODE, Child, Supervisor
 from tabmate_gateway.access.exposure import check_exposure
 from tabmate_gateway.access.limits import Limits
@@ -37,7 +37,7 @@ def run_stack(settings: Settings, host: str, port: int, workers: int, epilogue: 
     _check(settings, host, port)
     with nullcontext() if settings.redis_url else private_redis(settings.data_dir) as private:
         if private:
-            settings = settings.model_copy(update={"redis_url": private.url})
+            settings = settings.model_copy(update={"redis_url": private.url, "redis_rewrite": True})
         return asyncio.run(_Stack(settings, private, host, port, workers).run(epilogue))
 
 
@@ -55,7 +55,7 @@ def _check(settings: Settings, host: str, port: int) -> None:
 def services(settings: Settings, host: str, port: int, workers: int) -> list[Child]:
     """The processes besides Redis, the gateway first."""
     numbered = [f"llm-worker {number + 1}" for number in range(workers)] if workers > 1 else ["llm-worker"]
-    env = {"REDIS_URL": settings.redis_url or ""}
+    env = {"REDIS_URL": settings.redis_url or "", "REDIS_REWRITE": str(settings.redis_rewrite)}
     # -P keeps the user's own files, such as a `redis.py` in this folder, from being imported in a library's place.
     serve = [sys.executable, "-P", "-m", "tabmate_cli", "serve"]
     children = [Child("gateway", [*serve, "gateway", "--host", host, "--port", str(port)], env)]
@@ -101,8 +101,6 @@ class _Stack:
         while not await self._ready(redis):  # noqa: ASYNC110 - other processes, so there is no event to wait for
             await asyncio.sleep(0.1)
         print(self._welcome() + epilogue, flush=True)
-        if self._private:
-            await rewrite_regularly(redis)
         await asyncio.Event().wait()
 
     async def _reach_redis(self, supervisor: Supervisor, redis: Redis) -> None:

@@ -9,7 +9,10 @@ import pytest
 from tabmate.errors import SetupError
 from tabmate.runtime.connection import connect, private_socket
 from tabmate.runtime.settings import Settings
-from tabmate_cli.private_redis import installed_server, private_redis, rewrite_regularly
+from tabmate.stores.deleting import keep_rewriting
+from tabmate.stores.keys import Keys
+from tabmate.stores.sessions import Sessions
+from tabmate_cli.private_redis import installed_server, private_redis
 from tests.support.waiting import eventually, wait_until
 
 
@@ -48,10 +51,12 @@ async def test_data_outlives_a_restart_and_deleted_data_leaves_the_disk(tmp_path
 
     with running(tmp_path):
         async with connect(Settings(data_dir=tmp_path)) as redis:
-            rewriting = asyncio.create_task(rewrite_regularly(redis, every=0.2))
+            rewriting = asyncio.create_task(keep_rewriting(redis, Keys("a"), every=0.1))
             await eventually(lambda: not on_disk(b"gone-text"))
-            await redis.set("later", "later-text")
-            await redis.delete("later")
+            sessions = Sessions(redis, Keys("a"))
+            session = await sessions.create("ana", ["later-text"], "")
+            await eventually(lambda: on_disk(b"later-text"))
+            await sessions.delete("ana", session.id)
             await eventually(lambda: not on_disk(b"later-text"))
             rewriting.cancel()
             assert await redis.get("kept") == b"kept-text"

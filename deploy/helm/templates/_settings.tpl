@@ -59,5 +59,6 @@
 {{ include "tabmate.fromSecret" (merge (dict "name" "REDIS_PASSWORD") .Values.redis.password) }}
 - name: REDIS_URL
   value: redis://:$(REDIS_PASSWORD)@{{ include "tabmate.name" . }}-redis:6379
+- {name: REDIS_REWRITE, value: "true"}
 {{- end }}
 {{- end }}

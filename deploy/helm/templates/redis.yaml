@@ -33,8 +33,6 @@ spec:
                 echo "Redis's password goes into a URL, so it may hold only letters, digits and . _ ~ - and no line break." >&2
                 exit 2
               esac
-              # Deleted data stays in the append-only file until it is rewritten: a minute after each start, then hourly.
-              (sleep 60; while :; do redis-cli -p 6379 bgrewriteaof; sleep 3600; done) &
               exec redis-server - <<END
               port 6379
               requirepass $REDISCLI_AUTH
