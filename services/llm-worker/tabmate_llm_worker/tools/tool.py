@@ -15,6 +15,7 @@ from tabmate.errors import TabmateError, Unavailable
 from tabmate.jobs.events import Text
 from tabmate.runtime import metrics
 from tabmate.runtime.telemetry import span
+from tabmate.text import well_formed
 from tabmate_llm_worker.tools.outcomes import CutOff, Failure, Outcome, Shown, Success
 from tabmate_probe.masking.secrets import mask_secrets
 
@@ -134,6 +135,6 @@ def tool_failure(message: str) -> Failure:
 
 
 def _clipped(text: str, most_characters: int) -> str:
-    kept = text[:most_characters].encode(errors="replace").decode()
+    kept = well_formed(text[:most_characters])
     left_out = len(text) - len(kept)
     return f"{kept}\n[{left_out:,} more characters are left out.]" if left_out else kept
