@@ -51,6 +51,13 @@ async def test_a_full_redis_lets_a_user_delete_a_chat_with_its_traces_and_memori
         assert await redis.keys(f"*{session}:*") == []
         await eventually(is_forgotten)
 
+        await redis.config_set("maxmemory", 0)
+        facts = await client.post("/memories", {"memories": [{"text": "I keep bees."}, {"text": "I like tea."}]})
+        await redis.config_set("maxmemory", 1)
+        assert (await client.delete(f"/memories/{facts.json['memories'][0]['id']}")).status == 200
+        assert (await client.delete("/memories")).status == 200
+        assert await is_forgotten()
+
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux sets the limits of another process")
 async def test_a_full_disk_is_named_and_all_goes_on_once_there_is_room(copilot, start_redis, processes):

@@ -39,7 +39,7 @@ class Census:
 
 async def census(redis: Redis, keys: Keys, dead_letters: int = 10) -> Census:
     request = {"queues": QUEUES, "dead_letters": dead_letters}
-    queues, count, letters = await Script("census", redis, keys)(request)
+    queues, count, letters = await Script("census", redis, keys, flags="no-writes")(request)
     states = [
         QueueState(queue, waiting, running, age_ms / 1000, {name.decode(): held for name, held in workers})
         for queue, (waiting, running, age_ms, workers) in zip(QUEUES, queues, strict=True)

@@ -30,7 +30,8 @@ class LogPage:
 
 class ClientScripts:
     def __init__(self, redis: Redis, keys: Keys) -> None:
-        self._submit = Script("submit", redis, keys)
+        self._submit = Script("submit", redis, keys, flags="")  # which a full Redis refuses
+        self._submit_deletion = Script("submit", redis, keys)
         self._stop = Script("stop", redis, keys)
         self._watch = Script("watch", redis, keys)
 
@@ -48,7 +49,8 @@ class ClientScripts:
             "max_waiting": MAX_WAITING_JOBS,
             "max_bytes": MAX_BACKLOG_BYTES,
         }
-        outcome, *gone_ms = await self._submit(request, job.model_dump_json(), payload)
+        script = self._submit_deletion if job.deletes else self._submit
+        outcome, *gone_ms = await script(request, job.model_dump_json(), payload)
         if gone_ms:
             return Admission(outcome.decode(), gone_ms[0] / 1000)
         return Admission(outcome.decode())

@@ -10,15 +10,13 @@ from tabmate.jobs.job import SERVICES
 from tabmate.stores.commit import COMMIT_LUA
 from tabmate.stores.keys import Keys
 
-# A full Redis admits no job. What it has admitted goes on, since ending a job is what frees its memory.
-_FLAGS = {"submit": "", "census": "no-writes"}
-
 
 class Script:
-    def __init__(self, name: str, redis: Redis, keys: Keys) -> None:
+    def __init__(self, name: str, redis: Redis, keys: Keys, flags: str = "allow-oom") -> None:
+        """By default it runs on a full Redis, since ending a job is what frees its memory."""
         folder = files(__package__) / "lua"
         parts = [
-            f"#!lua flags={_FLAGS.get(name, 'allow-oom')}",
+            f"#!lua flags={flags}",
             f"local KEY = {_lua_table(_key_patterns(keys))}",
             f"local GROUP = {_lua_table({str(queue): service for queue, service in SERVICES.items()})}",
             COMMIT_LUA,

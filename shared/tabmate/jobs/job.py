@@ -22,6 +22,8 @@ class Job(BaseModel, frozen=True):
     queue: ClassVar[Queue]
     seconds: ClassVar[int] = 60
     """From submission to the deadline, waiting included."""
+    deletes: ClassVar[bool] = False
+    """Whether it frees memory, so that even a full Redis admits it."""
 
     version: Literal[1] = 1
     kind: str

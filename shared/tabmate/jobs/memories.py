@@ -59,9 +59,13 @@ class ListMemories(MemoryJob, frozen=True):
 class ForgetMemory(MemoryJob, frozen=True):
     """The result is the memories that went with it."""
 
+    deletes: ClassVar[bool] = True
+
     kind: Literal["forget_memory"] = "forget_memory"
     memory: str
 
 
 class ForgetAllMemories(MemoryJob, frozen=True):
+    deletes: ClassVar[bool] = True
+
     kind: Literal["forget_all_memories"] = "forget_all_memories"
