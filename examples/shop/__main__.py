@@ -17,6 +17,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from examples.shop.app import create_app
+from examples.shop.editing import copy_pages
 from tabmate.errors import SetupError, TabmateError
 from tabmate.runtime.logs import configure_logging
 from tabmate.runtime.ports import claimable_port
@@ -32,7 +33,9 @@ The shop is running at {shop}
 
   1. In Browser Copilot, add a copilot with the URL {tabmate}
   2. Open {shop}/orders, and the sidebar says why it was slow
-  3. Ask "How do I fix that?" or "show slow queries for last trace", then try the other pages
+  3. Ask "How do I fix that?" or "show slow queries for last trace"
+  4. Press "Fix the code", or edit {pages}
+     Load the page three times, and the sidebar says that it is fixed. Then try the other pages
 
 Without the extension, open {tabmate} in one tab and the shop in another.
 """
@@ -56,8 +59,10 @@ def demo(
         settings = load_settings()
         configure_logging("demo", settings.log_level)
         export_to = None if serve_traces else f"http://{HOST}:{port}/v1/traces"
-        with serving(create_app(shop, folder, export_to), shop_port):
-            code = run_stack(settings, HOST, port, 1, epilogue=_WHAT_TO_DO.format(shop=shop, tabmate=tabmate))
+        pages = copy_pages(folder / "shop")
+        with serving(create_app(shop, folder, export_to, pages), shop_port):
+            what_to_do = _WHAT_TO_DO.format(shop=shop, tabmate=tabmate, pages=pages)
+            code = run_stack(settings, HOST, port, 1, epilogue=what_to_do)
     raise typer.Exit(code)
 
 

@@ -1,7 +1,9 @@
 """The shop put together, and traced with the ordinary OpenTelemetry SDK."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
@@ -12,16 +14,20 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from sqlalchemy.exc import OperationalError
-from starlette.routing import Mount, Router
+from starlette.routing import Mount, Route, Router
 
 import tabmate_probe
-from examples.shop import carriers, pages
+from examples.shop import carriers
 from examples.shop.database import create_database
+from examples.shop.editing import EditablePages
 from examples.shop.sessions import TraceSessions
 
 
-def create_app(url: str, folder: Path, export_to: str | None) -> Router:
-    """The shop that is reached at `url`, with its database in `folder`. Once per process, like all instrumentation."""
+def create_app(url: str, folder: Path, export_to: str | None, pages_file: Path | None = None) -> Router:
+    """The shop that is reached at `url`, with its database in `folder`. Once per process, like all instrumentation.
+
+    `pages_file` is a copy of the pages to serve, which may be edited while the shop runs.
+    """
     sessions = TraceSessions()
     processors: list[SpanProcessor] = [sessions]
     if export_to:
@@ -30,21 +36,29 @@ def create_app(url: str, folder: Path, export_to: str | None) -> Router:
 
     provider = _provider("shop", processors)
     # The probe adds the shop's own lines of code. `tabmate trace` would do this, and all of the set-up around it.
-    tabmate_probe.install(provider, root=str(Path(__file__).parent))
-    shop = _traced(provider)
-    shop.state.engine = create_database(folder / "shop.db")
-    shop.state.tracer = provider.get_tracer("shop")
-    shop.state.carriers_url = f"{url}/carriers"
-    SQLAlchemyInstrumentor().instrument(engine=shop.state.engine, tracer_provider=provider)
+    tabmate_probe.install(provider, root=str((pages_file or Path(__file__)).parent))
+    engine = create_database(folder / "shop.db")
+    SQLAlchemyInstrumentor().instrument(engine=engine, tracer_provider=provider)
     URLLibInstrumentor().instrument(tracer_provider=provider)
-    shop.include_router(pages.router)
-    shop.include_router(sessions.router)
-    shop.add_exception_handler(OperationalError, pages.database_failed)
-    shop.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+
+    def shop_of(pages: ModuleType) -> FastAPI:
+        shop = _traced(provider)
+        shop.state.engine = engine
+        shop.state.tracer = provider.get_tracer("shop")
+        shop.state.carriers_url = f"{url}/carriers"
+        shop.include_router(pages.router)
+        shop.include_router(sessions.router)
+        shop.add_exception_handler(OperationalError, pages.database_failed)
+        shop.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+        return shop
 
     quotes = _traced(_provider("carriers", processors))
     quotes.include_router(carriers.router)
-    return Router([Mount("/carriers", quotes), Mount("", shop)])
+    if not pages_file:
+        return Router([Mount("/carriers", quotes), Mount("", shop_of(import_module("examples.shop.pages")))])
+    editable = EditablePages(pages_file, shop_of)
+    fix = Route("/admin/fix", editable.toggle_fix, methods=["POST"])
+    return Router([Mount("/carriers", quotes), fix, Mount("", editable)])
 
 
 def _provider(service: str, processors: Sequence[SpanProcessor]) -> TracerProvider:

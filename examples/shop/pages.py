@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends, Form, Request
 from fastapi.responses import HTMLResponse
 from fastapi.templating import Jinja2Templates
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session, aliased, selectinload
+from sqlalchemy.orm import Session, aliased
 
 from examples.shop.carriers import CARRIERS
 from examples.shop.database import Coffee, Invoice, Line, Order
@@ -37,12 +37,10 @@ def coffees(request: Request, database: Database) -> HTMLResponse:
 
 
 @router.get("/orders")
-def orders(request: Request, database: Database, eager: bool = False) -> HTMLResponse:
-    """An N+1: the template reads each order's lines, and each read is a query. `?eager=true` is the fixed page."""
+def orders(request: Request, database: Database) -> HTMLResponse:
+    """An N+1: the template reads each order's lines, and each read is a query."""
     latest = select(Order).order_by(Order.id.desc()).limit(ORDERS_PER_PAGE)
-    if eager:
-        latest = latest.options(selectinload(Order.lines))
-    return _page(request, "orders.html", orders=database.scalars(latest).all(), eager=eager)
+    return _page(request, "orders.html", orders=database.scalars(latest).all())
 
 
 @router.get("/report")

@@ -16,6 +16,8 @@ from tabmate_probe import faults, handoffs
 from tabmate_probe.activities import Activity, call_site, current_span_getters, open_activities
 from tabmate_probe.auto.imports import when_imported
 from tabmate_probe.auto.libraries import PRIVATE_COPY
+from tabmate_probe.loaded_code import code_of
+from tabmate_probe.request_facts import describe_requests
 from tabmate_probe.sampler import Sampler
 from tabmate_probe.sites import Project, Site
 
@@ -44,6 +46,8 @@ def add_probe(provider: Any, project: Project, package: str) -> None:
     elif provider not in _probed:
         _probed.add(provider)
         _patch_process()
+        with faults.contained("list the code that is loaded"):
+            code_of(project)
         base = _patch_opentelemetry(package)
         provider.add_span_processor(type("Probe", (Probe, base), {})(project))
 
@@ -127,6 +131,7 @@ def _patch_opentelemetry(package: str) -> Any:
     current_span_getters.append(importlib.import_module(f"{package}.trace").get_current_span)
     sdk = importlib.import_module(f"{package}.sdk.trace")
     _locate_exceptions(sdk.Span)
+    describe_requests(sdk.Span)
     return sdk.SpanProcessor
 
 

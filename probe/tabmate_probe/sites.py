@@ -14,6 +14,7 @@ from typing import NamedTuple
 from tabmate_probe.definitions import class_place, function_name
 
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages", "__pypackages__"}
+_MAX_NAMED_LINES = 2000
 _MAX_FILES = 20_000  # code that is compiled at run time can bring a new name each time
 
 
@@ -54,6 +55,7 @@ class Project:
         interpreter = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "scripts")]
         self._foreign = [Path(folder).resolve() for folder in interpreter]
         self._foreign.append(Path(__file__).resolve().parent)
+        self.named_lines: set[tuple[str, int]] = set()  # of the sites that were found, with their files
         self._paths: dict[str, str] = {}
         self._sources: dict[str, _Source | None] = {}
 
@@ -63,6 +65,12 @@ class Project:
 
     def first_site(self, stack: Iterable[tuple[FrameType, int]], outside: Container[FrameType] = ()) -> Site | None:
         """`stack` has each frame with its line, innermost first. It is read up to one that is `outside` the request."""
+        site = self._first_site(stack, outside)
+        if site and len(self.named_lines) < _MAX_NAMED_LINES:
+            self.named_lines.add((site.file, site.line))
+        return site
+
+    def _first_site(self, stack: Iterable[tuple[FrameType, int]], outside: Container[FrameType]) -> Site | None:
         serializers = []
         for frame, line in stack:
             source = self._source(frame.f_code.co_filename)

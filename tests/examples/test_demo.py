@@ -34,6 +34,15 @@ async def test_the_orders_page_brings_up_its_n_plus_one_unasked(processes):
         assert (await tabmate.get(links(summary)[0].removeprefix(tabmate.url))).status == 200
         assert rows((await tabmate.ask(session, "show slow queries for last trace")).text)[1][1] == "48"
 
+        await shop.post("/admin/fix")
+        for _ in range(3):
+            await shop.get("/orders")
+
+        async def hears_of_the_fix():
+            return "Fixed: N+1 in GET /orders" in await poll()
+
+        await eventually(hears_of_the_fix)
+
         [flow] = (await tabmate.ask(session, "Start a return for order 99998, the bags arrived torn.")).flows
         goto, *fills, _ = flow["steps"]
         form = (await shop.get(goto["value"])).content.decode()

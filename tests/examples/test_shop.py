@@ -5,6 +5,7 @@ import pytest
 
 from examples.shop.__main__ import serving
 from examples.shop.app import create_app
+from examples.shop.editing import copy_pages
 from examples.shop.pages import ORDERS_PER_PAGE
 from tabmate.analysis.examining import analyze
 from tabmate.runtime.ports import claimable_port
@@ -13,10 +14,11 @@ from tests.support.waiting import wait_until
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop")
     port = claimable_port("127.0.0.1", 0)
     url = f"http://127.0.0.1:{port}"
     with (
-        serving(create_app(url, tmp_path_factory.mktemp("shop"), export_to=None), port),
+        serving(create_app(url, folder, None, copy_pages(folder / "pages")), port),
         httpx2.Client(base_url=url, trust_env=False, timeout=60) as client,
     ):
         yield client
@@ -46,12 +48,18 @@ def test_the_orders_page_runs_one_query_for_each_order(shop):
     assert "FROM lines" in finding.subject
 
 
-def test_the_mended_orders_page_runs_two_queries(shop):
-    assert [statement.count for statement in trace_of(shop, "/orders?eager=true").statements] == [1, 1]
+def test_the_button_changes_the_code_that_runs_and_changes_it_back(shop):
+    slow = trace_of(shop, "/orders")
+    assert "Fix the code" in shop.get("/orders").text
+    assert "Undo the fix" in shop.post("/admin/fix", follow_redirects=True).text
+    fixed = trace_of(shop, "/orders")
+    shop.post("/admin/fix")
+    again = trace_of(shop, "/orders")
 
-
-def test_the_mended_orders_page_is_healthy(shop):
-    assert any(trace_of(shop, "/orders?eager=true").findings == [] for _ in range(5))
+    assert [statement.count for statement in fixed.statements] == [1, 1]
+    assert found(again, "n_plus_one")
+    changed = [trace.work.versions["shop"].differs_from(slow.work.versions["shop"]) for trace in (fixed, again)]
+    assert changed == [True, False]
 
 
 def test_the_report_has_a_slow_query(shop):

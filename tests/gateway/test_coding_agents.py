@@ -52,7 +52,7 @@ def loop_with_its_line():
     for one in queries:
         one.tags |= CALL_SITE
     tags = {"http.method": "GET", "http.target": "/orders", "http.route": "/orders", "http.status_code": 200}
-    return otlp(flatten(request(420, *queries, tags=tags)))
+    return otlp(flatten(request(420, *queries, tags=tags | {"service.version": "1"})))
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -82,9 +82,9 @@ async def test_an_agent_reads_a_problem_and_learns_that_its_fix_worked(copilot, 
 
         assert (await use(agent, "check_fix", id=id, wait_seconds=0.1)).startswith("Still open")
         await tab.send(page(status=302))
-        assert re.match(r"(?s)Not proved\. .*status 302", await use(agent, "check_fix", id=id, wait_seconds=0))
+        assert re.match(r"(?s)Not proved yet\. .*redirected", await use(agent, "check_fix", id=id, wait_seconds=0))
         await tab.send(page())
-        assert "1 of the 3 runs" in await use(agent, "check_fix", id=id, wait_seconds=0)
+        assert "2 more runs" in await use(agent, "check_fix", id=id, wait_seconds=0)
         asking = asyncio.create_task(use(agent, "check_fix", id=id))
         await use(agent, "list_problems")  # by when the question has arrived
         await tab.send(page())

@@ -153,7 +153,16 @@ async def test_a_user_mutes_for_themselves_and_a_maintainer_for_everyone(team, r
     await set_status(lead, problem, "open")
     await set_status(ann, problem, "open")
     assert await is_told_of_it() == [True, True]
-    assert (await set_status(ann, problem, "fixed")).status == 400
+    assert (await set_status(ann, problem, "closed")).status == 400
+
+    marked = (await set_status(lead, problem, "fixed")).json
+    assert (marked["status"], marked["fix"]["by"], marked["waiting_for"]) == ("fixed", "lead", None)
+    assert (await bob.get(f"/problems/{problem['id']}")).json["fix"]["by"] == "lead"
+    assert "Marked fixed" in (await lead.get(f"/problems/{problem['id']}/report")).content.decode()
+    await export(app, page(queries=9))
+    await analysed(redis, keys)
+    history = (await lead.get(f"/problems/{problem['id']}")).json["history"]
+    assert [(one["event"], one["by"]) for one in history] == [("found", None), ("fixed", "lead"), ("reopened", None)]
 
 
 async def test_sessions_are_listed_newest_first_with_a_title_and_keep_what_they_were_told(copilot):

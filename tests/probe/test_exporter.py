@@ -9,12 +9,12 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import SpanKind, StatusCode
 
-from tabmate.analysis.conventions import KNOWN_ATTRIBUTES
+from tabmate.analysis.conventions import PROBE_ATTRIBUTES
 from tabmate.analysis.formats import read_export
 from tabmate_probe.auto.exporter import encode
 from tabmate_probe.masking.spans import Masker
 
-MASKER = Masker(KNOWN_ATTRIBUTES, b"key")
+MASKER = Masker(PROBE_ATTRIBUTES, b"key")
 
 values = st.text() | st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats() | st.lists(st.text(), max_size=2)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tabmate_probe
-from tabmate.analysis.conventions import KNOWN_ATTRIBUTES
+from tabmate.analysis.conventions import PROBE_ATTRIBUTES
 from tabmate_probe.masking.addresses import mask_span_name, mask_url
 from tabmate_probe.masking.messages import mask_message
 from tabmate_probe.masking.spans import Masker
@@ -17,7 +17,7 @@ from tests.support.trace_builders import analysed, fetch, kinds, query, request
 
 CASES = json.loads(Path(__file__).with_name("masking_cases.json").read_bytes())
 RULES = {"statements": mask_query, "addresses": mask_url, "names": mask_span_name, "messages": mask_message}
-MASKER = Masker(KNOWN_ATTRIBUTES, b"key")
+MASKER = Masker(PROBE_ATTRIBUTES, b"key")
 SPANS = [
     ["GET", {"http.route": "/invite/:who", "url.path": "/invite/swordfish", "url.query": "q=swordfish"}],
     ["GET", {"http.url": "https://a.test/b?q=swordfish", "http.target": "/b?q=swordfish", "http.status_code": 200}],
@@ -61,7 +61,7 @@ def test_both_send_the_same_of_a_span_and_none_of_its_values():
     assert "swordfish" not in json.dumps(masked)
     assert masked[4][1] == {"db.statement": "SELECT a FROM t WHERE b = $1 /*file='app.js'*/"}
     results = "given.spans.map((span) => new Masker(given.wanted, Buffer.from('key')).span(...span))"
-    assert in_node(results, {"spans": SPANS, "wanted": list(KNOWN_ATTRIBUTES)}) == masked
+    assert in_node(results, {"spans": SPANS, "wanted": list(PROBE_ATTRIBUTES)}) == masked
 
 
 def test_a_stack_in_node_keeps_its_frames():
@@ -73,7 +73,7 @@ def test_a_stack_in_node_keeps_its_frames():
 def test_a_digest_depends_on_the_key():
     span = SPANS[1]
     assert (
-        Masker(KNOWN_ATTRIBUTES, b"key").span(*span) == MASKER.span(*span) != Masker(KNOWN_ATTRIBUTES, b"x").span(*span)
+        Masker(PROBE_ATTRIBUTES, b"key").span(*span) == MASKER.span(*span) != Masker(PROBE_ATTRIBUTES, b"x").span(*span)
     )
 
 

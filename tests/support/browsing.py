@@ -12,10 +12,14 @@ EXTENSION = "chrome-extension://cbhcdfecmeoaikjoapjkkpalaehmbogp"
 
 
 def page(path="/orders", *, queries=0, status=200, route=None, ended=None, id=None, **tags):
-    """One request as OTLP: an N+1 if it has `queries`, an error if its `status` is 500, and else healthy."""
+    """One request as OTLP: an N+1 if it has `queries`, an error if its `status` is 500, and else healthy.
+
+    A healthy one is of the next release, which fetches the items with a join.
+    """
     ms = 20 + queries * 10
     children = loop(queries) if queries else [query("SELECT * FROM orders JOIN items", 5, 4)]
     tags = {"http.method": "GET", "http.target": path, "http.route": route or path, "http.status_code": status, **tags}
+    tags.setdefault("service.version", "1" if queries or status >= 500 else "2")
     error = "KeyError: label" if status >= 500 else None
     spans = flatten(request(ms, *children, name=f"GET {route or path}", tags=tags, error=error))
     for span in spans:

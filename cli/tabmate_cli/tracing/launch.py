@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import tabmate_probe
-from tabmate.analysis.conventions import KNOWN_ATTRIBUTES
+from tabmate.analysis.conventions import PROBE_ATTRIBUTES
 from tabmate.errors import SetupError
 from tabmate_cli.tracing import node, python
 from tabmate_cli.tracing.digest_key import digest_key_file
@@ -37,7 +37,7 @@ def traced_environment(command: list[str], endpoint: str, *, at_once: bool = Fal
         send_at_once=at_once,
         installer=[sys.executable, "-I", "-m", python.__name__],
         replaced={name: os.environ.get(name) for name in exporter},
-        attributes=sorted(KNOWN_ATTRIBUTES),
+        attributes=sorted(PROBE_ATTRIBUTES),
         key_file=str(digest_key_file()),
     )
     environment = os.environ | exporter

@@ -56,6 +56,8 @@ def hook_imports(plan: Plan, *, has_own_sdk: bool) -> None:
     on("sqlalchemy.engine.base", "drivers.trace_sqlalchemy")
     on("django.db.models.query", "orm.django.follow", project)
     on("sqlalchemy.orm", "orm.sqlalchemy.follow", project)
+    on("django.core.handlers.base", "inputs.follow_django")
+    on("starlette.applications", "inputs.follow_starlette")
     on("aiosqlite", "drivers.carry_context_into_aiosqlite")
     on("opentelemetry.trace", "own_telemetry.follow_current_span")
     on("opentelemetry.trace", "own_telemetry.copy_spans_without_sdk")

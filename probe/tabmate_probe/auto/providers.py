@@ -8,6 +8,7 @@ from typing import Any
 from tabmate_probe import native
 from tabmate_probe.auto import own_telemetry, queries
 from tabmate_probe.auto.exporter import encode
+from tabmate_probe.auto.facts import record_facts
 from tabmate_probe.auto.libraries import PRIVATE_COPY, serves_requests
 from tabmate_probe.auto.otel import propagate, resources, sampling, sdk, trace, tracecontext
 from tabmate_probe.auto.plan import Plan
@@ -43,6 +44,7 @@ def set_up(plan: Plan, project: Project, *, has_own_sdk: bool) -> None:
     provider.add_span_processor(_Outbox(sender, at_once=plan.send_at_once))
     trace.set_tracer_provider(provider)
     propagate.set_global_textmap(_Propagator(_OWN_HEADER if has_own_sdk else "traceparent"))
+    record_facts(plan, masker.digest)
     queries.start_recording(queries.Recording(project, trace.get_current_span, sender.add))
 
 

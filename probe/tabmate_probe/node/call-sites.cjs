@@ -90,4 +90,4 @@ function ownFile(name) {
   return file.split(path.sep).includes("node_modules") || file.startsWith(__dirname) ? null : file;
 }
 
-module.exports = { CallSites };
+module.exports = { CallSites, ownFile };

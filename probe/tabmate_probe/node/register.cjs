@@ -7,6 +7,7 @@ const { pathToFileURL } = require("node:url");
 const { isMainThread } = require("node:worker_threads");
 const { CallSites } = require("./call-sites.cjs");
 const { OwnTelemetry, loadPrivately } = require("./own-telemetry.cjs");
+const { RequestFacts } = require("./request-facts.cjs");
 const { Sender } = require("./sender.cjs");
 
 // These only start the app.
@@ -20,9 +21,9 @@ function start(plan) {
   const { NodeSDK, resources } = load("@opentelemetry/sdk-node");
   const { getNodeAutoInstrumentations } = load("@opentelemetry/auto-instrumentations-node");
   const options = UNWANTED.map((name) => [`@opentelemetry/instrumentation-${name}`, { enabled: false }]);
-  const http = { "@opentelemetry/instrumentation-http": { applyCustomAttributesOnSpan: addContentType } };
+  const facts = new RequestFacts(plan);
   /** @type {any[]} */
-  const instrumentations = getNodeAutoInstrumentations({ ...Object.fromEntries(options), ...http });
+  const instrumentations = getNodeAutoInstrumentations(Object.fromEntries([...options, ...facts.options()]));
   const modules = instrumentations.flatMap((one) => one.getModuleDefinitions?.() ?? []);
   hookImports(load, [...new Set(modules.map((module) => module.name))]);
 
@@ -33,23 +34,12 @@ function start(plan) {
     serviceName: process.env.OTEL_SERVICE_NAME || plan.service,
     resourceDetectors: [resources.envDetector], // those of clouds call out
     sampler: own.sampler(),
-    spanProcessors: [new CallSites(plan.root, load), new Sender(plan, load, own)],
+    spanProcessors: [new CallSites(plan.root, load), facts, new Sender(plan, load, own)],
     metricReaders: [],
     logRecordProcessors: [],
     ...(plan.node_has_sdk && { textMapPropagator: own.propagator() }),
   }).start();
   if (plan.node_has_sdk) own.copySpans();
-}
-
-/**
- * The content type of the app's response tells a stream from slow code. `getHeader` lacks what `writeHead` was given.
- * @param {any} span
- * @param {unknown} _request
- * @param {any} response
- */
-function addContentType(span, _request, response) {
-  const type = /^content-type: *(.*)/im.exec(response._header ?? "")?.[1];
-  if (type) span.setAttribute("http.response.header.content-type", type);
 }
 
 /**

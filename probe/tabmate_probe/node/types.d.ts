@@ -3,6 +3,7 @@ interface Plan {
   endpoint: string;
   root: string;
   service: string;
+  replaced: Record<string, string | null>;
   attributes: string[];
   key_file: string;
   node_folder: string;

@@ -10,6 +10,7 @@ SYNONYMS = {
     "database": ("db.namespace", "db.name"),
     "collection": ("db.collection.name", "db.mongodb.collection", "db.sql.table", "db.cassandra.table"),
     "operation": ("db.operation.name", "db.operation"),
+    "rows": ("db.response.returned_rows",),
     # HTTP
     "method": ("http.request.method", "http.method"),
     "url": URL,
@@ -48,6 +49,15 @@ SYNONYMS = {
     # From the probe, in place of the values that it masked
     "values_digest": (VALUES_DIGEST,),
     "address_digest": (ADDRESS_DIGEST,),
+    # Which code ran, and on what. Only digests and counts are kept: see `facts.py`.
+    "version": ("service.version",),
+    "revision": ("vcs.ref.head.revision", "vcs.repository.ref.revision", "git.commit.sha"),
+    "query_string": ("url.query",),
+    "app": ("tabmate.app",),
+    "code_digests": ("tabmate.code",),
+    "input_digest": ("tabmate.input",),
+    "plan_digest": ("tabmate.plan.digest",),
+    "rows_by_query": ("tabmate.rows",),
     # Who asked. These stay out of reports.
     "user": ("enduser.id",),
     "session": ("session.id",),
@@ -57,6 +67,10 @@ SYNONYMS = {
 _MEANINGS = {key: (meaning, rank) for meaning, keys in SYNONYMS.items() for rank, key in enumerate(keys)}
 
 KNOWN_ATTRIBUTES = frozenset(_MEANINGS)
+# What the probe may send. Of a query string the analysis reads only that there is one, and its values must stay behind.
+PROBE_ATTRIBUTES = KNOWN_ATTRIBUTES - {*SYNONYMS["query_string"]}
+# What a span takes over from the resource or process that recorded it.
+INHERITED_ATTRIBUTES = tuple(key for meaning in ("user", "session", "version", "revision") for key in SYNONYMS[meaning])
 
 # Where Jaeger and Zipkin keep the name of the instrumentation.
 SCOPE_TAGS = ("otel.scope.name", "otel.library.name")

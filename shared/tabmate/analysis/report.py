@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from tabmate.analysis.kinds import KINDS, Gate, is_failure, rank
 from tabmate.analysis.kinds import FindingKind as FindingKind
+from tabmate.analysis.work import Work
 
 Format = Literal["otlp", "jaeger", "zipkin", "har", "console"]
 SpanKind = Literal["internal", "server", "client", "producer", "consumer"]
@@ -186,6 +187,7 @@ class TraceSummary(BaseModel):
     statements: list[Statement]  # by total time
     findings: list[Finding]  # failures first, then by saving
     caveats: list[str]
+    work: Work = Work()  # empty in reports of releases before 0.3.0
 
 
 class TraceReport(TraceSummary):

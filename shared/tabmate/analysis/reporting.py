@@ -29,6 +29,7 @@ from tabmate.analysis.report import (
 )
 from tabmate.analysis.timeline.tree import Node
 from tabmate.analysis.trace import Trace, milliseconds
+from tabmate.analysis.work_reading import work_of
 
 MAX_ROWS = 10_000
 MAX_FINDINGS = 25
@@ -123,6 +124,7 @@ def _figures(trace: Trace) -> dict[str, Any]:
         "error_count": len([node for node in trace.nodes if node.span.error is not None]),
         "duration_ms": milliseconds(trace.recorded_duration),
         "request_ms": milliseconds(trace.request.duration),
+        "work": work_of(trace),
     }
 
 

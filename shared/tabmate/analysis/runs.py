@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from tabmate.analysis.report import Finding, Statement, TraceSummary
+from tabmate.analysis.report import Finding, TraceSummary
+from tabmate.analysis.work import Work
 
 
 @dataclass(frozen=True)
@@ -18,14 +19,12 @@ class Run:
     started_at: datetime
     request_ms: float
     findings: Sequence[Finding]
-    statements: Sequence[Statement]
+    work: Work
 
     @classmethod
     def of(cls, trace: TraceSummary, path: str, status: int) -> Self:
         route = trace.route or trace.name
-        return cls(
-            trace.service, route, path, status, trace.started_at, trace.request_ms, trace.findings, trace.statements
-        )
+        return cls(trace.service, route, path, status, trace.started_at, trace.request_ms, trace.findings, trace.work)
 
 
 def percentile(values: Iterable[float], share: float) -> float:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from tabmate.analysis import call_sites
 from tabmate.analysis.call_sites import CallSite, SampledFunction
 from tabmate.analysis.conventions import SYNONYMS, by_meaning
+from tabmate.analysis.facts import Facts, take_facts
 from tabmate.analysis.report import SpanKind
 from tabmate.analysis.row_loops import RowLoop, read_row_loop
 from tabmate_probe.masking.addresses import mask_span_name, mask_url, without_query
@@ -84,6 +85,8 @@ class Span(Struct, omit_defaults=True, gc=False):
     endpoint: str = ""  # the process that recorded it, where halves must be told apart
     truncated: bool = False  # the tracer dropped some of its attributes or events
     transfer: Transfer | None = None
+    rows: int | None = None  # that a query returned
+    facts: Facts | None = None
 
 
 _ENCODER = msgspec.json.Encoder()
@@ -144,6 +147,9 @@ def _add_attributes(span: Span, known: dict[str, str], values: str) -> None:
     client_address = known.pop("client_address", "")
     user_agent = known.pop("user_agent", "")
     call_stack = known.pop("call_stack", "")
+    span.facts = take_facts(known, is_a_call=span.kind in ("client", "producer"))
+    rows = known.pop("rows", "")
+    span.rows = int(rows) if rows.isascii() and rows.isdecimal() and len(rows) < 10 else None
     url, route = known.pop("url", ""), known.get("route", "")
     address = known.pop("address_digest", "")
     if "row_loop" in known:

@@ -39,11 +39,11 @@ def found(mentions: Sequence[Mention], base_url: str) -> str:
 
 def fixed(problem: Problem, fix: Fix, base_url: str) -> str:
     finding = problem.finding
-    runs = counted(fix.clean_runs, "clean run")
+    runs, now = counted(fix.clean_runs, "clean run"), duration(fix.after_ms or 0)
     if finding.is_failure:
-        figures = f"It had failed {counted(problem.count, 'time')}, and now takes {duration(fix.after_ms)} ({runs})."
+        figures = f"It had failed {counted(problem.count, 'time')}, and now takes {now} ({runs})."
     else:
-        figures = f"It took {duration(fix.before_ms)} before, and takes {duration(fix.after_ms)} now ({runs})."
+        figures = f"It took {duration(fix.before_ms)} before, and takes {now} now ({runs})."
     subject = block(finding.subject, "sql" if finding.subject_is_query else "text", 160)
     return paragraphs(
         f"**Fixed: {finding.title} in {text(problem.route, 80) or '(unnamed)'}.** {figures}",

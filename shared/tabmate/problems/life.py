@@ -2,12 +2,14 @@
 
 from collections import Counter
 from datetime import datetime
+from statistics import median
 
 from tabmate.analysis.report import Finding
 from tabmate.analysis.runs import Run
-from tabmate.problems.problem import Example, Fix, Problem, StatusChange
+from tabmate.problems.problem import Example, Fault, Fix, Problem, StatusChange
 
 _ADDRESSES_KEPT = 10
+_INPUTS_KEPT = 20
 _SESSIONS_KEPT = 10
 _DURATIONS_KEPT = 5
 _CHANGES_KEPT = 20
@@ -31,9 +33,11 @@ def new_problem(finding: Finding, run: Run, now: datetime) -> Problem:
 
 
 def count_occurrence(problem: Problem, finding: Finding, run: Run, now: datetime) -> None:
-    if problem.clean_ms:
-        problem.relapses += 1
-        problem.clean_ms = []
+    versions, clean = run.work.versions, problem.clean_versions
+    is_same_code = bool(clean) and not any(versions[one].differs_from(clean[one]) for one in clean.keys() & versions)
+    problem.relapses += problem.comes_and_goes or is_same_code
+    problem.clean_ms, problem.clean_versions, problem.lacking, problem.comes_and_goes = [], {}, "", False
+    problem.fault = _fault(problem, run)
     if problem.fix:
         reopen(problem, now)
         problem.faulty_ms = []
@@ -70,12 +74,20 @@ def add_example(problem: Problem, example: Example) -> None:
 
 def mark_fixed(problem: Problem, fix: Fix) -> None:
     problem.fix = fix
-    _add_to_history(problem, StatusChange(at=fix.at, event="fixed"))
+    _add_to_history(problem, StatusChange(at=fix.at, event="fixed", by=fix.by))
 
 
-def reopen(problem: Problem, now: datetime) -> None:
-    problem.fix, problem.clean_ms = None, []
-    _add_to_history(problem, StatusChange(at=now, event="reopened"))
+def mark_fixed_by(problem: Problem, person: str, now: datetime) -> None:
+    before_ms = round(median(problem.faulty_ms or [problem.request_ms]), 3)
+    mark_fixed(problem, Fix(at=now, clean_runs=0, before_ms=before_ms, after_ms=None, by=person))
+
+
+def reopen(problem: Problem, now: datetime, person: str | None = None) -> None:
+    """The code that passed for its fix is none, so it takes another change."""
+    if problem.fault and problem.clean_versions:
+        problem.fault = problem.fault.on(problem.clean_versions)
+    problem.fix, problem.clean_ms, problem.clean_versions, problem.lacking = None, [], {}, ""
+    _add_to_history(problem, StatusChange(at=now, event="reopened", by=person))
 
 
 def merged(one: Problem, other: Problem) -> Problem:
@@ -98,6 +110,17 @@ def hourly_counts(problem: Problem, now: datetime) -> list[int]:
 
 def daily_counts(problem: Problem, now: datetime) -> list[int]:
     return _series(problem.by_day, int(now.timestamp() // _DAY), _TREND_DAYS)
+
+
+def _fault(problem: Problem, run: Run) -> Fault:
+    inputs = list(problem.fault.inputs) if problem.fault else []
+    return Fault(
+        started_at=run.started_at,
+        work=run.work,
+        has_its_work=True,
+        inputs=tuple(_with_latest(inputs, run.work.input, _INPUTS_KEPT) if run.work.input else inputs),
+        other_problems=tuple(finding.problem for finding in run.findings if finding.problem != problem.id),
+    )
 
 
 def _add_to_history(problem: Problem, change: StatusChange) -> None:

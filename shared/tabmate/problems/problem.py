@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from tabmate.analysis.report import Finding
+from tabmate.analysis.work import Version, Work
 
 Status = Literal["open", "muted", "fixed"]
 
@@ -19,16 +20,32 @@ class Fix(BaseModel, frozen=True):
     at: datetime
     clean_runs: int
     before_ms: float = Field(description="The median of the last five requests that showed the problem.")
-    after_ms: float = Field(description="The median of the clean runs.")
+    after_ms: float | None = Field(description="The median of the clean runs, unless a person marked it fixed.")
+    by: str | None = Field(default=None, description="The person who marked it fixed.")
 
 
 class StatusChange(BaseModel, frozen=True):
     at: datetime
     event: Literal["found", "fixed", "reopened"]
+    by: str | None = None  # a person
+
+
+class Fault(BaseModel, frozen=True):
+    """The latest run that showed a problem, which later runs are compared with."""
+
+    started_at: datetime
+    work: Work
+    has_its_work: bool = False  # if not, `work` was made up from the finding
+    inputs: tuple[str, ...] = ()  # of the latest few runs that showed it
+    other_problems: tuple[str, ...] = ()
+
+    def on(self, versions: dict[str, Version]) -> "Fault":
+        """The same fault, taken to be in this code."""
+        return self.model_copy(update={"work": self.work.model_copy(update={"versions": versions})})
 
 
 class Problem(BaseModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2  # version 1 has no `fault`
     id: str
     request_service: str  # the finding may lie in another, which this one called
     route: str
@@ -49,8 +66,12 @@ class Problem(BaseModel):
     sessions: list[str] = []  # the latest few that met it
 
     faulty_ms: list[float] = []  # how long the latest few requests with it took
-    clean_ms: list[float] = []  # the runs without it since it was last seen
-    relapses: int = 0  # how often it came back after a clean run
+    clean_ms: list[float] = []  # the runs that count towards its fix
+    clean_versions: dict[str, Version] = {}  # the code of the last of those
+    fault: Fault | None = None
+    lacking: str = ""  # why the last run without it did not count
+    comes_and_goes: bool = False  # since it was last seen, the same input has passed on the same code
+    relapses: int = 0  # how often it came back on code that had run without it
     fix: Fix | None = None
     history: list[StatusChange] = []
 

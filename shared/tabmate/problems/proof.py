@@ -1,57 +1,100 @@
-"""Whether a run shows that a problem is gone, and when enough of them have."""
+"""When a problem is fixed: something has changed, and three comparable runs were free of it."""
 
 from datetime import datetime
 from statistics import median
 
 from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.runs import Run
+from tabmate.analysis.wording import counted
+from tabmate.analysis.work import Version
+from tabmate.problems import same_work
 from tabmate.problems.life import mark_fixed
-from tabmate.problems.problem import Fix, Problem
+from tabmate.problems.problem import Fault, Fix, Problem
 
 _MOST_CLEAN_RUNS = 65
-_STILL_A_LOOP = 3
+_DEFAULT_NAMES = ("app", "unknown")
+
+_NOT_RUN = "A change of the code, and then {runs} of its request."
+_NO_VERSION = (
+    "A trace that says which code ran. Run the app with tabmate trace, or set its service.version. "
+    "Or mark the problem fixed."
+)
+_NO_NAME = "A service name. Without one, another app's request cannot be told from this one's. Set OTEL_SERVICE_NAME."
+_OTHER_APP = "A run of the same app. The last was of another app or folder, which has the same default service name."
+_UNCHANGED = "A change. Its request has run without it, but on the same code. Restart the app if you have edited it."
+_FIRST_VERSION = (
+    "A change. Which code showed the problem was not recorded, so changes count from now. "
+    "If it is already fixed, mark it so."
+)
 
 
-def is_clean_run(problem: Problem, run: Run) -> bool:
-    """Whether a run of the problem's route shows that it is gone. Many a run without the finding shows nothing."""
-    finding = problem.finding
-    # Its id changes when its code moves to another function.
-    is_there = any((one.kind, one.subject) == (finding.kind, finding.subject) for one in run.findings)
-    if any(one.problem == problem.id for one in run.findings) or is_there or not _did_the_same_work(problem, run):
+def judge_run(problem: Problem, run: Run, now: datetime) -> bool:
+    """Weigh a run of an open problem's route, which may fix it. Returns whether the problem was changed."""
+    fault = problem.fault or same_work.fault_from_finding(problem)
+    if any(one.problem == problem.id for one in run.findings) or run.started_at < fault.started_at:
         return False
-    # If only /orders/13 ever failed, /orders/14 says nothing about it.
-    if len(problem.addresses) == 1 and run.path not in problem.addresses:
-        return False
-    if finding.kind == "n_plus_one":
-        statements = run.statements
-        return not any(one.statement == finding.subject and one.count >= _STILL_A_LOOP for one in statements)
-    if KINDS[finding.kind].proof == "time":
-        return run.request_ms <= problem.request_ms - min(finding.saving_ms, problem.request_ms) / 2
-    return True
+    before = problem.fault, problem.lacking, problem.clean_ms, problem.comes_and_goes
+
+    lacking = _other_app(problem, fault, run) or _no_change(problem, fault, run)
+    if not lacking:
+        lacking = same_work.lacking(problem, fault, run)
+    elif lacking == _FIRST_VERSION:
+        problem.fault = fault.on(run.work.versions)
+    elif lacking == _UNCHANGED and KINDS[problem.finding.kind].proof != "work":
+        problem.comes_and_goes |= not same_work.lacking(problem, fault, run)
+
+    problem.lacking = lacking
+    if not lacking:
+        _count_clean_run(problem, run, now)
+    elif lacking == same_work.STILL_THERE:
+        problem.clean_ms = []
+    return before != (problem.fault, problem.lacking, problem.clean_ms, problem.comes_and_goes)
 
 
-def count_clean_run(problem: Problem, run: Run, now: datetime) -> None:
-    problem.clean_ms = [*problem.clean_ms, run.request_ms]
-    runs = len(problem.clean_ms)
-    if runs >= clean_runs_needed(problem):
-        before_ms = round(median(problem.faulty_ms), 3)
-        after_ms = round(median(problem.clean_ms), 3)
-        mark_fixed(problem, Fix(at=now, clean_runs=runs, before_ms=before_ms, after_ms=after_ms))
+def waiting_for(problem: Problem) -> str | None:
+    """What is missing before it can be called fixed, in sentences that hold no text of a trace's."""
+    if problem.fix:
+        return None
+    clean, needed = len(problem.clean_ms), _clean_runs_needed(problem)
+    if clean:
+        return f"{counted(needed - clean, 'more run')}. Since the change, {clean} of {needed} were free of it."
+    if problem.lacking:
+        return problem.lacking
+    if problem.fault and not problem.fault.work.versions:
+        return _NO_VERSION
+    return _NOT_RUN.format(runs=counted(needed, "run"))
 
 
-def clean_runs_needed(problem: Problem) -> int:
-    """Three, and after each relapse about twice as many: 5, 9, 17 and so on."""
+def _clean_runs_needed(problem: Problem) -> int:
+    """Three, and about twice as many for each time that it came back with no change of code: 5, 9, 17 and so on."""
     return min((2 << min(problem.relapses, 10)) + 1, _MOST_CLEAN_RUNS)
 
 
-def _did_the_same_work(problem: Problem, run: Run) -> bool:
-    """A failure, a refusal or a redirect to the sign-in page never reaches the code in question."""
-    if run.status >= 400:
-        return run.status == problem.http_status < 500
-    if any(one.kind == "error" for one in run.findings):
-        # An error in the background, which the request has always had, should not hide that its loop is gone.
-        return problem.finding.kind != "error" and 0 < run.status == problem.http_status
-    if run.status >= 300:
-        is_form_accepted = problem.http_status >= 500 and not run.route.startswith("GET")
-        return run.status == problem.http_status or is_form_accepted
-    return True
+def _count_clean_run(problem: Problem, run: Run, now: datetime) -> None:
+    problem.clean_ms, problem.clean_versions = [*problem.clean_ms, run.request_ms], run.work.versions
+    runs = len(problem.clean_ms)
+    if runs >= _clean_runs_needed(problem):
+        before_ms, after_ms = round(median(problem.faulty_ms), 3), round(median(problem.clean_ms), 3)
+        mark_fixed(problem, Fix(at=now, clean_runs=runs, before_ms=before_ms, after_ms=after_ms))
+
+
+def _other_app(problem: Problem, fault: Fault, run: Run) -> str:
+    service = problem.request_service
+    then, now = (work.versions.get(service, Version()) for work in (fault.work, run.work))
+    if then.app and now.app and then.app != now.app:
+        return _OTHER_APP
+    has_default_name = service in _DEFAULT_NAMES or service.startswith("unknown_service")
+    return _NO_NAME if has_default_name and run.work.versions and not now.app else ""
+
+
+def _no_change(problem: Problem, fault: Fault, run: Run) -> str:
+    """Only the request's service and the finding's count, since a release of any other proves nothing."""
+    if same_work.has_new_plan(problem, fault, run):
+        return ""
+    services = {problem.request_service, problem.finding.service} & run.work.versions.keys()
+    pairs = [(fault.work.versions.get(service, Version()), run.work.versions[service]) for service in services]
+    if any(now.differs_from(then) for then, now in pairs):
+        return ""
+    if any(now.is_comparable_with(then) for then, now in pairs):
+        return _UNCHANGED
+    return _FIRST_VERSION if pairs and not fault.work.versions else _NO_VERSION

@@ -16,6 +16,7 @@ from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 from redis.exceptions import WatchError
 
+from tabmate.analysis.kinds import KINDS
 from tabmate.markdown import news as wording
 from tabmate.markdown.news import Mention
 from tabmate.problems.problem import Problem
@@ -235,18 +236,12 @@ def _fixes_by_session(batch: Batch, tallies: Sequence[Tally]) -> dict[str, list[
     fixes: dict[str, dict[str, Problem]] = defaultdict(dict)
     for tally in tallies:
         for problem in tally.fixed:
-            if not problem.fix or _was_a_hiccup(problem):
+            if not problem.fix or KINDS[problem.finding.kind].is_symptom:  # its cause, if any, has a message of its own
                 continue
             proving = [batch.session.id] if batch.session and tally is tallies[0] else []
             for session in (*proving, *problem.sessions):
                 fixes[session].setdefault(problem.id, problem)
     return {session: list(problems.values()) for session, problems in fixes.items()}
-
-
-def _was_a_hiccup(problem: Problem) -> bool:
-    """Whether it was a slow spell, or one slow run such as the first after a start."""
-    kind = problem.finding.kind
-    return kind == "regression" or (kind == "bottleneck" and problem.count == 1)
 
 
 def _link_holds(news: News, stored: dict[str, ListedTrace]) -> list[Hold]:

@@ -40,8 +40,7 @@ class Tally:
         self.new_traces.append(id)
         self.routes.add(trace)
         for problem in self._on_route[run.service, run.route]:
-            if not problem.fix and proof.is_clean_run(problem, run):
-                proof.count_clean_run(problem, run, now)
+            if not problem.fix and proof.judge_run(problem, run, now):
                 self.problems.changed.add(problem.id)
                 if problem.fix:
                     self.fixed.append(problem)

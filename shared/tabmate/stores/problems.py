@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -78,14 +78,22 @@ class ProblemStore:
         await self._redis.zrem(self._mutes(viewer.user), id)
         return problem.model_copy(update={"muted": False})
 
-    async def open(self, viewer: Viewer, id: str) -> Problem:
+    async def open(self, viewer: Viewer, id: str, person: str) -> Problem:
         """Unmute a muted problem, or reopen a fixed one."""
         problem = await self.get(viewer, id)
         if problem.muted:
             return await self.unmute(viewer, id)
         if problem.fix:
-            for scope in viewer.scopes:
-                await self._reopen(scope, id)
+            await self._change(viewer, id, lambda one: life.reopen(one, datetime.now(UTC), person))
+        return await self.get(viewer, id)
+
+    async def mark_fixed(self, viewer: Viewer, id: str, person: str) -> Problem:
+        """For everyone if a maintainer asks, and otherwise for that user. It is unmuted, so its return is said."""
+        problem = await self.get(viewer, id)
+        if problem.muted:
+            await self.unmute(viewer, id)
+        if not problem.fix:
+            await self._change(viewer, id, lambda one: life.mark_fixed_by(one, person, datetime.now(UTC)))
         return await self.get(viewer, id)
 
     async def muted_among(self, user: str, ids: Collection[str]) -> set[str]:
@@ -130,6 +138,7 @@ class ProblemStore:
 
     def _write(self, pipe: Pipeline, scope: str, problems: Sequence[Problem]) -> None:
         for problem in problems:
+            problem.version = 2
             expiry = int(problem.last_seen.timestamp()) + SCOPE_SECONDS
             pipe.set(self._problem(scope, problem.id), problem.model_dump_json(), exat=expiry)
             unfixed = self._unfixed(scope, route_key_of(problem))
@@ -158,17 +167,20 @@ class ProblemStore:
             merged[id].muted = True
         return list(merged.values())
 
-    async def _reopen(self, scope: str, id: str) -> None:
-        async def change(pipe: Pipeline) -> None:
-            problems = list((await self._load(scope, [id])).values())
-            for problem in problems:
-                life.reopen(problem, datetime.now(UTC))
-            pipe.multi()  # type: ignore[no-untyped-call]
-            self._write(pipe, scope, problems)
-            pipe.set(revision, time.time_ns(), ex=_DAY)
+    async def _change(self, viewer: Viewer, id: str, change: Callable[[Problem], None]) -> None:
+        """In each of the viewer's scopes. A batch that is being recorded there starts again."""
+        revisions = [self._keys.scope(scope, "revision") for scope in viewer.scopes]
 
-        revision = self._keys.scope(scope, "revision")
-        await self._redis.transaction(change, revision)
+        async def attempt(pipe: Pipeline) -> None:
+            by_scope = {scope: list((await self._load(scope, [id])).values()) for scope in viewer.scopes}
+            pipe.multi()  # type: ignore[no-untyped-call]
+            for (scope, problems), revision in zip(by_scope.items(), revisions, strict=True):
+                for problem in problems:
+                    change(problem)
+                self._write(pipe, scope, problems)
+                pipe.set(revision, time.time_ns(), ex=_DAY)
+
+        await self._redis.transaction(attempt, *revisions)
 
     def _problem(self, scope: str, id: str) -> str:
         return self._keys.scope(scope, f"problem:{id}")

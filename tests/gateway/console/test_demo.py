@@ -10,7 +10,7 @@ from tests.gateway.console.actions import conversation, open_view, rows
 
 pytestmark = [pytest.mark.browser, pytest.mark.timeout(240)]
 
-HEALTHY_PAGES = ["/", "/orders?eager=true", "/returns"]
+HEALTHY_PAGES = ["/", "/returns"]
 
 
 async def test_the_first_load_of_each_healthy_page_is_silent_and_the_slow_one_is_not(processes, page):
@@ -23,7 +23,7 @@ async def test_the_first_load_of_each_healthy_page_is_silent_and_the_slow_one_is
         shop = await page.context.new_page()
         for path in HEALTHY_PAGES:
             await shop.goto(f"http://127.0.0.1:{shop_port}{path}")
-        for name in ("GET /", "GET /orders", "GET /returns"):
+        for name in ("GET /", "GET /returns"):
             row = rows(page).filter(has=page.get_by_role("link", name=name, exact=True))
             await expect(row.locator(".kinds")).to_have_text("Healthy")
 

@@ -92,9 +92,13 @@ async def test_a_problem_shows_its_whole_statement_and_its_way_to_being_fixed(co
     assert await statement.evaluate("pre => pre.scrollWidth <= pre.clientWidth")
 
     await export(client, otlp("/orders", queries=1))
-    await expect(page.locator(".fixed-note")).to_have_text("1 clean run since it was last seen.")
-    await export(client, otlp("/orders", queries=1), otlp("/orders", queries=1))
+    await expect(page.locator(".waiting")).to_contain_text("on the same code")
+    joined = {"queries": 1, "table": f"orders JOIN {table}", "version": "2"}
+    await export(client, *(otlp("/orders", **joined) for _ in range(3)))
     await expect(page.locator(".fixed-note")).to_contain_text("took 410 ms, and now takes 30 ms")
+    await page.get_by_role("button", name="Reopen").click()
+    await page.get_by_role("button", name="Mark fixed").click()
+    await expect(page.locator(".fixed-note")).to_contain_text("Marked fixed by local")
 
 
 async def test_a_finding_takes_neither_the_keyboard_nor_the_waterfall_being_read(console, page):

@@ -1,6 +1,7 @@
 """What becomes of analysed traces: counted once, said once, fixed, reopened, and kept within bounds."""
 
 import asyncio
+import time
 import uuid
 from dataclasses import replace
 
@@ -92,9 +93,10 @@ async def test_of_many_workers_that_record_a_trace_at_once_one_counts_and_says_i
 
 
 async def test_three_clean_runs_fix_a_problem_and_its_return_reopens_it(sidebar, open_sidebar, problems):
-    colleague, bystander, old, clean = await open_sidebar(), await open_sidebar(), run(queries=48), run()
+    colleague, bystander, old = await open_sidebar(), await open_sidebar(), run(queries=48)
     await colleague.hears(run(queries=48))
     await sidebar.hears(old)
+    clean = run()
 
     assert await sidebar.hears(clean, clean, run()) == ""
     fixed = await sidebar.hears(run())
@@ -113,7 +115,7 @@ async def test_three_clean_runs_fix_a_problem_and_its_return_reopens_it(sidebar,
     "no_proof",
     [
         {"path": "/stock"},
-        {"path": "/orders/14", "route": "/orders/{id}"},
+        {"path": "/orders/13", "route": "/orders/{id}", "service.version": "1"},
         {"path": "/orders/13", "route": "/orders/{id}", "status": 302},
         {"path": "/orders/13", "route": "/orders/{id}", "status": 404},
         {"path": "/orders/13", "route": "/orders/{id}", "status": 500},
@@ -127,11 +129,13 @@ async def test_a_run_that_did_not_do_the_same_work_fixes_nothing(sidebar, proble
     assert {problem.status for problem in await problems()} == {"open"}
 
 
-async def test_an_error_that_comes_and_goes_is_soon_no_longer_called_fixed(sidebar):
-    failure, success = run(status=500), run()
+async def test_an_error_that_comes_and_goes_is_not_called_fixed(sidebar):
+    started = {"ended": time.time()}
+    failure, success = run(status=500, **started), run(**started, **{"service.version": "1"})
     news = [await sidebar.hears(again(failure if number % 5 == 0 else success)) for number in range(50)]
 
-    assert [one.split()[0] for one in news if one] == ["GET", "Fixed:", "GET"]
+    assert [one.split()[0] for one in news if one] == ["GET"]
+    assert await sidebar.hears(*(run() for _ in range(5))) == ""
 
 
 async def test_late_spans_take_back_a_finding_that_they_explain_away(sidebar, problems):

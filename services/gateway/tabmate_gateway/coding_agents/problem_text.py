@@ -8,7 +8,7 @@ from tabmate.analysis.report import Code, TraceReport
 from tabmate.analysis.wording import counted, duration, line, query
 from tabmate.markdown.formatting import paragraphs
 from tabmate.problems.problem import Problem
-from tabmate.problems.proof import clean_runs_needed
+from tabmate.problems.proof import waiting_for
 from tabmate.stores.traces.entries import ListedTrace
 from tabmate_gateway.coding_agents.marking import as_data
 from tabmate_gateway.surfaces.bug_report import is_about_time, stack_of
@@ -62,31 +62,23 @@ def in_full(problem: Problem, examples: Sequence[ListedTrace], latest: TraceRepo
 
 def fix_status(problem: Problem, latest: ListedTrace | None) -> str:
     """`latest` is the newest run of its request without it, if there has been one since it was last seen."""
-    recorded = [f"Request: {_request(problem)}", _addresses(problem), _run(latest) if latest else ""]
-    return paragraphs(_verdict(problem, has_run_since=latest is not None), as_data(recorded))
+    marked_by = f"Marked by: {line(problem.fix.by, 80)}" if problem.fix and problem.fix.by else ""
+    recorded = [f"Request: {_request(problem)}", _addresses(problem), _run(latest) if latest else "", marked_by]
+    return paragraphs(_verdict(problem), as_data(recorded))
 
 
-def _verdict(problem: Problem, has_run_since: bool) -> str:
-    fix, clean, needed = problem.fix, len(problem.clean_ms), clean_runs_needed(problem)
-    if fix:
+def _verdict(problem: Problem) -> str:
+    fix = problem.fix
+    if fix and fix.after_ms is not None:
         return (
-            f"Fixed. The request ran {fix.clean_runs} times without the problem, "
+            f"Fixed. After a change the request ran {fix.clean_runs} times without the problem, "
             f"and went from {duration(fix.before_ms)} to {duration(fix.after_ms)}."
         )
-    if clean:
-        return (
-            f"Not proved yet: {clean} of the {needed} runs that are needed were without the problem. "
-            f"Make the request {counted(needed - clean, 'more time')}, and ask again."
-        )
-    if has_run_since:
-        return (
-            "Not proved. The request has run since, but no run counts. One does not count if it failed, was refused "
-            "or redirected, went to another address, was no faster, or showed the same problem in other code."
-        )
-    return (
-        f"Still open: its latest run, {_ago(problem.last_seen)}, showed the problem. If you have changed the code "
-        f"since, see that the app runs the change, make the request {needed} times, and ask again."
-    )
+    if fix:
+        return f"Marked fixed by a person {_ago(fix.at)}, and not seen since. No run has proved it."
+    if problem.clean_ms or problem.lacking:
+        return f"Not proved yet. Waiting for: {waiting_for(problem)}"
+    return f"Still open: its latest run, {_ago(problem.last_seen)}, showed it. Waiting for: {waiting_for(problem)}"
 
 
 def _run(trace: ListedTrace) -> str:

@@ -21,7 +21,7 @@ class Problems(BaseModel):
 
 
 class NewStatus(BaseModel):
-    status: Literal["muted", "open"]
+    status: Status
 
 
 @router.get("/problems")
@@ -48,9 +48,15 @@ async def read_problem(id: str, request: Request, gateway: Gateway, caller: Prob
 async def set_problem_status(
     id: str, body: NewStatus, request: Request, gateway: Gateway, caller: ProblemsCaller
 ) -> ProblemInFull:
-    """A maintainer mutes for everyone, and anyone else for themselves. `open` unmutes, or reopens what was fixed."""
-    change = gateway.problems.mute if body.status == "muted" else gateway.problems.open
-    problem = await change(caller.viewer, id)
+    """A maintainer mutes for everyone, and anyone else for themselves. So it is with `fixed`, which records who
+    said so. `open` unmutes, or reopens what was fixed."""
+    match body.status:
+        case "muted":
+            problem = await gateway.problems.mute(caller.viewer, id)
+        case "fixed":
+            problem = await gateway.problems.mark_fixed(caller.viewer, id, caller.name)
+        case "open":
+            problem = await gateway.problems.open(caller.viewer, id, caller.name)
     examples = await gateway.traces.examples_of(problem, caller.viewer)
     return ProblemInFull.with_examples(problem, examples, str(request.base_url))
 

@@ -75,8 +75,10 @@ def _figures(problem: Problem) -> list[str]:
             f"Time lost: {duration(problem.lost_ms / problem.count)} a request, and {duration(problem.lost_ms)} in all"
         )
     figures.append(f"Status: {problem.status}")
-    if problem.fix:
-        fix = problem.fix
+    fix = problem.fix
+    if fix and fix.after_ms is None:
+        figures.append(f"Marked fixed on {_time(fix.at)} by {_code(fix.by or '')}")
+    elif fix and fix.after_ms is not None:
         figures.append(f"Fixed on {_time(fix.at)}: from {duration(fix.before_ms)} to {duration(fix.after_ms)}")
     return figures
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from tabmate.analysis.report import FindingKind
 from tabmate.problems.items import ProblemItem
 from tabmate.problems.problem import Fix, Problem, StatusChange
+from tabmate.problems.proof import waiting_for
 from tabmate.stores.traces.entries import ListedTrace, Origin
 
 
@@ -51,7 +52,8 @@ class ProblemInFull(ProblemItem):
     detail: str = Field(description="The figures of the latest trace that showed it.")
     advice: str
     request_ms: float = Field(description="How long that request took.")
-    clean_runs: int = Field(description="The runs of its request without it, since it was last seen.")
+    clean_runs: int = Field(description="The runs since a change that did the same work without it.")
+    waiting_for: str | None = Field(description="What is missing before it can be called fixed.")
     fix: Fix | None
     history: list[StatusChange]
     examples: list[TraceItem]
@@ -64,6 +66,7 @@ class ProblemInFull(ProblemItem):
             advice=problem.finding.advice,
             request_ms=problem.request_ms,
             clean_runs=len(problem.clean_ms),
+            waiting_for=waiting_for(problem),
             fix=problem.fix,
             history=problem.history,
             examples=[TraceItem.of(example, base_url) for example in examples],

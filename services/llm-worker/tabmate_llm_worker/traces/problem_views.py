@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tabmate.markdown.findings import TITLES, console_link, explained, waterfall_link
 from tabmate.markdown.formatting import cell, counted, duration, line, paragraphs, table, text
 from tabmate.problems.problem import Problem
+from tabmate.problems.proof import waiting_for
 from tabmate.stores.traces.entries import ListedTrace
 from tabmate_llm_worker.traces.views import View
 
@@ -30,20 +31,26 @@ def listing(problems: Sequence[Problem], base_url: str) -> View:
 
 def one(problem: Problem, examples: Sequence[ListedTrace], base_url: str) -> View:
     history = ", ".join(f"{change.event} on {change.at:%Y-%m-%d %H:%M}" for change in problem.history[-5:])
-    fix = problem.fix
     return View(
         paragraphs(
             f"{title(problem)} is {problem.status}. It was seen in {counted(problem.count, 'request')}, "
             f"last on {problem.last_seen:%Y-%m-%d %H:%M}, and has cost {duration(problem.lost_ms)} in all.",
-            f"The request took {duration(fix.before_ms)} before the fix, and {duration(fix.after_ms)} after."
-            if fix
-            else "",
+            _standing(problem),
             explained(problem.finding, problem.route),
             f"It was {history} (UTC).",
             *(waterfall_link(example.token, base_url) for example in examples[:1]),
             console_link("See its history", base_url, f"problems/{problem.id}"),
         )
     )
+
+
+def _standing(problem: Problem) -> str:
+    fix = problem.fix
+    if not fix:
+        return f"**Before it counts as fixed:** {waiting_for(problem)}"
+    if fix.after_ms is None:
+        return f"It was marked fixed by {text(fix.by or '', 80)}."
+    return f"The request took {duration(fix.before_ms)} before the fix, and {duration(fix.after_ms)} after."
 
 
 def _name(problem: Problem) -> str:

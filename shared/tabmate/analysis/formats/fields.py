@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from tabmate.analysis import call_sites
-from tabmate.analysis.conventions import KNOWN_ATTRIBUTES, SCOPE_TAGS, by_meaning
+from tabmate.analysis.conventions import INHERITED_ATTRIBUTES, KNOWN_ATTRIBUTES, SCOPE_TAGS, by_meaning
 from tabmate.analysis.masking.text import plain
 from tabmate.analysis.report import SpanKind
 from tabmate.analysis.spans import Attributes, Span, record_failure
@@ -72,6 +72,10 @@ def text(value: object) -> str:
 
 def known(tags: dict[str, str]) -> Attributes:
     return tuple([pair for pair in tags.items() if pair[0] in KNOWN_ATTRIBUTES])
+
+
+def inherited(resource: dict[str, str]) -> Attributes:
+    return tuple((key, resource[key]) for key in INHERITED_ATTRIBUTES if key in resource)
 
 
 def scope_in(tags: dict[str, str]) -> str:

@@ -12,6 +12,7 @@ from tabmate.analysis.formats.fields import (
     Number,
     add_failure,
     identifier,
+    inherited,
     instant,
     kind_named,
     known,
@@ -35,6 +36,7 @@ class _Log(TypedDict, total=False):
 
 class _Process(TypedDict, total=False):
     serviceName: str | None
+    tags: list[_Tag] | None
 
 
 class _Reference(TypedDict, total=False):
@@ -89,7 +91,13 @@ def _read(trace: _Trace, record: Any) -> Span:
     parent = _parent(raw, trace_id)
     service = process.get("serviceName") or ""
     kind = kind_named(tags.get("span.kind"))
-    span = make_span(raw.get("operationName") or "", service, kind, scope_in(tags), known(tags))
+    span = make_span(
+        raw.get("operationName") or "",
+        service,
+        kind,
+        scope_in(tags),
+        inherited(_tags(process.get("tags"))) + known(tags),
+    )
     span.trace_id = trace_id
     span.id = identifier(raw["spanID"])
     span.parent_id = identifier(parent.get("spanID"))

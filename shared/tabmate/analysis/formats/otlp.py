@@ -15,7 +15,7 @@ from pydantic.alias_generators import to_camel
 
 from tabmate.analysis.conventions import KNOWN_ATTRIBUTES
 from tabmate.analysis.formats.documents import is_plainly_within_limits
-from tabmate.analysis.formats.fields import LATEST, Batch, add_failure, identifier, instant, kind_named, text
+from tabmate.analysis.formats.fields import LATEST, Batch, add_failure, identifier, inherited, instant, kind_named, text
 from tabmate.analysis.report import SpanKind
 from tabmate.analysis.spans import Attributes, Span, make_span
 from tabmate.errors import BadInput
@@ -180,8 +180,7 @@ def _in_camel_case(value: Any) -> Any:
 
 
 def _origin(resource: dict[str, str], scope: str) -> _Origin:
-    inherited = tuple((key, resource[key]) for key in ("enduser.id", "session.id") if key in resource)
-    return _Origin(resource.get("service.name", ""), scope, inherited)
+    return _Origin(resource.get("service.name", ""), scope, inherited(resource))
 
 
 def _json_origin(resource: _Named | None, scope: _Named | None) -> _Origin:

@@ -5,7 +5,7 @@ import { ask } from "../chat/conversation.js";
 import { copyButton, oneAtATime, snippet } from "../parts/actions.js";
 import { element, icon } from "../parts/dom.js";
 import { kindChip, statusChip, titleOf, trend } from "../parts/findings.js";
-import { counted, duration, figure, placeInCode, when } from "../parts/format.js";
+import { duration, figure, placeInCode, when } from "../parts/format.js";
 import { backLink, tiles } from "../parts/page.js";
 import { Table } from "../parts/table.js";
 import { showChat } from "../shell/layout.js";
@@ -23,9 +23,17 @@ export async function problemView(view, id) {
   };
   const readReport = async () => (await request("GET", path`problems/${id}/report`)).text();
   const mute = element("button", { onclick: oneAtATime(() => toggleMuted(problem, view).then(refresh)) });
+  const markFixed = () =>
+    view.attempt(async () => {
+      const wasFixed = problem.status === "fixed";
+      await call("PATCH", path`problems/${id}`, { status: wasFixed ? "open" : "fixed" });
+      return wasFixed ? "Reopened." : "Marked fixed. It reopens if it returns.";
+    });
+  const mark = element("button", { onclick: oneAtATime(() => markFixed().then(refresh)) });
   const example = element("a.button", {}, icon("trace"), "Open an example");
   const askButton = element("button.primary", { onclick: explain }, icon("chat"), "Ask the copilot");
-  const actions = element("div.actions", {}, askButton, example, copyButton("Copy bug report", readReport), mute);
+  const report = copyButton("Copy bug report", readReport);
+  const actions = element("div.actions", {}, askButton, example, report, mark, mute);
   const [title, figures] = [element("div.problem-title"), element("div.stack")];
   const examples = new Table({ label: "Examples", columns: REQUEST_COLUMNS, keyOf: (trace) => trace.id });
   const examplesTitle = element("h3", {}, "Examples");
@@ -38,6 +46,7 @@ export async function problemView(view, id) {
     const name = element("h2", {}, problem.route || problem.service);
     title.replaceChildren(chips, name, element("p.lede", {}, problem.detail));
     mute.textContent = muteLabel(problem);
+    mark.textContent = problem.status === "fixed" ? "Reopen" : "Mark fixed";
     example.hidden = examplesTitle.hidden = !problem.examples.length;
     example.href = path`#/requests/${problem.examples[0]?.id}`;
     figures.replaceChildren(...history(problem));
@@ -74,14 +83,12 @@ function history(problem) {
     "Last seen": when(problem.last_seen),
     [recent.period]: trend(recent),
   });
-  const note = progress(problem);
-  return note ? [element("p.fixed-note", {}, note), all] : [all];
+  return [standing(problem), all];
 }
 
-function progress({ status, fix, clean_runs: cleanRuns }) {
-  if (status === "fixed" && fix) {
-    const [before, after] = [fix.before_ms, fix.after_ms].map(duration);
-    return `Fixed (${when(fix.at)}). The request took ${before}, and now takes ${after}.`;
-  }
-  return cleanRuns ? `${counted(cleanRuns, "clean run")} since it was last seen.` : "";
+function standing({ fix, waiting_for: waitingFor }) {
+  if (!fix) return element("p.advice.waiting", {}, element("b", {}, "Before it counts as fixed"), waitingFor);
+  if (fix.by) return element("p.fixed-note", {}, `Marked fixed by ${fix.by} (${when(fix.at)}).`);
+  const [before, after] = [fix.before_ms, fix.after_ms].map(duration);
+  return element("p.fixed-note", {}, `Fixed (${when(fix.at)}). The request took ${before}, and now takes ${after}.`);
 }

@@ -1,0 +1,52 @@
+"""The demo runs a copy of the shop's pages, which a button or an editor may change while it runs."""
+
+import importlib.util
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+_SLOW = "select(Order).order_by("
+_FIXED = "select(Order).options(selectinload(Order.lines)).order_by("
+_IMPORT = "from sqlalchemy.orm import Session, aliased"
+
+
+def copy_pages(folder: Path) -> Path:
+    here = Path(__file__).parent
+    shutil.copytree(here / "templates", folder / "templates")
+    return Path(shutil.copy(here / "pages.py", folder))
+
+
+class EditablePages:
+    """Serves the pages in `file`, and loads them again once it has changed, as a development server does."""
+
+    def __init__(self, file: Path, app_of: Callable[[ModuleType], ASGIApp]) -> None:
+        self._file, self._app_of = file, app_of
+        self._load(file.read_text())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        source = self._file.read_text()
+        if source != self._source:
+            self._load(source)
+        scope.setdefault("state", {})["edit"] = "undo" if _FIXED in source else "fix"
+        await self._app(scope, receive, send)
+
+    async def toggle_fix(self, _request: Request) -> RedirectResponse:
+        source = self._file.read_text()
+        if _FIXED in source:
+            self._file.write_text(source.replace(_FIXED, _SLOW).replace(f"{_IMPORT}, selectinload", _IMPORT))
+        else:
+            self._file.write_text(source.replace(_SLOW, _FIXED).replace(f"{_IMPORT}\n", f"{_IMPORT}, selectinload\n"))
+        return RedirectResponse("/orders", status_code=303)
+
+    def _load(self, source: str) -> None:
+        spec = importlib.util.spec_from_file_location("pages", self._file)
+        assert spec is not None
+        assert spec.loader is not None
+        pages = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(pages)
+        self._app, self._source = self._app_of(pages), source

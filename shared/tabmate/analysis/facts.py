@@ -1,0 +1,41 @@
+"""What a span records of the code and the input that it ran with. The probe records most of it."""
+
+import hashlib
+import re
+
+from msgspec import Struct
+
+_DIGEST = re.compile(r"[\w+/-]*", re.ASCII)
+_ROWS = re.compile(r"\b([\da-f]{16}):(\d{1,9})\b", re.ASCII)
+_LONGEST_DIGEST, _LONGEST_CODE = 64, 45_000
+_MOST_ROWS = 500
+
+
+class Facts(Struct, frozen=True, omit_defaults=True, gc=False):
+    app: str = ""
+    release: str = ""
+    code: str = ""
+    input: str = ""
+    has_query: bool = False  # the request had a query string
+    plan: str = ""
+    rows: tuple[tuple[str, int], ...] = ()  # of the queries beneath it, by their span's id
+
+
+def take_facts(known: dict[str, str], *, is_a_call: bool) -> Facts | None:
+    """Remove these attributes, which are given by meaning. Only digests and counts are kept of them."""
+    release = f"{known.pop('version', '')}\n{known.pop('revision', '')}".encode(errors="replace")
+    facts = Facts(
+        app=_digest(known.pop("app", ""), _LONGEST_DIGEST),
+        # Every span inherits its resource's version, and a request's own span is enough.
+        release="" if is_a_call or release == b"\n" else hashlib.blake2b(release, digest_size=8).hexdigest(),
+        code=_digest(known.pop("code_digests", ""), _LONGEST_CODE),
+        input=_digest(known.pop("input_digest", ""), _LONGEST_DIGEST),
+        has_query=(bool(known.pop("query_string", "")) or "?" in known.get("url", "")) and not is_a_call,
+        plan=_digest(known.pop("plan_digest", ""), _LONGEST_DIGEST),
+        rows=tuple((id, int(count)) for id, count in _ROWS.findall(known.pop("rows_by_query", ""))[:_MOST_ROWS]),
+    )
+    return None if facts == Facts() else facts
+
+
+def _digest(text: str, longest: int) -> str:
+    return text[:longest] if _DIGEST.fullmatch(text) else ""
