@@ -16,6 +16,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from tabmate.analysis.examining import analyze
+from tabmate.problems.stored import read_problem
 from tests.gateway.test_coding_agents import connect, use
 from tests.support.browsing import EXTENSION, Tab, analysed, export, page
 from tests.support.trace_builders import encode, entry, fetch, flatten, har, loop, otlp, query, request, span
@@ -217,3 +218,23 @@ def test_an_older_baseline_whose_ids_were_made_from_secrets_still_accepts_its_pr
     assert (check(), check("--baseline", baseline)) == (1, 0)
     Path("traces.json").write_bytes(with_secrets_in_its_ids().replace(b"/contacts/", b"/leads/"))
     assert check("--baseline", baseline) == 1
+
+
+def test_a_problem_that_an_older_release_stored_with_secrets_is_read_without_them():
+    secrets = Secrets(seed=3)
+    [trace] = analyze(encode(page(status=500))).traces
+    finding = trace.findings[0].model_dump() | {
+        "subject": f"POST https://hooks.test/{secrets.shaped()}",
+        "subject_is_query": False,
+        "detail": f"Failed after 20 ms: {MESSAGES[0].format(secrets.word())}.",
+    }
+    stored = {"version": 1, "id": "1", "request_service": "shop", "first_seen": 0, "last_seen": 0, "finding": finding}
+    stored |= {
+        "route": "GET /reset/{id}",
+        "addresses": [f"/reset/{secrets.shaped()}"],
+        "request_ms": 20,
+        "http_status": 500,
+    }
+    problem = read_problem(json.dumps(stored))
+    assert problem.finding.detail == f"Failed after 20 ms: {MESSAGES[0].format('***')}."
+    assert secrets.found_in(problem.model_dump_json()) == []

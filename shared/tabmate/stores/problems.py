@@ -13,6 +13,7 @@ from redis.asyncio.client import Pipeline
 from tabmate.errors import Forbidden, NotFound
 from tabmate.problems import life
 from tabmate.problems.problem import Example, Problem
+from tabmate.problems.stored import read_problem
 from tabmate.runtime.users import LOCAL_USER
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.keys import Keys
@@ -133,7 +134,7 @@ class ProblemStore:
 
     async def _load(self, scope: str, ids: Collection[str]) -> dict[str, Problem]:
         stored = await self._redis.mget([self._problem(scope, id) for id in ids]) if ids else []
-        problems = (Problem.model_validate_json(text) for text in stored if text)
+        problems = (read_problem(text) for text in stored if text)
         return {problem.id: problem for problem in problems}
 
     def _write(self, pipe: Pipeline, scope: str, problems: Sequence[Problem]) -> None:

@@ -102,7 +102,7 @@ def test_a_node_apps_vendor_gets_what_it_gets_untraced_and_each_key_goes_only_to
     assert shapes(vendor) == shapes(vendor_alone) != []
     assert keys(vendor) == {(None, "vendors-key")}
     assert keys(gateway) == {("Bearer tabmates-key", None)}
-    work = {span["name"]: span for span in gateway.spans() if "rows" in span["attributes"]}
+    work = {span["name"]: span for span in gateway.spans() if "template.name" in span["attributes"]}
     assert sorted(work) == ["work for /dropped", "work for /kept"]
     assert work["work for /dropped"]["spanId"] in [span.get("parentSpanId") for span in gateway.spans()]
     assert sum(span["kind"] == SERVER for span in gateway.spans()) == 2
