@@ -196,7 +196,7 @@ async def test_a_long_stack_keeps_its_ends_and_the_apps_frame_and_the_bug_report
     report = (await client.get(f"/problems/{id}/report")).content.decode()
     assert len(re.findall(r"\n  at \w+ ", report)) == 50
     assert "cost" not in problem
-    assert "Time lost" not in report
+    assert "Time at stake" not in report
 
 
 def test_a_gateway_starts_without_the_sdk():

@@ -100,6 +100,19 @@ async def test_a_chosen_file_always_gives_its_findings_and_must_be_a_trace(clien
     assert (await Sessions(redis, keys).conversation(session, 1)).notes == []
 
 
+async def test_an_upload_says_what_it_left_out_and_a_part_never_replaces_the_whole(client, session):
+    async def upload(spans):
+        return (await client.post(f"/sessions/{session}/traces", otlp(spans))).json
+
+    await upload(orders())
+    part = await upload(orders()[:3])
+    assert ("only a part" in part["summary"], [trace["kinds"] for trace in part["traces"]]) == (True, [["n_plus_one"]])
+
+    [problem] = (await client.get("/problems")).json["problems"]
+    await client.request("PATCH", f"/problems/{problem['id']}", {"status": "muted"})
+    assert "1 muted problem" in (await upload(orders()))["summary"]
+
+
 async def test_a_healthy_request_is_kept_but_not_spoken_of(client, session):
     assert await told(client, session, otlp(flatten(request(12, query("SELECT 1", 1, 3))))) == ""
 
@@ -123,7 +136,7 @@ async def test_of_too_many_traces_the_worst_and_the_newest_are_kept(client, sess
 
     assert "48 times" in await told(client, session, {"traces": [otlp(orders()), *pings]})
     names = [trace["name"] for trace in await listed(client, session)]
-    assert len(names) <= TRACES_PER_SESSION
+    assert len(names) == TRACES_PER_SESSION
     assert (names[0], names[-1]) == ("GET /ping/300", "GET /orders")
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from tabmate.analysis.wording import counted, line
 from tabmate.markdown.findings import remedy
-from tabmate.markdown.formatting import block, counted, line, paragraphs, text
+from tabmate.markdown.formatting import block, paragraphs, text
 from tabmate.problems.items import CheckedProblem
 from tabmate_cli.terminal import plain
 

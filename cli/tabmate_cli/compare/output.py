@@ -10,7 +10,7 @@ from rich.text import Text
 
 from tabmate.analysis.compare.comparison import ChangedProblem, Comparison, Figures, RouteChange
 from tabmate.analysis.compare.suspects import Suspect
-from tabmate.markdown.formatting import counted, duration, line, query
+from tabmate.analysis.wording import counted, duration, line, query
 from tabmate.problems.items import CheckedProblem
 
 _SERVICES, _OPERATIONS, _ROUTES, _PROBLEMS = 5, 3, 20, 10

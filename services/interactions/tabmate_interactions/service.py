@@ -13,6 +13,7 @@ from tabmate.runtime.settings import Settings
 from tabmate.runtime.tasks import running
 from tabmate.stores.exports import Exports
 from tabmate.stores.keys import Keys
+from tabmate.stores.problems import ProblemStore
 from tabmate.stores.routes import RouteStore
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.sightings import Sightings
@@ -39,7 +40,8 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
     delivery = Delivery(thresholds, offload, gathering, recipients, recorder, routes, exports)
 
     worker = Worker(redis, keys, "interactions", settings.worker_capacity or _CAPACITY)
-    worker.handle(RecordInteraction, Uploads(thresholds, offload, recorder, sessions, routes, exports).record)
+    uploads = Uploads(thresholds, offload, recorder, sessions, routes, exports, ProblemStore(redis, keys))
+    worker.handle(RecordInteraction, uploads.record)
     worker.handle(GatherSpans, Intake(offload, gathering, exports).gather)
     async with running(delivery.keep_delivering(), recipients.keep_matching()):
         yield worker

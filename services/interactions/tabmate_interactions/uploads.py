@@ -9,8 +9,11 @@ from tabmate.analysis.formats import is_small
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.bus.run import Run
 from tabmate.jobs.traces import RecordInteraction, Upload
+from tabmate.markdown import news
+from tabmate.markdown.formatting import paragraphs
 from tabmate.recorder import Batch, Recorder
 from tabmate.stores.exports import Exports
+from tabmate.stores.problems import ProblemStore
 from tabmate.stores.routes import RouteStore
 from tabmate.stores.sessions import Sessions
 from tabmate_interactions.offload import Offload
@@ -25,6 +28,7 @@ class Uploads:
     sessions: Sessions
     routes: RouteStore
     exports: Exports
+    problems: ProblemStore
 
     async def record(self, job: RecordInteraction, run: Run) -> JsonValue:
         data = await run.payload()
@@ -38,5 +42,9 @@ class Uploads:
         await self.exports.count("too_many_traces", traces_dropped=interaction.left_out)
         recorded = await self.recorder.record(Batch.uploaded(interaction.traces, session, job.id, repeat=job.is_file))
         if job.is_file:
-            return Upload(summary=recorded.reply, records=[trace.record for trace in recorded.stored]).model_dump()
+            found = {problem for trace in interaction.traces for problem in trace.entry.problems}
+            muted = await self.problems.muted_among(session.user, list(found))
+            summary = paragraphs(recorded.reply, news.not_shown(len(muted), len(recorded.fuller), session.base_url))
+            records = [trace.record for trace in (*recorded.fuller, *recorded.stored)]
+            return Upload(summary=summary, records=records).model_dump()
         return recorded.reply

@@ -4,9 +4,9 @@ from urllib.parse import quote
 
 from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.report import Finding, Remedy, TraceSummary
-from tabmate.markdown.formatting import block, duration, paragraphs, text
+from tabmate.analysis.wording import duration
+from tabmate.markdown.formatting import block, paragraphs, text
 
-TITLES = {name: kind.title for name, kind in KINDS.items()}
 NO_PLACE = "The trace does not say which line it is. With the app under `tabmate trace`, Tabmate records that."
 
 

@@ -8,11 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from tabmate.analysis.wording import counted as counted
-from tabmate.analysis.wording import duration as duration
-from tabmate.analysis.wording import figure as figure
-from tabmate.analysis.wording import line as line
-from tabmate.analysis.wording import query as query
+from tabmate.analysis.wording import line, query
 from tabmate.markdown import escape
 
 # What fits beside two columns of figures. A longer word would push the table out of the sidebar.

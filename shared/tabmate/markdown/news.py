@@ -59,6 +59,15 @@ def left_out(count: int, base_url: str) -> str:
     return f"And {counted(count, 'more problem')}. {console_link('See them all', base_url, 'problems')}"
 
 
+def not_shown(muted: int, partial: int, base_url: str) -> str:
+    """Why an upload's reply says less than its file holds, so that silence is never taken for an all-clear."""
+    link = console_link("See the problems", base_url, "problems")
+    return paragraphs(
+        f"Not shown: {counted(muted, 'muted problem')}. {link}" if muted else "",
+        f"This file has only a part of {counted(partial, 'trace')}, so the earlier upload is kept." if partial else "",
+    )
+
+
 def _request(mentions: Sequence[Mention], base_url: str) -> str:
     trace = mentions[0].trace
     first, *others = (

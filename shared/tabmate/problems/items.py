@@ -24,7 +24,7 @@ class ProblemItem(BaseModel):
     count: int = Field(description="Of traces.")
     first_seen: datetime
     last_seen: datetime
-    saving_ms: float = Field(description="The time lost in all: what a fix would have saved these traces.")
+    saving_ms: float = Field(description="The time at stake in all these traces. A fix may save less.")
     mean_saving_ms: float
     status: Status
     trend: list[int] = Field(description="Its count on each of the last 30 days (UTC), oldest first.")

@@ -45,6 +45,8 @@ class Recorded:
     """The ids of those that were counted for the first time, stored or not."""
     reply: str = ""
     """The news, for a batch that answers a job."""
+    fuller: Sequence[ListedTrace] = ()
+    """The stored traces of which the batch had only a part, and which stay as they were."""
 
 
 class Recorder:
@@ -74,8 +76,9 @@ class Recorder:
         await pipe.watch(*revisions)
         earlier = await self._earlier_analyses(batch)
         traces = [trace for trace in batch.traces if not _is_outdated(trace, earlier.get(trace.entry.id))]
+        fuller = [earlier[one.entry.id] for one in batch.traces if _is_outdated(one, earlier.get(one.entry.id))]
         if not traces:
-            return Recorded([])
+            return Recorded([], fuller=fuller)
         stored = _place(batch, traces, earlier)
         tallies = [await self._tally(scope, batch, traces, stored, earlier) for scope in batch.scopes]
         all_news = await self._news(pipe, batch, traces, stored, tallies)
@@ -97,7 +100,7 @@ class Recorder:
         written = [(stored[trace.entry.id], trace) for trace in traces if trace.entry.id in stored]
         await self._traces.write(pipe, written, lists, holds)
         await pipe.execute()
-        return Recorded(list(stored.values()), frozenset(tallies[-1].new_traces), reply)
+        return Recorded(list(stored.values()), frozenset(tallies[-1].new_traces), reply, fuller)
 
     async def _earlier_analyses(self, batch: Batch) -> dict[str, ListedTrace]:
         records = [batch.record_of(trace) for trace in batch.traces]
@@ -195,8 +198,8 @@ class Recorder:
 
 
 def _is_outdated(trace: AnalysedTrace, earlier: ListedTrace | None) -> bool:
-    """Whether an export has fewer spans than the stored analysis of its trace, which it must then not replace."""
-    return bool(earlier and trace.entry.origin == "export" and trace.entry.span_count < earlier.entry.span_count)
+    """Whether it has fewer spans than the stored analysis of its trace, which it must then not replace."""
+    return bool(earlier and trace.entry.span_count < earlier.entry.span_count)
 
 
 def _place(batch: Batch, traces: Sequence[AnalysedTrace], earlier: dict[str, ListedTrace]) -> dict[str, ListedTrace]:

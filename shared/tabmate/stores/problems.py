@@ -45,13 +45,13 @@ class ProblemStore:
     # For readers
 
     async def visible(self, viewer: Viewer) -> list[Problem]:
-        """By the time lost in all, then by count."""
+        """Failures first, then by the time at stake in all, then by count."""
         ids: set[str] = set()
         for scope in viewer.scopes:
             indexed: Any = await self._redis.zrange(self._index(scope), 0, -1)
             ids.update(id.decode() for id in indexed)
         problems = await self._as_seen_by(viewer, ids)
-        return sorted(problems, key=lambda problem: (-problem.lost_ms, -problem.count, problem.id))
+        return sorted(problems, key=_worst_first)
 
     async def get(self, viewer: Viewer, id: str) -> Problem:
         problems = await self._as_seen_by(viewer, [id])
@@ -128,7 +128,7 @@ class ProblemStore:
             for route in {*loaded.route_keys, *map(route_key_of, filter(None, leaving.values()))}:
                 pipe.srem(self._unfixed(scope, route), *leaving)
         changed = [loaded.by_id[id] for id in loaded.changed - leaving.keys()]
-        changed = sorted(changed, key=lambda problem: -problem.lost_ms)[:PROBLEMS_PER_SCOPE]
+        changed = sorted(changed, key=_worst_first)[:PROBLEMS_PER_SCOPE]
         self._write(pipe, scope, changed)
         return changed
 
@@ -214,3 +214,7 @@ def _importance(problem: Problem) -> float:
     """When it was last seen, plus a day for each doubling of its count: a flood of one-offs pushes out one-offs."""
     bonus_days = 0 if problem.fix else math.log2(problem.count + 1)
     return problem.last_seen.timestamp() + bonus_days * _DAY
+
+
+def _worst_first(problem: Problem) -> tuple[object, ...]:
+    return problem.finding.rank, -problem.lost_ms, -problem.count, problem.id

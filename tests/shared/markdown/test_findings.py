@@ -1,9 +1,6 @@
-from typing import get_args
-
 import pytest
 
-from tabmate.analysis.report import Code, FindingKind
-from tabmate.markdown.findings import TITLES
+from tabmate.analysis.report import Code
 from tabmate_llm_worker.traces.digest import digest
 from tests.support.rendering import words
 from tests.support.trace_reports import example, full_of, news_of, orders, report, span
@@ -55,10 +52,6 @@ def test_a_doubt_about_the_recording_is_told_with_the_finding():
 )
 def test_the_link_begins_as_the_client_reached_the_gateway(base_url, link):
     assert news_of(orders(), base_url).endswith(f"({link})")
-
-
-def test_every_kind_of_finding_has_a_title():
-    assert set(TITLES) == set(get_args(FindingKind))
 
 
 def test_the_digest_is_sorted_and_labelled_with_every_figure_worked_out():

@@ -28,7 +28,7 @@ def listing(problems: Sequence[Problem], offset: int, left_out: int) -> str:
     page = problems[offset : offset + _PAGE]
     rest = len(problems) - offset - len(page)
     return paragraphs(
-        f"{counted(len(problems), 'problem')}, by the time lost in all.",
+        f"{counted(len(problems), 'problem')}: failures first, then by the time at stake.",
         as_data(map(_item, page)) if page else "",
         f"There are none from offset={offset} on." if problems and not page else "",
         f"For {rest} more, pass offset={offset + _PAGE}." if rest > 0 else "",
@@ -111,7 +111,7 @@ def _cost(problem: Problem) -> str:
     seen = f"Seen in {counted(problem.count, 'request')}"
     if not is_about_time(problem):
         return f"{seen}."
-    return f"{seen}, at a cost of {duration(problem.lost_ms / problem.count)} a request."
+    return f"{seen}, at a cost of up to {duration(problem.lost_ms / problem.count)} a request."
 
 
 def _shortened(stack: str, code: Code | None) -> str:

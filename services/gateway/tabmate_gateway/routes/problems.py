@@ -31,7 +31,7 @@ async def list_problems(
     status: Annotated[Literal[Status, ""], Query(description="Without it, all.")] = "",
     q: Search = "",
 ) -> Problems:
-    """By the time lost in all."""
+    """Failures first, then by the time at stake in all."""
     problems = await gateway.problems.visible(caller.viewer)
     chosen = (one for one in problems if status in ("", one.status) and has_every_word(one.searchable, q))
     return Problems(problems=[ProblemItem.of(problem) for problem in chosen])

@@ -71,9 +71,8 @@ def _figures(problem: Problem) -> list[str]:
     else:
         figures = [f"Seen in {problem.count:,} requests, first on {first} and last on {last}", f"The last took {took}"]
     if is_about_time(problem):
-        figures.append(
-            f"Time lost: {duration(problem.lost_ms / problem.count)} a request, and {duration(problem.lost_ms)} in all"
-        )
+        each, in_all = duration(problem.lost_ms / problem.count), duration(problem.lost_ms)
+        figures.append(f"Time at stake: {each} a request, and {in_all} in all. A fix may save less")
     figures.append(f"Status: {problem.status}")
     fix = problem.fix
     if fix and fix.after_ms is None:

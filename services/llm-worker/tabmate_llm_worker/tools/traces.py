@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from tabmate.analysis.report import TraceReport
+from tabmate.analysis.wording import counted, line
 from tabmate.errors import Forbidden, NotFound
 from tabmate.jobs.events import Chart, Event, Text
 from tabmate.jobs.questions import Question
 from tabmate.markdown.findings import waterfall_link
-from tabmate.markdown.formatting import MAY_BREAK, counted, line, paragraphs, text
+from tabmate.markdown.formatting import MAY_BREAK, paragraphs, text
 from tabmate.problems.problem import Problem
 from tabmate.stores.traces.entries import ListedTrace, StoredTrace
 from tabmate_llm_worker.tools.context import current_question

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tabmate.markdown.formatting import figure
+from tabmate.analysis.wording import figure
 
 _BARS = 5
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from tabmate.analysis.report import Finding, TraceSummary
-from tabmate.markdown.findings import TITLES
-from tabmate.markdown.formatting import counted, figure, line, query
+from tabmate.analysis.wording import counted, figure, line, query
 from tabmate.problems.problem import Problem
 from tabmate.stores.traces.entries import TraceEntry
 
@@ -70,7 +69,7 @@ def digest_of_problem(problem: Problem) -> str:
 
 def _finding(finding: Finding) -> str:
     place = f" At {line(str(finding.code), 120)}." if finding.code else ""
-    what = f"{TITLES[finding.kind]} in {query(finding.subject, 120)}"
+    what = f"{finding.title} in {query(finding.subject, 120)}"
     return f"{what}: {line(finding.detail, 200)}{place} Fix: {finding.advice}"
 
 

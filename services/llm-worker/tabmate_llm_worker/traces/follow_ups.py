@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.report import Finding
+from tabmate.analysis.wording import counted
 from tabmate.jobs.questions import Question
 from tabmate.markdown import findings
-from tabmate.markdown.formatting import counted, paragraphs
+from tabmate.markdown.formatting import paragraphs
 from tabmate.stores.sessions import Conversation, Turn
 from tabmate.stores.traces.entries import ListedTrace, StoredTrace
 from tabmate_llm_worker.policy.intents import Intent, Intents, kinds_named

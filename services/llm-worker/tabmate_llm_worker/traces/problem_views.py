@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from tabmate.markdown.findings import TITLES, console_link, explained, waterfall_link
-from tabmate.markdown.formatting import cell, counted, duration, line, paragraphs, table, text
+from tabmate.analysis.wording import counted, duration, line
+from tabmate.markdown.findings import console_link, explained, waterfall_link
+from tabmate.markdown.formatting import cell, paragraphs, table, text
 from tabmate.problems.problem import Problem
 from tabmate.problems.proof import waiting_for
 from tabmate.stores.traces.entries import ListedTrace
@@ -13,7 +14,7 @@ _ROWS = 10
 
 
 def title(problem: Problem) -> str:
-    return f"**{TITLES[problem.finding.kind]}** in {text(problem.route, 80) or '(unnamed)'}"
+    return f"**{problem.finding.title}** in {text(problem.route, 80) or '(unnamed)'}"
 
 
 def listing(problems: Sequence[Problem], base_url: str) -> View:
@@ -22,8 +23,8 @@ def listing(problems: Sequence[Problem], base_url: str) -> View:
     rows = ([_name(problem), f"{problem.count:,}", duration(problem.lost_ms)] for problem in problems[:_ROWS])
     return View(
         paragraphs(
-            f"{counted(len(problems), 'problem')}, by the time lost:",
-            table(["Problem", "Seen", "Lost"], rows),
+            f"{counted(len(problems), 'problem')}, failures first and then by the time at stake:",
+            table(["Problem", "Seen", "At stake"], rows),
             console_link("See them all", base_url, "problems"),
         )
     )
@@ -34,7 +35,7 @@ def one(problem: Problem, examples: Sequence[ListedTrace], base_url: str) -> Vie
     return View(
         paragraphs(
             f"{title(problem)} is {problem.status}. It was seen in {counted(problem.count, 'request')}, "
-            f"last on {problem.last_seen:%Y-%m-%d %H:%M}, and has cost {duration(problem.lost_ms)} in all.",
+            f"last on {problem.last_seen:%Y-%m-%d %H:%M}, and has cost up to {duration(problem.lost_ms)} in all.",
             _standing(problem),
             explained(problem.finding, problem.route),
             f"It was {history} (UTC).",
@@ -54,7 +55,7 @@ def _standing(problem: Problem) -> str:
 
 
 def _name(problem: Problem) -> str:
-    parts = [f"**{TITLES[problem.finding.kind]}** in {cell(line(problem.route, 60))}"]
+    parts = [f"**{problem.finding.title}** in {cell(line(problem.route, 60))}"]
     if problem.finding.code:
         parts.append(cell(str(problem.finding.code)))
     if problem.status != "open":

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tabmate.analysis.report import TraceReport, TraceSummary
-from tabmate.markdown.findings import TITLES, explained, headline
-from tabmate.markdown.formatting import block, cell, counted, duration, figure, line, paragraphs, query, table, text
+from tabmate.analysis.wording import counted, duration, figure, line, query
+from tabmate.markdown.findings import explained, headline
+from tabmate.markdown.formatting import block, cell, paragraphs, table, text
 from tabmate_llm_worker.traces.chart import bars
 
 _ROWS = 5
@@ -20,7 +21,7 @@ class View:
 
 def listing(traces: Sequence[TraceSummary]) -> View:
     def row(trace: TraceSummary) -> list[str]:
-        found = ", ".join(dict.fromkeys(TITLES[finding.kind] for finding in trace.findings))
+        found = ", ".join(dict.fromkeys(finding.title for finding in trace.findings))
         name = f"**{cell(line(trace.name, 60)) or '(unnamed)'}**" + (f" · {found}" if found else "")
         return [name, text(trace.trace_id[:6]), figure(trace.request_ms)]
 
@@ -150,7 +151,7 @@ def comparison(before: TraceSummary, after: TraceSummary) -> View:
 def _only_in(label: str, trace: TraceSummary, other: TraceSummary) -> str:
     shared = {(finding.kind, finding.subject) for finding in other.findings}
     found = [finding for finding in trace.findings if (finding.kind, finding.subject) not in shared][:3]
-    return paragraphs(*(f"**{label}:** {TITLES[one.kind]}, in {cell(query(one.subject, 90))}" for one in found))
+    return paragraphs(*(f"**{label}:** {one.title}, in {cell(query(one.subject, 90))}" for one in found))
 
 
 def _caveats(trace: TraceSummary) -> list[str]:

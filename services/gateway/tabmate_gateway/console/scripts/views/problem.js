@@ -77,7 +77,7 @@ function lineOfCode(code) {
 function history(problem) {
   const recent = recentCounts(problem);
   const all = tiles({
-    "Time lost": duration(problem.saving_ms),
+    "Time at stake": duration(problem.saving_ms),
     Requests: figure(problem.count),
     "First seen": when(problem.first_seen),
     "Last seen": when(problem.last_seen),

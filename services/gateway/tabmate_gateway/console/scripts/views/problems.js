@@ -25,7 +25,7 @@ export function problemsView(view) {
   const search = searchBox(view, "Search problems", () => refresh());
   const tools = toolbar(element("div.segments", { role: "group", ariaLabel: "Status" }, ...tabs), search, kinds);
   const more = element("button.more", { onclick: () => draw(loaded, PAGE) }, "Show more");
-  const title = heading("Problems", "Each cause once, ranked by the time that it has cost.");
+  const title = heading("Problems", "Each cause once: failures first, then by the time at stake.");
   const listing = element("div.stack", { hidden: true }, title, tools, list, note, more);
   view.root.append(listing, steps.element);
 
@@ -72,7 +72,7 @@ function row(problem, view, refresh) {
     subject !== route && element("code.subject", { title: subject }, shortStatement(subject)),
     code && element("code.place", {}, icon("code"), element("span", {}, placeInCode(code))),
   );
-  const lost = element("b", {}, duration(problem.saving_ms), element("small", {}, " lost"));
+  const lost = element("b", {}, duration(problem.saving_ms), element("small", {}, " at stake"));
   const cost = element("p.cost", {}, lost, counted(count, "request"));
   const mute = element("button.round.quiet", { title: muteLabel(problem) }, icon(status === "muted" ? "bell" : "mute"));
   mute.ariaLabel = `${muteLabel(problem)}: ${titleOf(kind)} in ${route}`;
