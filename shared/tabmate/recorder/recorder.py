@@ -226,7 +226,7 @@ def _worst_of_each_problem(
         listed = stored.get(trace.entry.id)
         linked = StoredTrace(listed.token if listed else "", trace.entry.id, trace.summary)
         # That it is slower than before adds nothing where the cause is known.
-        causes = [finding for finding in trace.summary.findings if finding.kind != "regression"]
+        causes = [finding for finding in trace.summary.findings if not KINDS[finding.kind].is_symptom]
         for finding in causes or trace.summary.findings:
             if (trace.entry.id, finding.problem) in tally.marks.present:
                 mentions.append(Mention(linked, finding, "back" if finding.problem in tally.reopened else "new"))

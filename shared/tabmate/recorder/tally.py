@@ -3,6 +3,7 @@
 from collections import defaultdict
 from datetime import datetime
 
+from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.report import Finding
 from tabmate.analysis.runs import Run
 from tabmate.problems import life, proof
@@ -29,7 +30,7 @@ class Tally:
         is_first_time = self.marks.add((id, ""))
         for finding in run.findings:
             # An old trace that is sent again may look slow beside the requests that came after it.
-            if is_first_time or finding.kind != "regression":
+            if is_first_time or not KINDS[finding.kind].is_symptom:
                 problem = self._count(finding, id, run, now)
                 if record:
                     life.add_example(problem, Example(record=record, saving_ms=finding.saving_ms))

@@ -9,6 +9,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
+from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.report import FindingKind, Timing, TraceReport, TraceSummary
 from tabmate.analysis.runs import Run
 
@@ -58,7 +59,7 @@ class TraceEntry(BaseModel):
 
     @property
     def failed(self) -> bool:
-        return self.status >= 500 or "error" in self.kinds
+        return self.status >= 500 or any(KINDS[kind].is_failure for kind in self.kinds)
 
     @property
     def path(self) -> str:
