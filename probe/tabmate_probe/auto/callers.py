@@ -30,3 +30,11 @@ def as_caller() -> Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]
             placed = placed.replace(co_name=qualified_name(code))
         stand_in = _stand_ins[place] = FunctionType(placed, frame.f_globals)
     return stand_in
+
+
+def hide_hook(error: Exception) -> None:
+    """For a hook that is about to `raise` again: take its frame and its stand-in's out of the traceback."""
+    below = error.__traceback__ and error.__traceback__.tb_next
+    if below and below.tb_frame.f_code.co_code == _CALL.co_code:
+        below = below.tb_next
+    error.__traceback__ = below

@@ -9,15 +9,17 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from tabmate_probe.auto import queries
-from tabmate_probe.auto.callers import as_caller
+from tabmate_probe.auto.callers import as_caller, hide_hook
 from tabmate_probe.auto.libraries import Database
 from tabmate_probe.faults import contained
 
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _HOOKED = "_tabmate_hooked"
+_UNRECORDED = nullcontext()
 _EXECUTES = ("execute", "executemany", "callproc")
 _STATEMENT_NAMES = ("query", "operation", "sql", "procname")
 _PARAMETER_NAMES = ("params", "vars", "args", "parameters")
@@ -45,7 +47,11 @@ def trace_sqlite3(dbapi2: Any) -> None:
         """Since Python 3.11, `connection.execute(…)` makes its cursor in C, past the hook above."""
 
         def hooked(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
-            return as_caller()(getattr(make_cursor(connection, cursors), shortcut.__name__), args, kwargs)
+            try:
+                return as_caller()(getattr(make_cursor(connection, cursors), shortcut.__name__), args, kwargs)
+            except Exception as error:
+                hide_hook(error)
+                raise
 
         return hooked
 
@@ -124,10 +130,12 @@ def _dialect_hook(execute: Method) -> Method:
     def hooked(dialect: Any, cursor: Any, statement: str, *args: Any, **kwargs: Any) -> Any:
         parameters = args[0] if args and execute.__name__ != "do_execute_no_params" else None
         query = queries.begin(Database("sqlalchemy", dialect.name), cursor, statement, parameters)
-        if query is None:
-            return execute(dialect, cursor, statement, *args, **kwargs)
-        with query:
-            return execute(dialect, cursor, statement, *args, **kwargs)
+        try:
+            with query or _UNRECORDED:
+                return execute(dialect, cursor, statement, *args, **kwargs)
+        except Exception as error:
+            hide_hook(error)
+            raise
 
     return hooked
 
@@ -135,17 +143,21 @@ def _dialect_hook(execute: Method) -> Method:
 def _query_hook(database: Database, execute: Method) -> Method:
     def hooked(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
         query = queries.begin(database, cursor, *_statement_and_parameters(args, kwargs))
-        if query is None:
-            return as_caller()(execute, (cursor, *args), kwargs)
-        with query:
-            return as_caller()(execute, (cursor, *args), kwargs)
+        try:
+            with query or _UNRECORDED:
+                return as_caller()(execute, (cursor, *args), kwargs)
+        except Exception as error:
+            hide_hook(error)
+            raise
 
     async def hooked_async(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
         query = queries.begin(database, cursor, *_statement_and_parameters(args, kwargs))
-        if query is None:
-            return await execute(cursor, *args, **kwargs)
-        with query:
-            return await execute(cursor, *args, **kwargs)
+        try:
+            with query or _UNRECORDED:
+                return await execute(cursor, *args, **kwargs)
+        except Exception as error:
+            hide_hook(error)
+            raise
 
     return hooked_async if inspect.iscoroutinefunction(execute) else hooked
 

@@ -90,7 +90,7 @@ class Query:
         self.statement = statement if type(statement) is str else _text(statement, cursor)
         self.parameters = parameters
         self.attributes: dict[str, Any] = {}  # what the hooks add
-        self.exception: dict[str, str] | None = None
+        self.exception: dict[str, Any] | None = None
         self.activity = open_activities.get(self.parent_id)
         self.site: Site | None = call_site(recording.project, self.activity, sys._getframe(2))
         self.start = self.end = 0
@@ -106,7 +106,7 @@ class Query:
         self.end = time_ns()
         try:
             if isinstance(error, Exception):
-                self.exception = _described(error)
+                self.exception = _described(error) | (self.site.attributes() if self.site else {})
             self._tell(after_query)
             if self.activity:
                 self.activity.children.discard(self.span_id)
@@ -136,7 +136,7 @@ def _text(statement: Any, cursor: Any) -> str:
         return ""
 
 
-def _described(error: Exception) -> dict[str, str]:
+def _described(error: Exception) -> dict[str, Any]:
     kind = type(error)
     name = kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
     stack = "".join(traceback.format_exception(error))

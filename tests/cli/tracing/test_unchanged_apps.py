@@ -45,11 +45,11 @@ def values(gateway, attribute):
     return [span["attributes"][attribute] for span in gateway.spans() if attribute in span["attributes"]]
 
 
-def test_cursors_warnings_threads_and_random_numbers_are_as_untraced_also_under_gevent(tmp_path, gateway):
+def test_cursors_warnings_tracebacks_threads_and_random_numbers_are_as_untraced_also_under_gevent(tmp_path, gateway):
     command = environment(tmp_path / "venv", "django", "gevent") / "python", "unchanged.py"
     with_tabmate, without = traced(gateway, *command), untraced(*command)
     assert (with_tabmate.stdout, with_tabmate.stderr) == (without.stdout, without.stderr)
-    assert len(values(gateway, "db.statement")) == 12
+    assert len(values(gateway, "db.statement")) == 15
 
 
 def test_postgres_drivers_keep_their_types_and_each_query_is_recorded_once(tmp_path, gateway):

@@ -11,6 +11,7 @@ import random
 import sqlite3
 import subprocess
 import threading
+import traceback
 import warnings
 
 import django.test
@@ -35,6 +36,10 @@ def page(request):
     )
     print(type(connection) is sqlite3.Connection, type(cursor) is sqlite3.Cursor)
     connection.execute("SELECT ?", [1j])
+    try:
+        connection.execute("SELECT missing")
+    except sqlite3.Error as error:
+        print([frame.name for frame in traceback.extract_tb(error.__traceback__)])
     connection.close()
     print(subprocess.run(["true"], check=True).returncode, random.random(), threading.active_count())
     return HttpResponse()
