@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -74,9 +73,9 @@ def test_an_apps_opentelemetry_gets_what_it_gets_untraced_and_tabmate_all_that_i
     spans = {span["spanId"]: span for span in gateway.spans()}
     requests = [span for span in spans.values() if span["kind"] == SERVER]
     apps = [*frameworks, "native", "starlette"]
-    pages = [f"/{app}/{page}" for app in apps for page in ("broken", "dropped", "kept")]
-    urls = [span["attributes"].get("http.url") or span["attributes"]["http.target"] for span in requests]
-    assert sorted(urlsplit(url).path for url in urls) == pages
+    assert sorted(span["attributes"]["http.route"].strip("/").split("/")[0] for span in requests) == sorted(apps * 3)
+    pages = sorted(["broken", "dropped", "kept"] * len(apps))
+    assert sorted(statement.split()[1] for statement in values(gateway, "db.statement")) == pages
     assert sum(bool(span["events"]) for span in requests) == len(apps)
     queries = [span for span in spans.values() if "db.statement" in span["attributes"]]
     assert [spans[query["parentSpanId"]]["name"] for query in queries] == ["work"] * len(pages)
@@ -102,7 +101,7 @@ def test_a_node_apps_vendor_gets_what_it_gets_untraced_and_each_key_goes_only_to
     assert shapes(vendor) == shapes(vendor_alone) != []
     assert keys(vendor) == {(None, "vendors-key")}
     assert keys(gateway) == {("Bearer tabmates-key", None)}
-    work = {span["name"]: span for span in gateway.spans() if "template.name" in span["attributes"]}
+    work = {span["name"]: span for span in gateway.spans() if span["attributes"].get("code.function.name") == "work"}
     assert sorted(work) == ["work for /dropped", "work for /kept"]
     assert work["work for /dropped"]["spanId"] in [span.get("parentSpanId") for span in gateway.spans()]
     assert sum(span["kind"] == SERVER for span in gateway.spans()) == 2

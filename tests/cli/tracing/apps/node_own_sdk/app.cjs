@@ -17,7 +17,7 @@ sdk.start();
 
 const server = require("node:http").createServer((request, response) => {
   trace.getTracer("app").startActiveSpan(`work for ${request.url}`, async (span) => {
-    span.setAttribute("template.name", "work.html");
+    span.setAttribute("code.function.name", "work");
     if (request.url === "/dropped") await (await fetch(`http://${request.headers.host}/health`)).text();
     span.end();
     response.end(String(request.headers.traceparent));
