@@ -63,6 +63,7 @@ class Step(BaseModel, frozen=True):
     count: int = 1
     rows: int | None = None  # the most that one call returned or changed, if the trace says
     batch: int = 0  # the most items that one call named, in an `IN` list or as rows of `VALUES`
+    has_site: bool = False  # it is known to come from a line of the app's own
     plan: str = ""  # a digest of the query's plan
 
 

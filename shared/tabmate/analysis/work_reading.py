@@ -43,6 +43,7 @@ def _step(signature: str, calls: list[Call], rows_by_span: Mapping[str, int]) ->
         count=len(calls),
         rows=max((count for count in rows if count is not None), default=None),
         batch=max(batch_in(call.span.statement) for call in calls),
+        has_site=any(span.code for span in spans),
         plan=next((span.facts.plan for span in spans if span.facts and span.facts.plan), ""),
     )
 

@@ -78,13 +78,17 @@ def _lacking_for_a_loop(problem: Problem, fault: Fault, run: Run) -> str:
 
     source = _source(then, loop, rounds)
     rows = _rows_of(source, run.work.steps, new) if source else None
-    sizes = [size for size in (rows, *(_items(step) or None for step in batches)) if size is not None]
-    needed = min(_ENOUGH_ROWS, rounds, source.rows if source and source.rows else rounds)
     is_same_input = _has_same_input(problem, fault, run)
+    if source and source.targets[0] == loop.targets[0] and run.work.has_query_string and not is_same_input:
+        # Where the rows refer to their own table, any search is a new statement on it.
+        batches = [step for step in batches if step.batch > 1]
+    sizes = [_items(step) for step in batches if _items(step)]
+    sizes += [step.rows for step in batches if step.rows is not None] if rows is None else [rows]
+    needed = min(_ENOUGH_ROWS, rounds, source.rows if source and source.rows else rounds)
 
     if sizes and max(sizes) < needed:
         # A sum over a join, in place of the list and its loop, is one row however many there are.
-        is_summed = is_same_input and source and any(_sums(step, source) for step in batches)
+        is_summed = is_same_input and any(_sums(step, source) for step in batches)
         return "" if is_summed else _FEW_ROWS.format(needed=counted(needed, "row"), rows=counted(max(sizes), "row"))
     if batches and calls_left <= max(step.count for step in batches):
         # With no count of rows, another query string may be a search that always ran this statement.
@@ -116,8 +120,8 @@ def _items(step: Step) -> int:
     return max(step.batch, (step.rows or 0) if step.writes else 0)
 
 
-def _sums(step: Step, source: Step) -> bool:
-    return step.rows == 1 and source.targets[0] in step.targets
+def _sums(step: Step, source: Step | None) -> bool:
+    return step.rows == 1 and (source is None or source.targets[0] in step.targets)
 
 
 def _lacking_for_an_input(problem: Problem, fault: Fault, run: Run) -> str:
@@ -129,14 +133,15 @@ def _lacking_for_an_input(problem: Problem, fault: Fault, run: Run) -> str:
 
     own, left = then.step(_signature(problem)), now.step(_signature(problem))
     used = {(target, step.writes) for step in now.steps for target in step.targets}
-    missing = [step for step in then.steps if (step.targets[0], step.writes) not in used]
+    expected = _telling_steps(then, own, is_failure=finding.is_failure)
+    missing = [step for step in expected if (step.targets[0], step.writes) not in used]
     is_replaced = any(not then.step(step.signature) and step.targets != ("(cache)",) for step in now.steps)
     is_dropped = missing == [own] and bool(now.steps) and finding.is_failure
     if missing and not (is_rewritten and (is_replaced or is_dropped)):
         return _LESS_WORK
 
     new = [step for step in now.steps if not then.step(step.signature)]
-    for step in then.steps:
+    for step in expected:
         rows = _rows_of(step, now.steps, new) if step.rows and not step.writes else None
         # Time grows with the rows, so the same query must return about as many. A new one may have been given a limit.
         needed = 1 if finding.is_failure or not now.step(step.signature) else ((step.rows or 0) + 1) // 2
@@ -149,6 +154,18 @@ def _lacking_for_an_input(problem: Problem, fault: Fault, run: Run) -> str:
     if proof == "time" and run.request_ms > problem.request_ms - min(finding.saving_ms, problem.request_ms) / 2:
         return _NO_FASTER
     return ""
+
+
+def _telling_steps(work: Work, own: Step | None, *, is_failure: bool) -> list[Step]:
+    """The steps that show a run to have reached the fault: its own or else the last, and the one with the most rows.
+
+    Not all of them, since a process's first request also fills its caches.
+    """
+    # A framework's page for an error may make queries of its own, as Django's does in development.
+    only_the_apps = is_failure and any(version.code for version in work.versions.values())
+    steps = [step for step in work.steps if step.has_site or not only_the_apps]
+    longest = max((step for step in steps if (step.rows or 0) > 1), key=lambda step: step.rows or 0, default=None)
+    return list(dict.fromkeys(filter(None, (own or next(reversed(steps), None), longest))))
 
 
 def _has_same_input(problem: Problem, fault: Fault, run: Run) -> bool:

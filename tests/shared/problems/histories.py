@@ -59,6 +59,7 @@ class History:
     fault: str
     has_probe: bool = True
     method: str = "GET"
+    looped_table: str = "items"
     code: Code = field(default_factory=Code)
 
     def __post_init__(self):
@@ -68,7 +69,7 @@ class History:
         self.restart()
 
     def restart(self, **changes):
-        self.code = replace(self.code, **changes)
+        self.code, self.is_warm = replace(self.code, **changes), False
         file = self.folder / "views.py"
         file.write_text(self.code.text)
         self.project = Project(str(self.folder))
@@ -95,13 +96,15 @@ class History:
         start = now = next(self.clock)
         queries, error = [], None
         for statement, rows, ms, fails in self._queries(visit):
-            tags = {"db.statement": statement}
+            tags = {"db.statement": statement.replace("items", self.looped_table)}
             if self.has_probe:
                 self.project.named_lines.add(("views.py", LINE))
                 tags |= {"db.response.returned_rows": rows, "code.file.path": "views.py", "code.line.number": LINE}
             error = "OperationalError: malformed JSON" if fails else None
             queries.append(span("SELECT", now + 1, ms, kind="client", tags=tags, error=error))
             now += ms + 1
+        if error and self.has_probe:  # the framework's page for an error shows the values of the local variables
+            queries.append(span("SELECT", now + 1, 1, kind="client", tags={"db.statement": "SELECT * FROM groups"}))
         path = "/orders" if visit.input == "usual" else f"/orders?{visit.input}"
         tags = {"http.method": self.method, "http.route": "/orders", "http.target": path}
         tags["http.status_code"] = 500 if error else visit.status
@@ -117,6 +120,9 @@ class History:
 
     def _queries(self, visit):
         """Each with its rows, its time, and whether it fails."""
+        if not self.is_warm:
+            self.is_warm = True
+            yield "SELECT * FROM settings", 1, 1, False
         yield "SELECT * FROM sessions WHERE key = ?", 1, 1, False
         if visit.cache == "page" or visit.status != 200:
             return

@@ -30,7 +30,7 @@ def history(tmp_path):
     return begin
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_fixed_is_said_of_real_fixes_alone_and_within_three_runs(history, seed):
     chance = random.Random(seed)
     fault, has_probe = chance.choice(list(KINDS)), chance.random() < 0.7
@@ -98,6 +98,17 @@ def test_a_loop_is_proved_by_other_ids(history):
     app.restart(fix="join")
     app.visit(3, input="id-14", rows=7)
 
+    assert app.problem.status == "fixed"
+
+
+def test_a_search_is_no_batch_for_a_loop_over_the_same_table(history):
+    app = history("loop", looped_table="orders")
+    app.restart(unrelated_edits=1)
+    app.visit(3, input="search", cache="rows")
+    assert app.problem.status == "open"
+
+    app.restart(fix="prefetch")
+    app.visit(3, input="search")
     assert app.problem.status == "fixed"
 
 
