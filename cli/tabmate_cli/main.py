@@ -9,6 +9,7 @@ from tabmate.errors import SetupError, TabmateError
 from tabmate_cli.analyze import analyze
 from tabmate_cli.ask import ask
 from tabmate_cli.check.command import FilesThenCommand, check
+from tabmate_cli.check.judging import Judging
 from tabmate_cli.compare.command import compare
 from tabmate_cli.doctor import doctor
 from tabmate_cli.fix.command import fix
@@ -24,8 +25,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (up, ask, analyze, compare, init, doctor, status):
     app.command()(command)
 # What follows the first word of the app's command is the app's, with or without `--`.
-for runner in (trace, fix):
-    app.command(context_settings={"allow_interspersed_args": False})(runner)
+for runner, cls in ((trace, None), (fix, Judging)):
+    app.command(cls=cls, context_settings={"allow_interspersed_args": False})(runner)
 app.command(cls=FilesThenCommand)(check)
 app.add_typer(serve, name="serve")
 

@@ -93,6 +93,18 @@ async def test_traces_are_paged_and_searched_and_routes_have_their_figures(clien
     ]
 
 
+async def test_two_traces_are_compared_while_both_exist(client):
+    tab = await Tab.open(client)
+    for queries in (12, 1):
+        await tab.send(page(queries=queries))
+    after, before = (trace["id"] for trace in await traces(client))
+    address = f"/traces/{after}/comparison?before={before}"
+    compared = (await client.get(address)).json
+    assert (compared["other_work"], [one["change"] for one in compared["findings"]]) == (None, ["gone"])
+    await client.delete(f"/traces/{before}")
+    assert (await client.get(address)).status == 404
+
+
 async def test_deleting_a_session_or_a_trace_ends_its_links_though_the_file_was_dropped_twice(client):
     one, other, file = await Tab.open(client), await Tab.open(client), page(queries=12)
     [first_link], [second_link] = links(await one.send(file)), links(await other.send(file))

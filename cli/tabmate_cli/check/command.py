@@ -2,18 +2,20 @@
 
 import shutil
 import sys
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from pydantic import ValidationError
-from typer.core import TyperCommand
 
 from tabmate.errors import SetupError, TabmateError, describe
+from tabmate_cli.check.judging import Judging
+from tabmate_cli.terminal import plain
 
 if TYPE_CHECKING:
+    from tabmate.analysis.check.baseline import Baseline
+    from tabmate.analysis.formats import Recording
     from tabmate.analysis.spans import Span
 
 DEFAULT_BASELINE = Path("tabmate-baseline.json")
@@ -27,7 +29,7 @@ class Format(StrEnum):
     SARIF = "sarif"
 
 
-class FilesThenCommand(TyperCommand):
+class FilesThenCommand(Judging):
     """The parser drops `--`, and here it is what tells the files from the command."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -48,7 +50,7 @@ def check(
     timed: Annotated[bool, typer.Option("--timed", help="Also fail on problems that depend on speed.")] = False,
 ) -> None:
     """The gate for CI. Exits with 1 on a new problem, 0 on none, and 2 when it could not judge."""
-    from tabmate.analysis.check.baseline import baseline_text
+    from tabmate.analysis.check.baseline import Baseline
     from tabmate.analysis.check.verdict import judge
     from tabmate.problems.items import CheckedProblem
     from tabmate_cli.check import output as formats
@@ -56,38 +58,49 @@ def check(
 
     thresholds = folder_thresholds()
     # An update does not read the file, so that it also settles a merge conflict in it.
-    accepted = set() if update_baseline else read_baseline(baseline)
-    spans = _gather(files or [], context.meta["command"], keep_stdout_free=output is not Format.TEXT)
-    verdicts = judge(spans, thresholds, accepted, fail_on_timed=timed)
-    if update_baseline:
-        failing = [verdict for verdict in verdicts if verdict.new]
-        _write_baseline(baseline, baseline_text(failing))
-        print(f"tabmate: Wrote {baseline}. Problems accepted: {len(failing)}.", file=sys.stderr)
-        verdicts = [replace(verdict, new=False) for verdict in verdicts]
+    accepted = Baseline.of() if update_baseline else read_baseline(baseline)
+    spans, failure, losses = _gather(files or [], context.meta["command"], keep_stdout_free=output is not Format.TEXT)
+    faults = failure + losses
+    if not spans:
+        raise SetupError(" ".join(faults))
+    verdicts = judge(spans, thresholds, fail_on_timed=timed)
+    if update_baseline and faults:
+        faults.append(f"{baseline} was not written.")
+    elif update_baseline:
+        accepted = Baseline.of(verdict for verdict in verdicts if verdict.new)
+        _write_baseline(baseline, accepted.text())
+        _say(f"Wrote {baseline}. Problems accepted: {len(accepted.problems)}.")
     elif baseline != DEFAULT_BASELINE and not baseline.exists():
-        print(f"tabmate: There is no {baseline}, so no problem is accepted.", file=sys.stderr)
+        _say(f"There is no {baseline}, so no problem is accepted.")
+    elif accepted.version == 1 and any(entry.kind == "n_plus_one" for entry in accepted.problems):
+        _say(f"{baseline} is of version 1, which lets its loops grow. Write it again with --update-baseline.")
 
-    problems = [CheckedProblem.judged(verdict) for verdict in verdicts]
-    traces = len({span.trace_id for span in spans})
+    problems = [CheckedProblem.judged(verdict) for verdict in accepted.accept(verdicts)]
+    result = formats.Result(problems, len({span.trace_id for span in spans}), faults)
     match output:
         case Format.TEXT:
-            result = formats.as_text(problems, traces)
+            typer.echo(formats.as_text(result))
         case Format.JSON:
-            result = formats.as_json(problems)
+            typer.echo(formats.as_json(result))
         case Format.MARKDOWN:
-            result = formats.as_markdown(problems, traces)
+            typer.echo(formats.as_markdown(result))
         case Format.SARIF:
-            result = formats.as_sarif(problems, baseline)
-    typer.echo(result)
-    raise typer.Exit(1 if any(problem.new for problem in problems) else 0)
+            typer.echo(formats.as_sarif(result, [baseline, *(files or [])]))
+    # A new problem is one whatever else was lost. A command that failed may have caused it.
+    has_new = any(problem.new for problem in problems)
+    if faults and (failure or update_baseline or not has_new):
+        raise SetupError(" ".join(faults))
+    for loss in losses:
+        _say(loss)
+    raise typer.Exit(1 if has_new else 0)
 
 
-def read_baseline(file: Path) -> set[str]:
+def read_baseline(file: Path) -> "Baseline":
     from tabmate.agent_folder.folder import read_json
-    from tabmate.analysis.check.baseline import accepted_ids
+    from tabmate.analysis.check.baseline import Baseline
 
     try:
-        return accepted_ids(read_json(file)) if file.exists() else set()
+        return Baseline.model_validate(read_json(file)) if file.exists() else Baseline.of()
     except ValidationError as error:
         raise SetupError(f"{file} is not a baseline that this release can read: {describe(error.errors())}") from None
 
@@ -100,30 +113,37 @@ def _write_baseline(file: Path, text: str) -> None:
         raise SetupError(f"{file} cannot be written: {error.strerror}.") from None
 
 
-def _gather(files: list[Path], command: list[str], *, keep_stdout_free: bool) -> "list[Span]":
-    """Every failure here is a `SetupError`, since exit code 1 means a new problem."""
+def _gather(
+    files: list[Path], command: list[str], *, keep_stdout_free: bool
+) -> "tuple[list[Span], list[str], list[str]]":
+    """The spans to judge, how the command failed if it did, and how spans were lost."""
+    from tabmate.analysis.check.losses import losses
+    from tabmate_cli.check.receiver import record
+
     if not files and not command:
         raise SetupError("Give trace files, or a command as in: tabmate check -- pytest")
     if not command and not files[0].exists() and shutil.which(files[0]):
         raise SetupError(f"{files[0]} is a command, so put -- before it.")
-    spans = [span for file in files for span in _read(file)]
-    return spans + _run(command, keep_stdout_free) if command else spans
+    recordings = [_read(file) for file in files]
+    spans = [span for recording in recordings for span in recording.spans]
+    lost = list(losses(spans, max((recording.dropped for recording in recordings), default=0)))
+    if not command:
+        return spans, [], lost
+    run = record(command, output=sys.stderr.fileno() if keep_stdout_free else None)
+    if run.spans and not any(span.kind in ("client", "producer") for span in run.spans):
+        _say(_NO_CALLS)
+    return spans + run.spans, run.failure(), lost + run.losses
 
 
-def _read(file: Path) -> "list[Span]":
+def _read(file: Path) -> "Recording":
     from tabmate.analysis.formats import read
     from tabmate_cli.trace_files import read_file
 
     try:
-        return read(read_file(file)).spans
+        return read(read_file(file)).apart_from_others(str(file))
     except TabmateError as error:
         raise SetupError(f"{file}: {error.message.removeprefix(f'{file}: ')}") from None
 
 
-def _run(command: list[str], keep_stdout_free: bool) -> "list[Span]":
-    from tabmate_cli.check.receiver import record
-
-    requests = record(command, output=sys.stderr.fileno() if keep_stdout_free else None).requests()
-    if not any(span.kind in ("client", "producer") for span in requests):
-        print(f"tabmate: {_NO_CALLS}", file=sys.stderr)
-    return requests
+def _say(sentence: str) -> None:
+    print(f"tabmate: {plain(sentence)}", file=sys.stderr)

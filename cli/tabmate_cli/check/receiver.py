@@ -7,19 +7,22 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import uvicorn
 from starlette.applications import Starlette
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from tabmate.analysis.check.losses import losses, lost_requests
 from tabmate.analysis.check.requests import within_requests
-from tabmate.analysis.formats import read_export
+from tabmate.analysis.formats import export_as_recording
 from tabmate.analysis.spans import Span
-from tabmate.errors import SetupError, TabmateError
+from tabmate.analysis.wording import counted
+from tabmate.errors import BadInput, SetupError, TabmateError
 from tabmate_cli.tracing.launch import traced_environment
 
 _PROTOBUF = "application/x-protobuf"
@@ -31,35 +34,57 @@ class Recording:
     program: str
     exit_code: int
     was_interrupted: bool
-    spans: list[Span]
+    spans: list[Span]  # those of its requests
+    losses: list[str]  # a sentence for each way in which spans were lost
+    had_spans: bool
 
-    def requests(self) -> list[Span]:
-        """The spans of each request. Raises `SetupError` if the run cannot be judged."""
+    def faults(self) -> list[str]:
+        """Each reason why this run cannot show that all is well."""
+        return self.failure() + self.losses
+
+    def failure(self) -> list[str]:
         if code := self.exit_code:
             ending = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"
-            raise SetupError(f"{self.program} {ending}, so nothing was judged. Make it pass first.")
-        if not self.spans:
-            raise SetupError("No spans came, so nothing was judged. The command must make requests of a traced app.")
-        requests = within_requests(self.spans)
-        if not requests:
-            raise SetupError(
-                "Spans came, but none of a request. The command must make requests, as a test client does."
-            )
-        return requests
+            return [f"{self.program} {ending}, so the run is incomplete. Make it pass first."]
+        if self.was_interrupted:
+            return [f"{self.program} was stopped, so the run is incomplete."]
+        if self.spans or self.losses:
+            return []
+        if self.had_spans:
+            return ["Spans came, but none of a request. The command must make requests, as a test client does."]
+        return ["No spans came, so nothing was judged. The command must make requests of a traced app."]
+
+
+class _Export(NamedTuple):
+    body: bytes | None  # None unless all of it came
+    is_protobuf: bool
 
 
 def record(command: list[str], *, output: int | None = None, variables: Mapping[str, str] = {}) -> Recording:
-    """Run the command, with what it prints going to `output`. Every failure to do so is a `SetupError`."""
-    exports: list[tuple[bytes, bool]] = []
-    try:
-        with _receiving(exports) as endpoint:
-            environment = traced_environment(command, endpoint, at_once=True) | dict(variables)
-            code, was_interrupted = _run(command, environment, output)
-        # They are read only now, so that the command's requests do not wait for it.
-        spans = [span for body, is_protobuf in exports for span in read_export(body, protobuf=is_protobuf)]
-    except TabmateError as error:
-        raise SetupError(error.message) from None
-    return Recording(command[0], code, was_interrupted, spans)
+    """Run the command, with what it prints going to `output`."""
+    exports: list[_Export] = []
+    with _receiving(exports) as endpoint:
+        environment = traced_environment(command, endpoint, at_once=True) | dict(variables)
+        code, was_interrupted = _run(command, environment, output)
+    # They are read only now, so that the command's requests do not wait for it.
+    spans, lost = _read(exports)
+    requests = within_requests(spans)
+    return Recording(command[0], code, was_interrupted, requests, [*lost, *lost_requests(spans, requests)], bool(spans))
+
+
+def _read(exports: list[_Export]) -> tuple[list[Span], list[str]]:
+    """The spans, and what is known to be missing from them."""
+    recordings, reasons = [], []
+    for body, is_protobuf in exports:
+        try:
+            if body is None:
+                raise BadInput("It was cut off.")
+            recordings.append(export_as_recording(body, protobuf=is_protobuf))
+        except TabmateError as error:
+            reasons.append(error.message)
+    spans = [span for recording in recordings for span in recording.spans]
+    unread = [f"{counted(len(reasons), 'export')} of spans could not be read. {reasons[0]}"] if reasons else []
+    return spans, [*unread, *losses(spans, max((one.dropped for one in recordings), default=0))]
 
 
 def _run(command: list[str], environment: dict[str, str], output: int | None) -> tuple[int, bool]:
@@ -84,10 +109,13 @@ def _run(command: list[str], environment: dict[str, str], output: int | None) ->
 
 
 @contextmanager
-def _receiving(exports: list[tuple[bytes, bool]]) -> Iterator[str]:
+def _receiving(exports: list[_Export]) -> Iterator[str]:
     async def receive(request: Request) -> Response:
         is_protobuf = request.headers.get("content-type", "").startswith(_PROTOBUF)
-        exports.append((await request.body(), is_protobuf))
+        position = len(exports)
+        exports.append(_Export(None, is_protobuf))
+        with suppress(ClientDisconnect):
+            exports[position] = _Export(await request.body(), is_protobuf)
         return Response(b"", media_type=_PROTOBUF) if is_protobuf else Response(b"{}", media_type="application/json")
 
     # Only the command knows the path, so nothing else on a shared machine can sway the verdict.

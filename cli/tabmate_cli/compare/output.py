@@ -19,7 +19,10 @@ _FEW_REQUESTS = 5
 
 def as_json(comparison: Comparison) -> str:
     def listed(changes: list[ChangedProblem], new: bool) -> list[dict[str, object]]:
-        return [dict(CheckedProblem.judged(one), new=new, route_in_both=in_both) for one, in_both in changes]
+        return [
+            dict(CheckedProblem.judged(one), new=new, route_in_both=in_both, other_work=other_work)
+            for one, in_both, other_work in changes
+        ]
 
     problems = {"gone": listed(comparison.gone, False), "new": listed(comparison.new, True)}
     return to_json(comparison._asdict() | problems, indent=2).decode()
@@ -28,6 +31,7 @@ def as_json(comparison: Comparison) -> str:
 def print_comparison(comparison: Comparison) -> None:
     console = Console(highlight=False)
     parts = [
+        *_other_work(comparison.routes),
         *(_suspects(comparison.suspects) if comparison.suspects else [_no_suspect(comparison.routes)]),
         _routes(comparison.routes[:_ROUTES]),
         *_more(len(comparison.routes) - _ROUTES, "route"),
@@ -40,10 +44,23 @@ def print_comparison(comparison: Comparison) -> None:
         console.print(part)
 
 
+def _other_work(routes: list[RouteChange]) -> Iterator[RenderableType]:
+    differing = [route for route in routes if route.other_work]
+    if differing:
+        yield Text("These routes did not do the same work in both, so their times are not like for like", "bold yellow")
+        yield from (
+            Text(f"  - {line(one.route, 100)}: {line(one.other_work or '', 300)}") for one in differing[:_ROUTES]
+        )
+        yield from _more(len(differing) - _ROUTES, "route")
+        yield Text()
+
+
 def _no_suspect(routes: list[RouteChange]) -> Text:
     counts = [min(route.before.count, route.after.count) for route in routes if route.before and route.after]
     if not counts:
         return Text("The recordings have no route in common. Make the same requests of the same services in both.")
+    if all(route.other_work for route in routes if route.before and route.after):
+        return Text("No suspect, but no route did the same work in both.")
     if max(counts) < _FEW_REQUESTS:
         return Text(f"No suspect. With under {_FEW_REQUESTS} requests to each route, only a large change would show.")
     return Text("No suspect: nothing got slower by more than chance would explain.", "green")
@@ -107,9 +124,10 @@ def _cells(figures: Figures | None) -> list[str]:
 def _problems(title: str, problems: list[ChangedProblem], if_not_in_both: str) -> Iterator[RenderableType]:
     if problems:
         yield Text(f"\n{title}", "bold")
-    for verdict, route_in_both in problems[:_PROBLEMS]:
+    for verdict, route_in_both, other_work in problems[:_PROBLEMS]:
         problem = CheckedProblem.judged(verdict)
         caveat = "" if route_in_both else f", but {if_not_in_both}"
+        caveat = f", but the work was not the same. {line(other_work, 300)}" if other_work else caveat
         yield Text(f"  - {problem.title} in {line(problem.route, 100)}: {counted(problem.count, 'request')}{caveat}")
         subject = "" if problem.subject == problem.route else query(problem.subject, 200)
         yield _indented(Text(subject, "cyan"), Text(problem.detail), Text(f"At {problem.code}" if problem.code else ""))

@@ -42,7 +42,4 @@ def _read(file: Path, *, in_folder: bool) -> list[Span]:
             raise BadInput(f"{file}: {error.message}") from None
         print(plain(f"tabmate: Left out {file}. {error.message}"), file=sys.stderr)
         return []
-    if recording.format == "har":  # every such file calls its first page `page_1`
-        for span in recording.spans:
-            span.trace_id = f"{file} {span.trace_id}"
-    return recording.spans
+    return recording.apart_from_others(str(file)).spans

@@ -39,14 +39,14 @@ def fix(
     runs, workspace = Runs(command, files), Workspace(files.read)
 
     first = runs.first()
-    verdicts = judge(first.spans, thresholds, accepted, fail_on_timed=False)
+    verdicts = accepted.accept(judge(first.spans, thresholds, fail_on_timed=False))
     needs = needs_of(first, {verdict.id for verdict in verdicts if verdict.new}, thresholds, workspace)
     prover = Prover(needs, first, workspace, runs.run)
     last = prover.prove()
     if last is not first:
         # Unless the patch is written, the lines that the user has are those of the first run.
         as_they_lie = {} if apply else {verdict.id: verdict for verdict in verdicts}
-        left = judge(last.spans, thresholds, accepted, fail_on_timed=False)
+        left = accepted.accept(judge(last.spans, thresholds, fail_on_timed=False))
         verdicts = [as_they_lie.get(verdict.id, verdict) for verdict in left if verdict.new]
 
     patched = workspace.patched(prover.changes)

@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic
 
-from tabmate.analysis.check.requests import within_requests
 from tabmate.analysis.fix.proving import Tests
 from tabmate.analysis.fix.trials import Trial, read_trial
 from tabmate.analysis.wording import counted, duration
@@ -28,11 +27,16 @@ class Runs:
     def first(self) -> Trial:
         """Unchanged, and with the command's own output. Raises `SetupError` if nothing can be judged from it."""
         recording, records = self._record({}, None, sys.stderr.fileno())
-        return read_trial(records, recording.requests(), passed=True)
+        if faults := recording.faults():
+            raise SetupError(" ".join(faults))
+        return read_trial(records, recording.spans, passed=True)
 
     def run(self, patched: Mapping[str, bytes], tests: Tests) -> Trial:
         recording, records = self._record(patched, tests, subprocess.DEVNULL)
-        return read_trial(records, within_requests(recording.spans), passed=recording.exit_code == 0)
+        # A run that fails proves nothing anyway. One that passes might only have lost the spans of its loop.
+        if recording.losses and not recording.exit_code:
+            raise SetupError(" ".join([*recording.losses, "So nothing was proved, and no file was changed."]))
+        return read_trial(records, recording.spans, passed=recording.exit_code == 0)
 
     def _record(self, patched: Mapping[str, bytes], tests: Tests, output: int) -> tuple[Recording, list[bytes]]:
         self._count += 1

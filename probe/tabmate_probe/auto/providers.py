@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tabmate_probe import native
-from tabmate_probe.auto import own_telemetry, queries
+from tabmate_probe.auto import own_telemetry, queries, test_names
 from tabmate_probe.auto.exporter import encode
 from tabmate_probe.auto.facts import record_facts
 from tabmate_probe.auto.libraries import PRIVATE_COPY, serves_requests
@@ -72,6 +72,11 @@ class _Outbox(sdk.SpanProcessor):
     def __init__(self, sender: Sender, *, at_once: bool) -> None:
         self._sender = sender
         self._at_once = at_once
+
+    def on_start(self, span: sdk.Span, parent_context: Any = None) -> None:
+        """The test is named now, since a live server's thread may end the request after the test has ended."""
+        if self._at_once and (span.kind in _REQUESTS or span.parent is None) and (test := test_names.current_test()):
+            span.set_attribute(test_names.ATTRIBUTE, test)
 
     def on_end(self, span: sdk.ReadableSpan) -> None:
         with contained("send a span"):

@@ -6,12 +6,21 @@ import functools
 import os
 from typing import Any
 
+ATTRIBUTE = "test.case.name"
+
+_PYTEST = "PYTEST_CURRENT_TEST"
 _unit_tests: list[str] = []
+# A server that a fixture starts inherits the name of the first test, and goes on to serve the others.
+_inherited = [os.environ.get(_PYTEST)]
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _inherited.append(os.environ.get(_PYTEST)))
+    os.register_at_fork(after_in_child=lambda: _unit_tests.append(""))
 
 
 def current_test() -> str:
     """As the runner would be given it, or nothing."""
-    return os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0] or "".join(_unit_tests[-1:])
+    name = os.environ.get(_PYTEST, "")
+    return ("" if name in _inherited else name.rpartition(" (")[0]) or "".join(_unit_tests[-1:])
 
 
 def follow_unit_tests(case: Any) -> None:

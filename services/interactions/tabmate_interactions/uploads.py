@@ -5,6 +5,7 @@ from functools import partial
 
 from pydantic import JsonValue
 
+from tabmate.analysis.fingerprint import Place
 from tabmate.analysis.formats import is_small
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.bus.run import Run
@@ -42,8 +43,9 @@ class Uploads:
         await self.exports.count("too_many_traces", traces_dropped=interaction.left_out)
         recorded = await self.recorder.record(Batch.uploaded(interaction.traces, session, job.id, repeat=job.is_file))
         if job.is_file:
-            found = {problem for trace in interaction.traces for problem in trace.entry.problems}
-            muted = await self.problems.muted_among(session.user, list(found))
+            runs = [trace.run for trace in interaction.traces]
+            found = {one.problem: Place.of(one, run.route) for run in runs for one in run.findings}
+            muted = await self.problems.muted_among(session.user, found)
             summary = paragraphs(recorded.reply, news.not_shown(len(muted), len(recorded.fuller), session.base_url))
             records = [trace.record for trace in (*recorded.fuller, *recorded.stored)]
             return Upload(summary=summary, records=records).model_dump()

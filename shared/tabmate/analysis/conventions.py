@@ -58,6 +58,7 @@ SYNONYMS = {
     "input_digest": ("tabmate.input",),
     "plan_digest": ("tabmate.plan.digest",),
     "rows_by_query": ("tabmate.rows",),
+    "test": ("test.case.name",),  # that made the request
     # Who asked. These stay out of reports.
     "user": ("enduser.id",),
     "session": ("session.id",),

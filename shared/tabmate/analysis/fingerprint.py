@@ -1,14 +1,15 @@
 """A problem's id: the same for one cause in one place, whatever the values, counts, line numbers or machine."""
 
 import re
+from typing import NamedTuple
 
 from tabmate.analysis.detectors.evidence import Evidence
 from tabmate.analysis.masking.text import shape_of_url
+from tabmate.analysis.report import Finding
 from tabmate.analysis.spans import digest
 from tabmate.analysis.trace import Trace
 from tabmate_probe.masking.addresses import mask_span_name
 
-_SUBJECT_COMPARED = 80  # a baseline has only its start
 _ORIGIN = re.compile(r"\b\w++://[^/\s]*")
 # Numbers and hashes that tools add: to a bundle's file, and to the names of closures and lambdas.
 _GENERATED = re.compile(r"[.-](?=[a-z]*\d)\w{6,}(?=\.[cm]?js\Z)|(?<=[$_])\d+(?:_\d+)?\b(?!\.py)|(?<=\.func)\d+")
@@ -33,7 +34,21 @@ def problem_id(trace: Trace, evidence: Evidence) -> str:
     return digest("\n".join(parts))
 
 
-def place_id(kind: str, service: str, route: str, subject: str, function: str) -> str:
-    """A looser id, from what a baseline says of a problem. It is the same whether or not its addresses were masked."""
-    route, subject = (_ORIGIN.sub("", shape_of_url(mask_span_name(text))) for text in (route, subject))
-    return digest("\n".join((kind, service, route, subject[:_SUBJECT_COMPARED], function)))
+class Place(NamedTuple):
+    """Where a problem lies. Unlike its id, this is the same whether or not its addresses were masked."""
+
+    kind: str
+    service: str
+    route: str
+    function: str
+    subject: str
+
+    @classmethod
+    def named(cls, kind: str, service: str, route: str, function: str, subject: str) -> "Place":
+        route, subject = (_ORIGIN.sub("", shape_of_url(mask_span_name(text))) for text in (route, subject))
+        return cls(kind, service, route, function, subject)
+
+    @classmethod
+    def of(cls, finding: Finding, route: str) -> "Place":
+        function = (finding.code and finding.code.function) or ""
+        return cls.named(finding.kind, finding.service, route, function, finding.subject)

@@ -15,6 +15,7 @@ from tabmate.analysis.kinds import FindingKind as FindingKind
 from tabmate.analysis.work import Work
 
 Format = Literal["otlp", "jaeger", "zipkin", "har", "console"]
+Outcome = Literal["answered", "redirected", "refused", "failed"]
 SpanKind = Literal["internal", "server", "client", "producer", "consumer"]
 
 
@@ -133,7 +134,7 @@ class Loop(BaseModel, frozen=True):
 
     rows: int  # how often its first call ran
     calls_per_row: float
-    statements: list[str]  # each distinct statement or request, without its values, sorted
+    statements: list[str]  # each statement or request without its values, once for each line that makes it, sorted
 
 
 class Finding(BaseModel):
@@ -203,6 +204,7 @@ class Timing(BaseModel):
     request_ms: float
     self_ms: list[tuple[str, str, float]]  # service, span name and self time of the main operations
     span_count: int = 0
+    outcome: Outcome = "answered"  # which is assumed of those that release 0.2.0 stored
 
 
 class Report(BaseModel):

@@ -45,7 +45,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 def findings(trace: Trace, found: list[Evidence]) -> list[Finding]:
     """The findings of a report, at a small part of its cost. They name no rows."""
-    return [_finding(evidence, trace, {}) for evidence in found[:MAX_FINDINGS]]
+    return [_finding(evidence, trace, {}) for evidence in found]
 
 
 def outline(trace: Trace, found: list[Evidence]) -> TraceSummary:
@@ -56,7 +56,7 @@ def outline(trace: Trace, found: list[Evidence]) -> TraceSummary:
         slowest_queries=[],
         operations=[],
         statements=_statements(_queries(trace)),
-        findings=findings(trace, found),
+        findings=findings(trace, found[:MAX_FINDINGS]),
         caveats=[],
     )
 

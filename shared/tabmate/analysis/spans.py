@@ -30,6 +30,7 @@ _STATEMENT_KEYS = SYNONYMS["statement"]
 _COMPARED_NUMBER = re.compile(r"= (\d+)(?![-.\w])")
 _ORIGIN = re.compile(r"\A\w+://[^/]*")
 _MAX_STACK_LINES = 60
+_MAX_TEST_NAME = 500
 
 
 class Transfer(Struct, frozen=True, gc=False):
@@ -87,6 +88,7 @@ class Span(Struct, omit_defaults=True, gc=False):
     transfer: Transfer | None = None
     rows: int | None = None  # that a query returned
     facts: Facts | None = None
+    test: str = ""  # that made the request
 
 
 _ENCODER = msgspec.json.Encoder()
@@ -144,6 +146,7 @@ def _described(name: str, service: str, kind: SpanKind, scope: str, attributes: 
 def _add_attributes(span: Span, known: dict[str, str], values: str) -> None:
     span.user = plain(known.pop("user", ""))
     span.session = plain(known.pop("session", ""))
+    span.test = plain(known.pop("test", ""), _MAX_TEST_NAME)
     client_address = known.pop("client_address", "")
     user_agent = known.pop("user_agent", "")
     call_stack = known.pop("call_stack", "")

@@ -58,6 +58,8 @@ class ProblemItem(BaseModel):
 class CheckedProblem(ProblemItem):
     new: bool = Field(description="It fails the check.")
     timed: bool = Field(description="A faster machine might not show it.")
+    on_purpose: bool = Field(description="The app means to do it, so it never fails the check.")
+    tests: list[str] = Field(description="The tests whose requests showed it.")
     detail: str
     advice: str
 
@@ -70,4 +72,9 @@ class CheckedProblem(ProblemItem):
         for finding, run in occurrences:
             life.count_occurrence(problem, finding, run, run.started_at)
         problem.finding, problem.route = worst, verdict.route
-        return cls.of(problem, new=verdict.new, timed=verdict.timed, detail=worst.detail, advice=worst.advice)
+        detail = worst.detail
+        if verdict.grown_from:
+            growth = f"It makes {verdict.calls_in_loop} different calls, and the baseline accepts {verdict.grown_from}."
+            detail = f"This loop has grown. {growth} {detail}"
+        standing = {"new": verdict.new, "timed": verdict.timed, "on_purpose": verdict.on_purpose}
+        return cls.of(problem, **standing, tests=verdict.tests, detail=detail, advice=worst.advice)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from tabmate.analysis.fingerprint import Place
 from tabmate.analysis.report import Finding
 from tabmate.analysis.work import Version, Work
 
@@ -82,6 +83,10 @@ class Problem(BaseModel):
         if self.muted:
             return "muted"
         return "fixed" if self.fix else "open"
+
+    @property
+    def place(self) -> Place:
+        return Place.of(self.finding, self.route)
 
     @property
     def searchable(self) -> str:

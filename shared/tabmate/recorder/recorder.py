@@ -16,6 +16,7 @@ from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 from redis.exceptions import WatchError
 
+from tabmate.analysis.fingerprint import Place
 from tabmate.analysis.kinds import KINDS
 from tabmate.markdown import news as wording
 from tabmate.markdown.news import Mention
@@ -182,7 +183,8 @@ class Recorder:
         ids = [*(candidate.finding.problem for candidate in candidates), *(problem.id for problem in fixed)]
         if not ids:
             return None
-        muted = await self._problems.muted_among(session.user, ids)
+        places = {one.finding.problem: Place.of(one.finding, one.trace.summary.route) for one in candidates}
+        muted = await self._problems.muted_among(session.user, places | {one.id: one.place for one in fixed})
         notified = await self._notices.notified(pipe, session.id, ids)
         candidates = [candidate for candidate in candidates if candidate.finding.problem not in muted]
         fixed = [problem for problem in fixed if problem.id not in muted]

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -10,6 +10,8 @@ from typing import Any
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
+from tabmate.analysis.fingerprint import Place
+from tabmate.analysis.spans import digest
 from tabmate.errors import Forbidden, NotFound
 from tabmate.problems import life
 from tabmate.problems.problem import Example, Problem
@@ -23,6 +25,7 @@ from tabmate.stores.traces.entries import route_key
 _DAY = 24 * 3600
 PROBLEMS_PER_SCOPE = 1000
 _MUTES_PER_SCOPE = 5000
+_PLACES_LISTED = "places"  # a mark among a scope's mutes
 
 
 @dataclass
@@ -73,10 +76,10 @@ class ProblemStore:
     async def unmute(self, viewer: Viewer, id: str) -> Problem:
         problem = await self.get(viewer, id)
         if _speaks_for_the_team(viewer):
-            await self._redis.zrem(self._mutes(TEAM), id)
+            await self._redis.zrem(self._mutes(TEAM), id, _member(problem.place))
         elif viewer.user != LOCAL_USER and await self._redis.zscore(self._mutes(TEAM), id):
             raise Forbidden("A maintainer muted this problem for everyone, so only a maintainer can unmute it.")
-        await self._redis.zrem(self._mutes(viewer.user), id)
+        await self._redis.zrem(self._mutes(viewer.user), id, _member(problem.place))
         return problem.model_copy(update={"muted": False})
 
     async def open(self, viewer: Viewer, id: str, person: str) -> Problem:
@@ -97,14 +100,38 @@ class ProblemStore:
             await self._change(viewer, id, lambda one: life.mark_fixed_by(one, person, datetime.now(UTC)))
         return await self.get(viewer, id)
 
-    async def muted_among(self, user: str, ids: Collection[str]) -> set[str]:
-        if not ids:
-            return set()
-        async with self._redis.pipeline(transaction=False) as pipe:
-            pipe.zmscore(self._mutes(user), list(ids))
-            pipe.zmscore(self._mutes(user if user == LOCAL_USER else TEAM), list(ids))
-            own, everyone = await pipe.execute()
-        return {id for id, *times in zip(ids, own, everyone, strict=True) if any(times)}
+    async def muted_among(self, user: str, places: Mapping[str, Place]) -> set[str]:
+        """Those of these problems, given by id, that the user or the team has muted."""
+        scopes = [user] if user == LOCAL_USER else [user, TEAM]
+        return {id for scope in scopes for id in await self._muted_in(scope, user, places)} if places else set()
+
+    async def _muted_in(self, scope: str, user: str, places: Mapping[str, Place]) -> set[str]:
+        """Release 0.2.0 made other ids for some problems. Its mute passes to the first seen in the same place."""
+        mutes = self._mutes(scope)
+        members = [*places, *map(_member, places.values())]
+        is_listed, *times = await self._redis.zmscore(mutes, [_PLACES_LISTED, *members])
+        if not is_listed and await self._list_places(scope, user):
+            times = await self._redis.zmscore(mutes, members)
+        present = {member for member, muted_at in zip(members, times, strict=True) if muted_at}
+        heirs = {_member(place): id for id, place in places.items() if id not in present and _member(place) in present}
+        if heirs:
+            async with self._redis.pipeline() as pipe:
+                pipe.zadd(mutes, dict.fromkeys(heirs.values(), time.time()))
+                pipe.zrem(mutes, *heirs)
+                await pipe.execute()
+        return (places.keys() & present) | set(heirs.values())
+
+    async def _list_places(self, scope: str, user: str) -> bool:
+        """Once for a scope that has mutes: add the places of those problems that only release 0.2.0 has seen."""
+        listed: Any = await self._redis.zrange(self._mutes(scope), 0, -1)
+        if not listed:
+            return False
+        ids = [id.decode() for id in listed]
+        problems = [problem for one in (user, TEAM) for problem in (await self._load(one, ids)).values()]
+        earlier = [problem for problem in problems if not (problem.fault and problem.fault.has_its_work)]
+        members = [_PLACES_LISTED, *(_member(problem.place) for problem in earlier)]
+        await self._redis.zadd(self._mutes(scope), dict.fromkeys(members, time.time()))
+        return True
 
     # For the recorder
 
@@ -164,7 +191,7 @@ class ProblemStore:
         if viewer.user != LOCAL_USER and not viewer.is_maintainer:
             for id, of_team in (await self._load(TEAM, merged)).items():
                 _take_over_fix(merged[id], of_team)
-        for id in await self.muted_among(viewer.user, merged):
+        for id in await self.muted_among(viewer.user, {id: one.place for id, one in merged.items()}):
             merged[id].muted = True
         return list(merged.values())
 
@@ -194,6 +221,10 @@ class ProblemStore:
 
     def _mutes(self, scope: str) -> str:
         return self._keys.scope(scope, "muted")
+
+
+def _member(place: Place) -> str:
+    return "place:" + digest("\n".join(place))
 
 
 def route_key_of(problem: Problem) -> str:

@@ -153,3 +153,129 @@ def test_a_tests_own_queries_and_its_loop_of_requests_do_not_count():
     kept = within_requests(spans)
     assert [one.kind for one in kept] == ["server"] * 20
     assert len({one.trace_id for one in kept}) == 20
+
+
+def with_more_in_its_loop(*statements, rows=30):
+    page = orders(rows, ms=20)
+    for one in page.children:
+        one.ms = 1
+    added = [query(f"{text} = {n}", 7 + row * 20 + n, 1) for row in range(rows) for n, text in enumerate(statements)]
+    page.children += tuple(added)
+    return page
+
+
+def test_a_loop_in_the_baseline_fails_once_it_gains_queries_but_not_for_more_rows_or_columns(run):
+    tags, prices = "SELECT name FROM tags WHERE item_id", "SELECT * FROM prices WHERE item_id"
+    run("check", saved("before.json", with_more_in_its_loop(tags)), "--update-baseline")
+    wider = with_more_in_its_loop(tags.replace("name", "name, colour"), rows=90)
+    assert run("check", saved("wider.json", wider, with_more_in_its_loop()))[0] == 0
+
+    code, printed = run("check", saved("grown.json", with_more_in_its_loop(tags, *[prices] * 10)))
+    assert code == 1
+    assert "It makes 3 different calls, and the baseline accepts 2." in printed
+
+
+def test_an_entry_of_version_1_accepts_its_loop_at_any_size_and_one_problem_in_its_place(run):
+    run("check", saved("before.json", orders()), "--update-baseline")
+    [entry] = json.loads(Path("tabmate-baseline.json").read_text())["problems"]
+    del entry["calls_in_loop"]
+    grown = saved("grown.json", with_more_in_its_loop("SELECT * FROM tags WHERE item_id"))
+    for id in (entry["id"], "an earlier id"):
+        Path("tabmate-baseline.json").write_text(json.dumps({"version": 1, "problems": [entry | {"id": id}]}))
+        assert run("check", grown)[0] == 0
+        assert run("check", saved("other.json", orders(name="GET /invoices")))[0] == 1
+
+
+def test_a_problem_past_the_findings_that_a_report_keeps_still_fails(run):
+    def loops(count):
+        calls = [
+            query(f"SELECT * FROM t{n} WHERE id = {row}", n * 20 + row, 1) for n in range(count) for row in range(12)
+        ]
+        return saved("loops.json", request(1000, *calls))
+
+    run("check", loops(30), "--update-baseline")
+    assert [run("check", loops(count))[0] for count in (30, 31)] == [0, 1]
+
+
+def test_a_503_on_purpose_never_fails_and_a_500_does(run):
+    def answer(status):
+        return saved("answer.json", request(20, tags={"http.status_code": status}, error=""))
+
+    code, printed = run("check", answer("503"), "--timed")
+    assert (code, "[on purpose]" in printed) == (0, True)
+    assert run("check", answer("500"))[0] == 1
+
+
+@pytest.mark.parametrize("format", ["text", "json", "markdown", "sarif"])
+def test_the_tests_that_showed_a_problem_are_named(run, format):
+    pages = [orders(), healthy()]
+    for page, name in zip(pages, ("testList", "testEmpty"), strict=True):
+        page.tags["test.case.name"] = f"shop.Orders.{name}"
+    _, printed = run("check", saved("bad.json", *pages), "--format", format)
+    assert ("shop.Orders.testList" in printed, "testEmpty" in printed) == (True, False)
+
+
+def test_sarif_puts_a_problem_with_no_line_on_a_file_that_exists(run):
+    def uri(*options):
+        _, printed = run("check", saved("bad.json", request(420, *loop(40))), "--format", "sarif", *options)
+        [result] = json.loads(printed)["runs"][0]["results"]
+        return result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+
+    assert uri() == "bad.json"
+    run("check", saved("good.json", healthy()), "--update-baseline", "--baseline", "ci/accepted.json")
+    assert uri("--baseline", "ci/accepted.json") == "ci/accepted.json"
+
+
+def lose_spans():
+    """Writes an export for each way to lose spans."""
+    dropped = {"attributes": [{"key": "tabmate.dropped_spans", "value": {"intValue": "7"}}]}
+    Path("dropped.json").write_bytes(encode({"resourceSpans": [{"resource": dropped, "scopeSpans": []}]}))
+    Path("damaged.json").write_text('{"resourceSpans": [{')
+    Path("orphans.json").write_bytes(encode(otlp(flatten(orders())[1:], "a" * 32)))
+    cut = otlp(flatten(healthy()), "b" * 32)
+    cut["resourceSpans"][0]["scopeSpans"][0]["spans"][1]["droppedAttributesCount"] = 1
+    Path("cut.json").write_bytes(encode(cut))
+
+
+def posting(*files):
+    url = '"$OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"'
+    return "; ".join(f'curl -s --noproxy "*" --json @{file} {url}' for file in files)
+
+
+def test_a_run_that_lost_spans_and_found_nothing_exits_with_2_and_says_how():
+    lose_spans()
+    script = posting(saved("good.json", healthy()), "dropped.json", "damaged.json", "orphans.json", "cut.json")
+    result = run_tabmate("check", "--", "sh", "-c", script)
+    assert (result.returncode, "No new problems" in result.stdout) == (2, False)
+    for reason in ("At least 7 spans", "1 export of spans could not be read", "40 calls came without", "tracer cut"):
+        assert reason in result.stderr
+
+
+def test_lost_spans_hide_no_new_problem_and_make_no_baseline(run):
+    lose_spans()
+    for name, page in (("good.json", healthy()), ("bad.json", orders())):
+        Path(name).write_bytes(b"\n".join(Path(part).read_bytes() for part in (saved(name, page), "dropped.json")))
+    assert [run("check", name)[0] for name in ("good.json", "bad.json")] == [2, 1]
+    assert (run("check", "bad.json", "--update-baseline")[0], Path("tabmate-baseline.json").exists()) == (2, False)
+
+
+def test_fix_refuses_a_run_that_lost_spans():
+    lose_spans()
+    result = run_tabmate("fix", "--", "sh", "-c", posting(saved("good.json", healthy()), "dropped.json"))
+    assert (result.returncode, "At least 7 spans" in result.stderr) == (2, True)
+
+
+def test_what_was_found_is_listed_though_a_test_failed():
+    result = run_tabmate(
+        "check", "--format", "json", "--", "sh", "-c", posting(saved("bad.json", orders())) + "; exit 1"
+    )
+    printed = json.loads(result.stdout)
+    assert (result.returncode, printed["problems"][0]["kind"]) == (2, "n_plus_one")
+    assert "sh exited with 1" in printed["incomplete"][0]
+
+
+@pytest.mark.parametrize("arguments", [("check", "good.json"), ("fix", "--", "true")])
+def test_a_crash_is_not_taken_for_a_new_problem(run, monkeypatch, arguments):
+    monkeypatch.setattr("tabmate_cli.trace_files.folder_thresholds", lambda: 1 / 0)
+    code, printed = run(*arguments)
+    assert (code, "ZeroDivisionError" in printed) == (2, True)

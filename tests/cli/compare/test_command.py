@@ -139,3 +139,11 @@ def test_text_from_a_trace_is_not_markup_and_cannot_drive_the_terminal(run):
     _, printed = run(saved("before.json", recording(10)), saved("after.json", recording(900)))
     assert "[bold]x[/nope]" in printed
     assert "\x1b" not in printed
+
+
+def test_runs_that_ended_otherwise_are_neither_suspects_nor_fixes(run, compared, looping):
+    refused = saved("refused.json", [request(2, tags={"http.status_code": "403"}) for _ in range(10)])
+    after = compared(looping, refused)
+    assert "refused with status 403" in after["routes"][0]["other_work"] == after["gone"][0]["other_work"]
+    assert compared(refused, looping)["suspects"] == []
+    assert "did not do the same work" in run(looping, refused)[1]

@@ -140,7 +140,9 @@ def test_a_middleware_beside_a_slow_call_is_no_suspect():
 
 def test_a_stream_that_stays_open_longer_is_no_suspect():
     def listened(ms):
-        return [traced(request(ms, name="GET /sse"))] * 10
+        return [
+            traced(request(ms, name="GET /live", tags={"http.response.header.content-type": "text/event-stream"}))
+        ] * 10
 
     assert find_suspects(listened(1000), listened(60_000)) == []
 

@@ -99,6 +99,7 @@ def remedies(command, folder):
     problems = [one for one in json.loads(result.stdout)["problems"] if one["new"]]
     found = {one["route"].removeprefix("GET ").removeprefix("/"): one["remedy"] for one in problems}
     assert len(found) == len(problems)
+    assert all(len(one["tests"]) == 1 and "test_" in one["tests"][0] for one in problems)
     return found
 
 

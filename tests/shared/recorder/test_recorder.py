@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from tabmate.analysis.thresholds import Thresholds
+from tabmate.problems.problem import Problem
 from tabmate.recorder import Batch, Recorder
 from tabmate.stores.problems import PROBLEMS_PER_SCOPE, ProblemStore
 from tabmate.stores.scopes import SCOPE_SECONDS, Viewer
@@ -210,3 +211,23 @@ async def test_deleting_a_session_ends_the_links_of_its_exports_and_the_team_kee
         [],
     )
     assert (await store.report(kept.token)).name == "GET /orders"
+
+
+@pytest.mark.parametrize("is_of_last_release", [True, False])
+async def test_only_a_mute_of_release_0_2_0_passes_to_a_problem_whose_id_has_changed(
+    sidebar, redis, keys, is_of_last_release
+):
+    today = run("/orders", queries=20)
+    await sidebar.hears(again(today, "earlier"))
+    store = ProblemStore(redis, keys)
+    await store.mute(LOCAL, "earlier")
+    if is_of_last_release:
+        async for key in redis.scan_iter("*problem:earlier"):
+            stored = Problem.model_validate_json(await redis.get(key))
+            await redis.set(key, stored.model_copy(update={"version": 1, "fault": None}).model_dump_json())
+
+    assert ("N+1" in await sidebar.hears(today)) is not is_of_last_release
+    [id] = today.entry.problems
+    assert (await store.get(LOCAL, id)).muted is is_of_last_release
+    await store.unmute(LOCAL, id)
+    assert not (await store.get(LOCAL, id)).muted

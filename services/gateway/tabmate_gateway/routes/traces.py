@@ -1,10 +1,12 @@
 """Every trace that the caller may see, and the figures of their routes."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import Query, Request
 from pydantic import BaseModel, BeforeValidator, Field
 
+from tabmate.analysis.compare.two_runs import RunComparison, compare_runs
 from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.report import TraceSummary
 from tabmate.errors import NotFound
@@ -71,6 +73,24 @@ async def read_trace(id: str, request: Request, gateway: Gateway, caller: Proble
     if not (trace and loaded):
         raise NotFound(_GONE)
     return TraceInFull(**dict(TraceItem.of(trace, str(request.base_url))), summary=loaded[0].summary)
+
+
+@router.get("/traces/{id}/comparison")
+async def compare_traces(
+    id: str,
+    before: Annotated[str, Query(description="The earlier trace's id.")],
+    gateway: Gateway,
+    caller: ProblemsCaller,
+) -> RunComparison:
+    """Whether it did the same work as an earlier trace, and how its findings, queries and operations changed."""
+    reports = []
+    for one in (before, id):
+        trace = await gateway.traces.find(caller.viewer, one)
+        report = await gateway.traces.report(trace.token) if trace else None
+        if not report:
+            raise NotFound(_GONE)
+        reports.append(report)
+    return await asyncio.to_thread(compare_runs, *reports)
 
 
 @router.delete("/traces/{id}")

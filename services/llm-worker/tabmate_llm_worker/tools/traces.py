@@ -107,8 +107,11 @@ async def _comparison(
     other = _nearest_run(chosen, runs) if _means_the_latest(before) else _named(before, [*runs, *others])
     if other not in runs:
         return _shown(views.View(f"{name} and {text(other.entry.name, 80)} are not runs of the same request."))
-    older, newer = await _load(lookup, sorted([chosen, other], key=lambda one: one.position))
-    return _shown(views.comparison(older.summary, newer.summary), waterfall_link(newer.token, base_url))
+    older, newer = sorted([chosen, other], key=lambda one: one.position)
+    earlier, later = await lookup.traces.report(older.token), await lookup.traces.report(newer.token)
+    if not (earlier and later):
+        raise NotFound(_EXPIRED)
+    return _shown(views.comparison(earlier, later), waterfall_link(newer.token, base_url))
 
 
 def _nearest_run(trace: ListedTrace, runs: Sequence[ListedTrace]) -> ListedTrace:

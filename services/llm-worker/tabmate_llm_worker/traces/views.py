@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tabmate.analysis.compare.two_runs import RunComparison, compare_runs
+from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.report import TraceReport, TraceSummary
 from tabmate.analysis.wording import counted, duration, figure, line, query
 from tabmate.markdown.findings import explained, headline
@@ -126,32 +128,35 @@ def span(trace: TraceReport, position: int) -> View:
     )
 
 
-def comparison(before: TraceSummary, after: TraceSummary) -> View:
-    """A dash stands for a method that is not among a run's main ones."""
-    times = [{(one.name, one.service): one.self_ms for one in trace.operations} for trace in (before, after)]
-    changed = sorted(times[0] | times[1], key=lambda key: -abs(times[1].get(key, 0) - times[0].get(key, 0)))[:_ROWS]
-    rows = [
-        ["**Request**", figure(before.request_ms), figure(after.request_ms)],
-        *([cell(line(key[0], 50)), *(figure(run[key]) if key in run else "–" for run in times)] for key in changed),
-    ]
+def comparison(before: TraceReport, after: TraceReport) -> View:
+    """A dash stands for a method that a run did not have."""
+    compared = compare_runs(before, after)
+    rows = [["**Request**", figure(before.request_ms), figure(after.request_ms)]]
+    for one in compared.operations[:_ROWS]:
+        rows.append([cell(line(one.name, 50)), *(figure(side.ms) if side else "–" for side in (one.before, one.after))])
     change = after.request_ms - before.request_ms
     other = "the run before" if before.name == after.name else text(before.name, 80)
+    if compared.other_work:
+        verdict = f"It did not do the same work as {other}, so the times say little. {text(compared.other_work, 300)}"
+    else:
+        verdict = (
+            f"That is {duration(abs(change))} {'slower' if change > 0 else 'faster'} than {other}, "
+            f"with {counted(after.span_count, 'span')} against {before.span_count:,}."
+        )
     return View(
         paragraphs(
-            f"{headline(after)} That is {duration(abs(change))} {'slower' if change > 0 else 'faster'} than {other}, "
-            f"with {counted(after.span_count, 'span')} against {before.span_count:,}.",
+            f"{headline(after)} {verdict}",
             table(["ms", "Before", "After"], rows),
-            _only_in("New", after, before),
-            _only_in("Gone", before, after),
+            *_findings_that_are("new", compared),
+            *_findings_that_are("gone", compared),
         ),
         bars("Time of the request", [("Before", before.request_ms), ("After", after.request_ms)]),
     )
 
 
-def _only_in(label: str, trace: TraceSummary, other: TraceSummary) -> str:
-    shared = {(finding.kind, finding.subject) for finding in other.findings}
-    found = [finding for finding in trace.findings if (finding.kind, finding.subject) not in shared][:3]
-    return paragraphs(*(f"**{label}:** {one.title}, in {cell(query(one.subject, 90))}" for one in found))
+def _findings_that_are(change: str, compared: RunComparison) -> list[str]:
+    found = [finding for finding in compared.findings if finding.change == change][:3]
+    return [f"**{change.title()}:** {KINDS[one.kind].title}, in {cell(query(one.subject, 90))}" for one in found]
 
 
 def _caveats(trace: TraceSummary) -> list[str]:

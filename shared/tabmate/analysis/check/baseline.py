@@ -1,21 +1,21 @@
-"""The problems that a team has accepted for now. The file holds no figure and no line number, so it seldom changes."""
+"""The problems that a team has accepted for now. The file holds no time and no line number, so it seldom changes."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import BaseModel
 
-from tabmate.analysis.check.verdict import Verdict
-from tabmate.analysis.fingerprint import place_id
-from tabmate_probe.masking.addresses import mask_span_name
-from tabmate_probe.masking.secrets import MASK
+from tabmate.analysis.check.verdict import Verdict, worst_first
+from tabmate.analysis.fingerprint import Place
 
 _SUBJECT_LENGTH = 160
+_CUT_WORD = 20  # what was cut in two may be masked differently
 
 
-class _Entry(BaseModel):
-    """The id is compared. The rest is mostly for whoever reviews the file."""
+class Entry(BaseModel):
+    """The id and a loop's size are compared. The rest is mostly for whoever reviews the file."""
 
     service: str = ""
     route: str = ""
@@ -23,43 +23,71 @@ class _Entry(BaseModel):
     file: str = ""
     function: str = ""
     subject: str = ""
+    calls_in_loop: int = 0  # 0 accepts any number, as version 1 does
     id: str
 
-
-class _Baseline(BaseModel):
-    version: Literal[1]
-    problems: list[_Entry]
-
-
-def accepted_ids(document: object) -> set[str]:
-    """The ids in a baseline's JSON. Raises `ValidationError`."""
-    entries = _Baseline.model_validate(document).problems
-    # An id that was made from a secret, which release 0.2.0 left in some addresses, is never made again.
-    unmasked = [one for one in entries if any(map(_holds_a_secret, (one.route, one.subject)))]
-    places = {place_id(one.kind, one.service, one.route, one.subject, one.function) for one in unmasked}
-    return {entry.id for entry in entries} | places
+    def lies_at(self, place: Place) -> bool:
+        if (self.kind, self.service, self.function) != (place.kind, place.service, place.function):
+            return False
+        own = Place.named(self.kind, self.service, self.route, self.function, self.subject)
+        if len(self.subject) < _SUBJECT_LENGTH:
+            return own == place
+        return own.route == place.route and place.subject.startswith(own.subject[:-_CUT_WORD])
 
 
-def _holds_a_secret(name: str) -> bool:
-    return mask_span_name(name).count(MASK) > name.count(MASK)
+class Baseline(BaseModel):
+    version: Literal[1, 2]
+    problems: list[Entry]
+
+    @classmethod
+    def of(cls, verdicts: Iterable[Verdict] = ()) -> "Baseline":
+        entries = sorted(map(_entry, verdicts), key=lambda entry: [*entry.model_dump().values()])
+        return cls(version=2, problems=entries)
+
+    def text(self) -> str:
+        """JSON with one problem to a line, so that a diff shows which came and which went."""
+        lines = [json.dumps(entry.model_dump(exclude_defaults=True), ensure_ascii=False) for entry in self.problems]
+        listed = ",".join(f"\n  {line}" for line in lines)
+        return f'{{"version": {self.version}, "problems": [{listed}\n]}}\n'
+
+    def accept(self, verdicts: Sequence[Verdict]) -> list[Verdict]:
+        """The same verdicts, in which a problem that is listed here no longer fails, unless its loop has grown."""
+        entries = {entry.id: entry for entry in self.problems}
+        if self.version == 1:
+            entries |= _under_new_ids(entries, verdicts)
+        return sorted(
+            (_accepted(one, entries[one.id]) if one.id in entries else one for one in verdicts), key=worst_first
+        )
 
 
-def baseline_text(verdicts: Iterable[Verdict]) -> str:
-    """JSON with one problem to a line, so that a diff shows which came and which went."""
-    entries = sorted((_entry(verdict).model_dump() for verdict in verdicts), key=lambda entry: [*entry.values()])
-    lines = [json.dumps({key: value for key, value in entry.items() if value}, ensure_ascii=False) for entry in entries]
-    listed = ",".join(f"\n  {line}" for line in lines)
-    return f'{{"version": 1, "problems": [{listed}\n]}}\n'
+def _accepted(verdict: Verdict, entry: Entry) -> Verdict:
+    if 0 < entry.calls_in_loop < verdict.calls_in_loop:
+        return replace(verdict, grown_from=entry.calls_in_loop)
+    return replace(verdict, new=False)
 
 
-def _entry(verdict: Verdict) -> _Entry:
+def _under_new_ids(entries: Mapping[str, Entry], verdicts: Sequence[Verdict]) -> dict[str, Entry]:
+    """Release 0.2.0 masked less, and so made other ids. An entry whose id was not seen stands for one in its place."""
+    seen = {verdict.id for verdict in verdicts}
+    unused = [entry for entry in entries.values() if entry.id not in seen]
+    found = {}
+    for verdict in (one for one in verdicts if one.id not in entries):
+        places = {Place.of(finding, run.route) for finding, run in verdict.occurrences}
+        if entry := next((one for one in unused if any(map(one.lies_at, places))), None):
+            found[verdict.id] = entry
+            unused.remove(entry)
+    return found
+
+
+def _entry(verdict: Verdict) -> Entry:
     finding = verdict.worst
-    return _Entry(
+    return Entry(
         service=finding.service,
         route=verdict.route,
         kind=finding.kind,
         file=(finding.code and finding.code.file) or "",
         function=(finding.code and finding.code.function) or "",
         subject=finding.subject[:_SUBJECT_LENGTH],
+        calls_in_loop=verdict.calls_in_loop,
         id=verdict.id,
     )

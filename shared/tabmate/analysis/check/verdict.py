@@ -1,16 +1,16 @@
 """From spans to problems, and which of them fail the check."""
 
-from collections import defaultdict
-from collections.abc import Container, Iterable
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from tabmate.analysis.examining import by_trace, examine
-from tabmate.analysis.fingerprint import place_id
 from tabmate.analysis.report import Finding
-from tabmate.analysis.reporting import outline
+from tabmate.analysis.reporting import findings, outline
 from tabmate.analysis.runs import Run
 from tabmate.analysis.spans import Span
 from tabmate.analysis.thresholds import Thresholds
+from tabmate.analysis.work import signature_of
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,11 @@ class Verdict:
 
     id: str
     occurrences: list[tuple[Finding, Run]]
+    tests: list[str]  # whose requests showed it
     new: bool  # it fails the check
     timed: bool  # a faster machine might not show it
+    on_purpose: bool  # the app means to do it, so it never fails the check
+    grown_from: int = 0  # the `calls_in_loop` that a baseline accepts, if there are more now
 
     @property
     def worst(self) -> Finding:
@@ -35,27 +38,40 @@ class Verdict:
     def lost_ms(self) -> float:
         return round(sum(finding.saving_ms for finding, _ in self.occurrences), 3)
 
+    @property
+    def calls_in_loop(self) -> int:
+        """How many different calls its loop makes. Unlike their count, this does not depend on a test's data."""
+        calls: Counter[str] = Counter()
+        for finding, _ in self.occurrences:
+            calls |= Counter(map(signature_of, finding.loop.statements if finding.loop else ()))
+        return calls.total()
 
-def judge(
-    spans: Iterable[Span], thresholds: Thresholds, accepted: Container[str], *, fail_on_timed: bool
-) -> list[Verdict]:
-    """A verdict on each problem. Those that fail come first, then failures, and then by the time at stake."""
+
+def judge(spans: Iterable[Span], thresholds: Thresholds, *, fail_on_timed: bool) -> list[Verdict]:
+    """A verdict on each problem, as if none were accepted."""
     occurrences: dict[str, list[tuple[Finding, Run]]] = defaultdict(list)
+    tests: dict[str, set[str]] = defaultdict(set)
     for trace_spans in by_trace(spans).values():
         [examined] = examine(trace_spans, thresholds)
         if examined.found:
-            run = Run.of(outline(examined.trace, examined.found), "", examined.trace.first.span.status)
+            trace = examined.trace
+            # A report keeps only its first findings, and the next might be the new one.
+            run = replace(
+                Run.of(outline(trace, []), "", trace.first.span.status), findings=findings(trace, examined.found)
+            )
             for finding in {one.problem: one for one in reversed(run.findings)}.values():
                 occurrences[finding.problem].append((finding, run))
+                tests[finding.problem].update(span.test for span in trace_spans if span.test)
 
     verdicts = []
     for id, seen in occurrences.items():
-        timed = not any(finding.gate == "always" for finding, _ in seen)
-        is_accepted = id in accepted or any(_place_id(*one) in accepted for one in seen)
-        verdicts.append(Verdict(id, seen, new=not is_accepted and (fail_on_timed or not timed), timed=timed))
-    return sorted(verdicts, key=lambda one: (not one.new, one.worst.rank, -one.lost_ms, one.id))
+        gates = {finding.gate for finding, _ in seen}
+        timed = "timed" in gates and "always" not in gates
+        new = "always" in gates or (timed and fail_on_timed)
+        verdicts.append(Verdict(id, seen, sorted(tests[id]), new=new, timed=timed, on_purpose=gates == {"never"}))
+    return sorted(verdicts, key=worst_first)
 
 
-def _place_id(finding: Finding, run: Run) -> str:
-    function = (finding.code and finding.code.function) or ""
-    return place_id(finding.kind, finding.service, run.route, finding.subject, function)
+def worst_first(verdict: Verdict) -> tuple[object, ...]:
+    """Those that fail the check, then failures, and then by the time at stake."""
+    return not verdict.new, verdict.worst.rank, -verdict.lost_ms, verdict.id

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from tabmate.analysis.activity.names import request_name
 from tabmate.analysis.activity.roles import CALLS, Role, without_ids
 from tabmate.analysis.compare.chance import may_be_missed
+from tabmate.analysis.compare.efforts import outcome_of
+from tabmate.analysis.report import Outcome
 from tabmate.analysis.spans import MILLISECOND, Span
 from tabmate.analysis.timeline.timing import covered
 from tabmate.analysis.timeline.tree import Node
@@ -20,8 +22,11 @@ _start = attrgetter("start")
 
 
 class Route(NamedTuple):
+    """The requests that are set against each other."""
+
     service: str
     name: str
+    outcome: Outcome  # a request that is refused or fails does other work than one that is answered
 
 
 class OperationKey(NamedTuple):
@@ -49,7 +54,7 @@ class Measured:
 
 
 def route_of(trace: Trace) -> Route:
-    return Route(trace.first.span.service, trace.route)
+    return Route(trace.first.span.service, trace.route, outcome_of(trace))
 
 
 def measure(before: Sequence[Trace], after: Sequence[Trace]) -> dict[OperationKey, tuple[Measured, Measured]]:

@@ -248,7 +248,8 @@ def _evidence(case: Case, runs: list[tuple[Handler, list[_Series]]]) -> Evidence
     advice = diagnosis.advice if diagnosis else _advice(case, calls[0], is_the_same)
     evidence = about_calls("n_plus_one", calls, cost - cost // rounds, detail, advice, stretches)
     evidence.remedy = diagnosis.remedy if diagnosis else None
-    statements = sorted({series.calls[0].action.shape for _, run in runs for series in run})
+    places = {(series.calls[0].action.shape, series.calls[0].span.code) for _, run in runs for series in run}
+    statements = sorted(shape for shape, _ in places)
     evidence.loop = Loop(rows=rounds, calls_per_row=round(len(calls) / rounds, 2), statements=statements)
     if not any(_is_counted(case, series) for _, run in runs for series in run):
         evidence.gate = "timed"

@@ -1,11 +1,14 @@
 """A request that is much slower than its earlier runs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import median
 
 from tabmate.analysis.activity.roles import Role
+from tabmate.analysis.compare.efforts import Effort, other_work, outcome_of
+from tabmate.analysis.compare.pairing import Spent, changes
 from tabmate.analysis.detectors.evidence import Case, Evidence
+from tabmate.analysis.masking.statements import shape_of_statement
 from tabmate.analysis.report import Timing
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.trace import Trace, milliseconds
@@ -15,8 +18,11 @@ _OPERATIONS_PER_RUN = 8
 
 
 def regression(case: Case) -> Iterator[Evidence]:
-    trace, earlier, limits = case.trace, case.earlier, case.limits
+    """A request that took several times the median of the earlier ones that did the same work."""
+    trace, limits = case.trace, case.limits
     now = trace.request.duration
+    effort = Effort(outcome_of(trace), milliseconds(now))
+    earlier = [run for run in case.earlier if not other_work(Effort(run.outcome, run.request_ms), effort)]
     if len(earlier) < limits.regression_runs or now < limits.regression_ms * MILLISECOND:
         return
     usual = round(median(run.request_ms for run in earlier) * MILLISECOND)
@@ -26,11 +32,13 @@ def regression(case: Case) -> Iterator[Evidence]:
     if by_design * 2 > now or trace.stream_start(trace.first) is not None:
         return
 
-    before = [{(service, name): ms for service, name, ms in run.self_ms} for run in earlier]
-    growth = {
-        operation: time - median(run.get(operation, 0) for run in before) * MILLISECOND
-        for operation, time in _main_operations(trace)
-    }
+    spent = list(map(Spent._make, timing_of(trace).self_ms))
+    added = defaultdict(list)
+    for run in earlier:
+        for change in changes(map(Spent._make, run.self_ms), spent):
+            if change.after:
+                added[change.service, change.name].append(change.added_ms)
+    growth = {operation: median(times) * MILLISECOND for operation, times in added.items()}
     grown = [operation for operation in growth if growth[operation] >= (now - usual) / 10]
     grown = sorted(grown, key=lambda operation: -growth[operation])[:3]
     detail = f"Took {duration_ns(now)}, against a median of {duration_ns(usual)} in {len(earlier)} earlier requests."
@@ -49,12 +57,13 @@ def timing_of(trace: Trace) -> Timing:
         request_ms=milliseconds(trace.request.duration),
         self_ms=[(service, name, milliseconds(time)) for (service, name), time in _main_operations(trace)],
         span_count=trace.records,
+        outcome=outcome_of(trace),
     )
 
 
 def _main_operations(trace: Trace) -> list[tuple[tuple[str, str], int]]:
     times: Counter[tuple[str, str]] = Counter()
     for (service, name, statement), nodes in trace.alike.items():
-        shown = trace.name if nodes[0] is trace.first and trace.is_catch_all else statement or name
+        shown = trace.name if nodes[0] is trace.first and trace.is_catch_all else shape_of_statement(statement) or name
         times[service, shown[:80]] += sum([node.self_time for node in nodes])
     return times.most_common(_OPERATIONS_PER_RUN)

@@ -55,6 +55,13 @@ class NotATrace(BadInput):
 class Recording:
     format: Format
     spans: list[Span]
+    dropped: int = 0  # the most spans that one sender said it had lost
+
+    def apart_from_others(self, name: str) -> "Recording":
+        """For a file that is read with others: every HAR file calls its first page `page_1`."""
+        for span in self.spans if self.format == "har" else ():
+            span.trace_id = f"{name} {span.trace_id}"
+        return self
 
 
 def is_small(data: bytes) -> bool:
@@ -90,16 +97,25 @@ def read(data: bytes) -> Recording:
     return _read_batches(list(_batches(documents)))
 
 
-@_refusing_depth()
 def read_export(data: bytes, *, protobuf: bool) -> list[Span]:
     """The spans of an OTLP/HTTP request, which may have none."""
+    return export_as_recording(data, protobuf=protobuf).spans
+
+
+@_refusing_depth()
+def export_as_recording(data: bytes, *, protobuf: bool) -> Recording:
     data = unpack(data)
     batches: list[tuple[Format, Batch]]
     if protobuf:
         batches = [("otlp", batch) for batch in otlp.protobuf_batches(data)]
     else:
         batches = _usual_otlp(data) or _any_otlp(data)
-    return _read_batches(batches).spans if any(batch.records for _, batch in batches) else []
+    has_spans = any(batch.records for _, batch in batches)
+    return _read_batches(batches) if has_spans else Recording("otlp", [], _dropped(batches))
+
+
+def _dropped(batches: list[tuple[Format, Batch]]) -> int:
+    return max((batch.dropped for _, batch in batches), default=0)
 
 
 def _usual_otlp(data: bytes) -> list[tuple[Format, Batch]]:
@@ -148,7 +164,7 @@ def _read_batches(batches: list[tuple[Format, Batch]]) -> Recording:
         raise NoSpans("This holds no spans.")
     if count > MAX_SPANS:
         raise TooLarge(f"This holds {count:,} spans, and the limit is {MAX_SPANS:,}.")
-    recording = Recording(batches[0][0], [])
+    recording = Recording(batches[0][0], [], _dropped(batches))
     batches.reverse()
     try:
         while batches:  # each is let go once it is read, which halves the memory of a large file

@@ -32,6 +32,7 @@ class Batch:
 
     records: Sequence[Any]
     read: Callable[[Any], Span]
+    dropped: int = 0  # spans that its sender says it has lost so far
 
 
 def identifier(text: str | None) -> str:

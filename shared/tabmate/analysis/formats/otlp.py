@@ -26,6 +26,7 @@ _FAILED = (2, "2", "STATUS_CODE_ERROR", "ERROR")
 _BASE64_ID = re.compile(r"[\w+/-]{11}=|[\w+/-]{22}==", re.ASCII)
 _RESOURCE_LISTS = ("resourceSpans", "resource_spans", "batches")
 _USUAL_START = re.compile(rb'\s*\{\s*"resourceSpans"')
+_DROPPED = "tabmate.dropped_spans"  # the probes put it on the resource
 _YEAR = 365 * 24 * 3600 * 10**9
 
 T = TypeVar("T")
@@ -136,17 +137,18 @@ def usual_batches(data: bytes) -> list[Batch] | None:
         exports = _USUAL.decode_lines(data)
     except (ValueError, RecursionError, msgspec.DecodeError):
         return None
-    return [
-        Batch(scope.spans, partial(_read_json, _json_origin(group.resource, scope.scope)))
-        for export in exports
-        for group in export.resource_spans
-        for scope in group.scope_spans
-    ]
+    found = []
+    for group in (group for export in exports for group in export.resource_spans):
+        found += _dropped(_json_attributes(group.resource or _Named()))
+        for scope in group.scope_spans:
+            found.append(Batch(scope.spans, partial(_read_json, _json_origin(group.resource, scope.scope))))
+    return found
 
 
 def batches(document: dict[str, Any]) -> Iterator[Batch]:
     groups: Any = next(filter(None, map(document.get, _RESOURCE_LISTS)), [])
     for group in _convert(_in_camel_case(groups), list[_Resource]):
+        yield from _dropped(_json_attributes(group.resource or _Named()))
         for scope in group.scope_spans or group.instrumentation_library_spans or ():
             origin = _json_origin(group.resource, scope.scope or scope.instrumentation_library)
             yield Batch(scope.spans or (), partial(_convert_and_read, origin))
@@ -159,8 +161,15 @@ def protobuf_batches(data: bytes) -> Iterator[Batch]:
         raise BadInput("This is not OTLP protobuf, or it is cut off.") from None
     for group in groups:
         resource = _protobuf_attributes(group.resource.attributes)
+        yield from _dropped(resource)
         for scope in group.scope_spans:
             yield Batch(scope.spans, partial(_read_protobuf, _origin(resource, scope.scope.name)))
+
+
+def _dropped(resource: dict[str, str]) -> list[Batch]:
+    """A batch of its own, since the count may come with no spans."""
+    count = resource.get(_DROPPED, "")[:18]
+    return [Batch((), Span, int(count))] if count.isdecimal() else []
 
 
 def _convert(value: Any, shape: type[T]) -> T:

@@ -9,70 +9,66 @@ import { Table } from "../parts/table.js";
 
 const MOST_ROWS = 12;
 
-export async function compareView(view, ...ids) {
-  const [before, after] = await Promise.all(ids.map((id) => call("GET", path`traces/${id}`)));
-  const isSameRequest = before.route === after.route && before.service === after.service;
-  const title = isSameRequest
-    ? heading(after.name, "Two runs of one request.")
-    : heading(`${before.name} and ${after.name}`, "These are different requests.");
+export async function compareView(view, beforeId, afterId) {
+  const [before, after, comparison] = await Promise.all([
+    call("GET", path`traces/${beforeId}`),
+    call("GET", path`traces/${afterId}`),
+    call("GET", path`traces/${afterId}/comparison?before=${beforeId}`),
+  ]);
+  const isSameWork = !comparison.other_work;
+  const title = heading(
+    before.route === after.route ? after.name : `${before.name} and ${after.name}`,
+    isSameWork ? "Two runs of one request." : `These runs did not do the same work. ${comparison.other_work}`,
+  );
   const link = (trace) => element("a", { href: path`#/requests/${trace.id}` }, duration(trace.request_ms));
   const totals = tiles({
     [`Before, ${when(before.started_at, "medium")}`]: link(before),
     [`After, ${when(after.started_at, "medium")}`]: link(after),
-    Change: change(before.request_ms, after.request_ms),
+    Change: change(before.request_ms, after.request_ms, isSameWork),
     Spans: `${figure(before.summary.span_count)} → ${figure(after.summary.span_count)}`,
   });
-  const pairs = (list, keyOf) => paired(before.summary[list], after.summary[list], keyOf);
-  const found = pairs("findings", (one) => one.problem || `${one.kind} ${one.subject}`);
-  const queries = pairs("statements", (one) => `${one.service} ${one.statement}`);
-  const operations = pairs("operations", (one) => `${one.service} ${one.name}`);
   view.root.append(
     backLink("Requests", "#/requests"),
     title,
     totals,
-    ...findings(found, isSameRequest),
-    ...times("Queries", queries, "statement", "total_ms"),
-    ...times("Own time, by operation", operations, "name", "self_ms"),
+    ...findings(comparison.findings),
+    ...times("Queries", comparison.queries, isSameWork),
+    ...times("Own time, by operation", comparison.operations, isSameWork),
   );
 }
 
-/** `{key, before, after}` for each key. Either side may be missing. */
-function paired(before, after, keyOf) {
-  const pairs = new Map(before.map((one) => [keyOf(one), { before: one }]));
-  for (const one of after) pairs.set(keyOf(one), { ...pairs.get(keyOf(one)), after: one });
-  return [...pairs].map(([key, pair]) => ({ key, ...pair }));
-}
-
-function change(before, after) {
+/** It is better or worse only if both runs did the same work. */
+function change(before, after, isSameWork) {
   if (after === before) return element("span.aside", {}, "none");
-  if (after < before) return element("span.better", {}, `−${duration(before - after)}`);
-  return element("span.error", {}, `+${duration(after - before)}`);
+  const size = `${after < before ? "−" : "+"}${duration(Math.abs(after - before))}`;
+  if (!isSameWork) return element("span.aside", {}, size);
+  return element(after < before ? "span.better" : "span.error", {}, size);
 }
 
-/** Only between runs of one request is a finding gone or new. */
-function findings(pairs, isSameRequest) {
-  const where = ({ before, after }) => {
-    if (before && after) return "In both";
-    if (!isSameRequest) return before ? "Only in the first" : "Only in the second";
-    return before ? element("b.better", {}, "Gone") : element("b.error", {}, "New");
-  };
-  return section("Findings", pairs, [
-    { name: "Kind", draw: (pair) => kindChip((pair.after ?? pair.before).kind) },
-    { name: "About", style: "name", draw: (pair) => text((pair.after ?? pair.before).subject) },
-    { name: "Change", style: "number", draw: where },
+const FINDING_CHANGES = {
+  both: ["span", "In both"],
+  gone: ["b.better", "Gone"],
+  new: ["b.error", "New"],
+  only_before: ["span", "Only in the first"],
+  only_after: ["span", "Only in the second"],
+};
+
+function findings(found) {
+  const where = ([tag, label]) => element(tag, {}, label);
+  return section("Findings", found, [
+    { name: "Kind", draw: (one) => kindChip(one.kind) },
+    { name: "About", style: "name", draw: (one) => text(one.subject) },
+    { name: "Change", style: "number", draw: (one) => where(FINDING_CHANGES[one.change]) },
   ]);
 }
 
-function times(title, pairs, nameField, timeField) {
-  const ms = (one) => one?.[timeField] ?? 0;
-  const size = (pair) => Math.abs(ms(pair.after) - ms(pair.before));
-  const cell = (one) => (one ? [duration(ms(one)), element("small", {}, ` in ${counted(one.count, "call")}`)] : "–");
-  const largestFirst = pairs.toSorted((one, other) => size(other) - size(one));
-  return section(title, largestFirst, [
-    { name: "Name", style: "name", draw: (pair) => text((pair.after ?? pair.before)[nameField]) },
-    { name: "Before", style: "number", draw: (pair) => cell(pair.before) },
-    { name: "After", style: "number", draw: (pair) => cell(pair.after) },
-    { name: "Change", style: "number", draw: (pair) => change(ms(pair.before), ms(pair.after)) },
+function times(title, changes, isSameWork) {
+  const cell = (side) => (side ? [duration(side.ms), element("small", {}, ` in ${counted(side.count, "call")}`)] : "–");
+  return section(title, changes, [
+    { name: "Name", style: "name", draw: (one) => text(one.name) },
+    { name: "Before", style: "number", draw: (one) => cell(one.before) },
+    { name: "After", style: "number", draw: (one) => cell(one.after) },
+    { name: "Change", style: "number", draw: (one) => change(one.before?.ms ?? 0, one.after?.ms ?? 0, isSameWork) },
   ]);
 }
 
@@ -80,7 +76,7 @@ const text = (value) => element("code", { title: value }, shortStatement(value))
 
 function section(label, rows, columns) {
   if (!rows.length) return [];
-  const table = new Table({ label, columns, keyOf: (row) => row.key });
+  const table = new Table({ label, columns, keyOf: (row) => rows.indexOf(row) });
   table.show(rows, MOST_ROWS);
   return [element("h3", {}, label), table.element];
 }

@@ -1,0 +1,58 @@
+import pytest
+
+from tabmate.analysis.compare.two_runs import compare_runs
+from tabmate.analysis.examining import analyze
+from tests.support.trace_builders import analysed, encode, flatten, kinds, loop, otlp, query, request, span
+
+
+def page(*calls, status=200, ms=500, rows=40):
+    orders = query("SELECT * FROM orders", 1, 2)
+    orders.tags["db.response.returned_rows"] = str(rows)
+    return analysed(request(ms, orders, *calls, tags={"http.status_code": str(status)}))
+
+
+def batch(size):
+    return query(f"SELECT * FROM items WHERE order_id IN ({', '.join(map(str, range(size)))})", 5, 10)
+
+
+def test_a_loop_that_became_a_batch_is_gone():
+    compared = compare_runs(page(*loop(40)), page(batch(40), ms=30))
+    assert (compared.other_work, [one.change for one in compared.findings]) == (None, ["gone"])
+
+
+@pytest.mark.parametrize(
+    ("later", "said"),
+    [
+        *(({"status": status}, f"with status {status}") for status in (302, 403, 422, 500)),
+        ({"rows": 0}, "had 40 rows in the earlier run, and 0 in the later"),
+        ({}, "left out all calls to items"),
+    ],
+)
+def test_a_run_that_did_less_is_no_improvement(later, said):
+    compared = compare_runs(page(*loop(40)), page(ms=10, **later))
+    assert said in compared.other_work
+    assert compared.findings[0].change == "only_before"
+
+
+def test_an_error_is_new_or_gone_though_it_cut_the_work_short():
+    failed, answered, refused = (page(status=status, ms=10) for status in (500, 200, 403))
+    pairs = (answered, failed), (failed, answered), (failed, refused)
+    assert [compare_runs(*pair).findings[0].change for pair in pairs] == ["new", "gone", "only_before"]
+
+
+def test_all_queries_are_paired_whatever_their_rank_or_the_length_of_their_lists():
+    def run(times, size):
+        return page(batch(size), *(query(f"SELECT * FROM t{n}", 20 + n * 24, ms) for n, ms in enumerate(times)))
+
+    queries = compare_runs(run(range(1, 21), 3), run(range(20, 0, -1), 5)).queries
+    assert len(queries) == 22
+    assert all(one.before and one.after for one in queries)
+    assert abs(queries[0].added_ms) == 19
+
+
+@pytest.mark.parametrize(("status", "found"), [(200, ["regression"]), (302, []), (403, []), (500, [])])
+def test_a_run_is_slower_only_than_earlier_ones_that_ended_as_it_did(status, found):
+    quick = [request(20, start=n * 1000, tags={"http.status_code": str(status)}) for n in range(3)]
+    slow = request(410, span("step a", 5000, 200), span("step b", 5200, 200), start=5000)
+    runs = (encode(otlp(flatten(root), f"{n:032x}")) for n, root in enumerate([*quick, slow], 1))
+    assert kinds(analyze(b"\n".join(runs)).traces[0]) == found
