@@ -18,6 +18,7 @@ from tabmate.analysis.runs import percentile
 from tabmate.analysis.spans import Span
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.analysis.trace import Trace, milliseconds
+from tabmate.analysis.work_reading import work_of
 
 _RUNS_ASKED = 50
 
@@ -102,7 +103,11 @@ def _usual(runs: list[Trace]) -> Effort:
     """Of the runs with the commonest outcome, the one whose time is the median."""
     [(outcome, _)] = Counter(map(outcome_of, runs)).most_common(1)
     alike = sorted(_ending_in(outcome, runs), key=lambda trace: trace.request.duration)
-    return Effort.of(alike[(len(alike) - 1) // 2])
+    return _effort(alike[(len(alike) - 1) // 2])
+
+
+def _effort(trace: Trace) -> Effort:
+    return Effort(outcome_of(trace), milliseconds(trace.request.duration), trace.first.span.status, work_of(trace))
 
 
 def _ending_in(outcome: Outcome, runs: list[Trace]) -> list[Trace]:
@@ -134,6 +139,6 @@ def _other_work(problem: Verdict, shown: Effort, occasions: list[Trace], *, is_g
     if problem.worst.is_failure and _ending_in("answered", occasions):
         return None
     alike = _ending_in(shown.outcome, occasions) or occasions[:1]
-    efforts = map(Effort.of, nlargest(_RUNS_ASKED, alike, key=lambda trace: trace.request.duration))
+    efforts = map(_effort, nlargest(_RUNS_ASKED, alike, key=lambda trace: trace.request.duration))
     differences = [other_work(shown, other) if is_gone else other_work(other, shown) for other in efforts]
     return differences[0] if all(differences) else None

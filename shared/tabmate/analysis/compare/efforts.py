@@ -6,10 +6,9 @@ from typing import Self
 from tabmate.analysis.activity.failures import has_failed
 from tabmate.analysis.report import Outcome, TraceReport
 from tabmate.analysis.runs import Run
-from tabmate.analysis.trace import Trace, milliseconds
+from tabmate.analysis.trace import Trace
 from tabmate.analysis.wording import counted
 from tabmate.analysis.work import Work
-from tabmate.analysis.work_reading import work_of
 
 _ENDINGS: dict[Outcome, str] = {
     "answered": "was answered",
@@ -29,10 +28,6 @@ class Effort:
     ms: float
     status: int = 0
     work: Work = field(default_factory=Work)
-
-    @classmethod
-    def of(cls, trace: Trace) -> Self:
-        return cls(outcome_of(trace), milliseconds(trace.request.duration), trace.first.span.status, work_of(trace))
 
     @classmethod
     def of_run(cls, run: Run) -> Self:
