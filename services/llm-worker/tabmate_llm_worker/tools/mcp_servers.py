@@ -104,23 +104,38 @@ def _as_tool(name: str, connection: "Connection", tool: "types.Tool") -> Tool:
         function=call,
         confirm=connection.config.needs_approval(tool),
         read_only=is_read_only(tool),
-        preview=lambda arguments: _with_defaults(arguments, tool.input_schema),
+        preview=lambda arguments: _with_defaults(arguments, tool.input_schema, tool.input_schema),
         roles=connection.config.roles,
     )
 
 
-def _with_defaults(arguments: dict[str, Any], schema: Any) -> dict[str, Any]:
-    """The arguments, and for each that is left out the default that the server declares."""
-    properties = schema.get("properties") if isinstance(schema, dict) else None
-    if not isinstance(properties, dict):
-        return arguments
-    filled = dict(arguments)
+def _with_defaults(value: Any, schema: Any, root: dict[str, Any]) -> Any:
+    """The value, and for each property that is left out, at any depth, the default that the server declares."""
+    schema = _resolved(schema, root)
+    if isinstance(value, list):
+        return [_with_defaults(item, schema.get("items"), root) for item in value]
+    properties = schema.get("properties")
+    if not (isinstance(value, dict) and isinstance(properties, dict)):
+        return value
+    filled = dict(value)
     for name, declared in properties.items():
-        if isinstance(filled.get(name), dict):
-            filled[name] = _with_defaults(filled[name], declared)
+        if name in filled:
+            filled[name] = _with_defaults(filled[name], declared, root)
         elif isinstance(declared, dict) and "default" in declared:
             filled.setdefault(name, declared["default"])
     return filled
+
+
+def _resolved(schema: Any, root: dict[str, Any]) -> dict[str, Any]:
+    """What a schema stands for, past a choice between one type and null, and past a `$ref` within `root`."""
+    if isinstance(schema, dict) and isinstance(schema.get("anyOf"), list):
+        choices = [choice for choice in schema["anyOf"] if choice != {"type": "null"}]
+        schema = choices[0] if len(choices) == 1 else None
+    if isinstance(schema, dict) and str(schema.get("$ref")).startswith("#/"):
+        path, schema = schema["$ref"].split("/")[1:], root
+        for name in path:
+            schema = schema.get(name) if isinstance(schema, dict) else None
+    return schema if isinstance(schema, dict) else {}
 
 
 def _valid(name: str) -> str:

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 from mcp import types
+from pydantic import BaseModel
 
 from tabmate.errors import SetupError
 from tabmate_llm_worker.tools.mcp_config import ServerConfig, read_servers
@@ -47,6 +48,22 @@ def test_the_defaults_that_a_server_declares_are_shown():
     [pay] = McpServers([shop]).tools(beside=())
 
     assert pay.preview({"to": "Ana", "page": {}}) == {"to": "Ana", "page": {"size": 50}, "amount": 999}
+
+
+def test_the_defaults_of_nested_models_are_shown_too():
+    class Line(BaseModel):
+        sku: str
+        amount: int = 999
+
+    class Order(BaseModel):
+        lines: list[Line]
+        gift: Line | None = None
+
+    listed = types.Tool(name="order", input_schema=Order.model_json_schema())
+    [order] = McpServers([SimpleNamespace(name="shop", tools=[listed], config=ServerConfig(command="x"))]).tools(())
+    given = {"lines": [{"sku": "a"}, {"sku": "b", "amount": 1}], "gift": {"sku": "c"}}
+
+    assert order.preview(given) == Order.model_validate(given).model_dump()
 
 
 def test_another_word_is_refused_and_not_taken_for_false(tmp_path):
