@@ -28,6 +28,7 @@ from tabmate.stores.sessions import Conversation, Sessions, Turn
 from tabmate.stores.usage import question_commands, record_usage
 from tabmate_llm_worker import direct, planner
 from tabmate_llm_worker.approvals import decision
+from tabmate_llm_worker.approvals.late_calls import LateCalls
 from tabmate_llm_worker.approvals.pending import PendingApproval, Proposal
 from tabmate_llm_worker.approvals.store import ApprovalStore
 from tabmate_llm_worker.history import Window
@@ -63,6 +64,7 @@ class Agent:
     follow_ups: "FollowUps | None"
     sessions: Sessions
     approvals: ApprovalStore
+    late_calls: LateCalls
     bus: Bus
     redis: Redis
     keys: Keys
@@ -73,9 +75,8 @@ class Agent:
         past = await self._conversation(job)
         await self.toolbox.servers.started()
         journal = Journal(run)
-        runner = ToolRunner(
-            journal, _context(job, past), self.chat.profile.tool_output_characters, job.session is not None
-        )
+        most_characters = self.chat.profile.tool_output_characters
+        runner = ToolRunner(journal, _context(job, past), most_characters, job.session is not None, self.late_calls)
 
         decided = await decision.decide(job, past, self.approvals, journal)
         if not (decided and decided.said_yes):

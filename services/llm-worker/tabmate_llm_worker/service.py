@@ -21,6 +21,7 @@ from tabmate.stores.keys import Keys
 from tabmate.stores.provider_health import ProviderHealth
 from tabmate.stores.sessions import Sessions
 from tabmate_llm_worker.agent import Agent
+from tabmate_llm_worker.approvals.late_calls import LateCalls
 from tabmate_llm_worker.approvals.store import ApprovalStore
 from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.journal import tell_of_calls
@@ -33,6 +34,7 @@ from tabmate_llm_worker.model.replies import Meter, Request, TextSink
 from tabmate_llm_worker.policy import Policy, policy_for
 from tabmate_llm_worker.preparation import Preparer
 from tabmate_llm_worker.prompt import Prompt, instructions
+from tabmate_llm_worker.search.task_set import TaskSet
 from tabmate_llm_worker.summary import Summariser
 from tabmate_llm_worker.toolbox import Toolbox
 from tabmate_llm_worker.tools.mcp_servers import open_mcp_servers
@@ -103,6 +105,7 @@ async def open_agent(
             follow_ups=follow_ups,
             sessions=sessions,
             approvals=ApprovalStore(redis, keys),
+            late_calls=LateCalls(redis, keys, await stack.enter_async_context(TaskSet())),
             bus=Bus(redis, keys),
             redis=redis,
             keys=keys,

@@ -88,6 +88,10 @@ class Keys:
         """Set of the turns that hold something forgotten, and that the model is not shown."""
         return f"{self.session(session)}:withheld"
 
+    def late_call(self, session: str) -> str:
+        """The id of the answer whose approved call runs on after it; expires unless its worker renews it."""
+        return f"{self.session(session)}:late-call"
+
     def outbox(self, session: str) -> str:
         """List of what a session has yet to be told; trimmed."""
         return f"{self.session(session)}:outbox"

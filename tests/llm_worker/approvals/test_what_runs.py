@@ -4,10 +4,16 @@ import asyncio
 import json
 import re
 import threading
+from functools import partial
 
 import pytest
 
+from tabmate import Context
+from tabmate.agent_folder.tools import ToolOptions
+from tabmate_llm_worker.approvals.late_calls import LateCalls
+from tabmate_llm_worker.search.task_set import TaskSet
 from tabmate_llm_worker.tools.functions import as_tool
+from tabmate_llm_worker.tools.tool import Patience
 from tests.support.client import Answer
 from tests.support.provider import calls, says
 from tests.support.waiting import eventually
@@ -90,17 +96,18 @@ def test_values_are_shown_as_the_function_gets_them():
     assert shown == {"count": 3, "gift": True, "limit": "Infinity", "note": None}
 
 
-async def test_a_yes_that_names_an_earlier_request_runs_nothing_and_the_newest_still_waits(
+async def test_a_reply_to_an_earlier_request_changes_nothing_and_the_newest_still_waits(
     client, session, provider, refunds
 ):
     provider.queue(calls(("refund", {"order": 1})), calls(REFUND), "Done.")
     first, second = [await client.ask(session, f"Refund order {order}") for order in (1, 2)]
 
-    async def approve(request):
-        body = {"question": "yes", "approval": request.id}
+    async def approve(request, reply="yes"):
+        body = {"question": reply, "approval": request.id}
         return (await client.post(f"/sessions/{session}/questions", body, {"Accept": "application/json"})).status
 
     assert (await approve(first), refunds()) == (409, [])
+    assert await approve(first, "no") == 409
     assert (await approve(second), refunds()) == (200, [2])
     assert (await approve(second), refunds()) == (409, [2])
 
@@ -117,6 +124,34 @@ async def test_a_call_that_passes_its_timeout_keeps_its_place_and_its_result(
 
     assert refunds() == [1, 2]
     assert [one["content"].split("\n")[1] for one in provider.requests[1].messages[-2:]] == ["refunded 1", "refunded 2"]
+
+
+async def test_a_call_that_outlasts_its_answer_is_not_overtaken_and_its_end_is_told(
+    client, session, provider, refunds, redis, keys
+):
+    may_end, context = threading.Event(), Context(user="local", session=session, answer="earlier")
+
+    def stuck():
+        may_end.wait(30)
+
+    async def approve_a_refund():
+        provider.queue(calls(REFUND), "So it went.")
+        await client.ask(session, "Refund it")
+        return (await client.ask(session, "yes")).text
+
+    async def poll():
+        return (await client.post(f"/sessions/{session}/interactions")).json["summary"]
+
+    async with TaskSet() as other_worker:
+        follow = partial(LateCalls(redis, keys, other_worker).follow, "stuck", context)
+        tool = as_tool(stuck, ToolOptions(timeout=0.01))
+        await tool.call({}, context, 1000, Patience(lambda: None, follow, seconds=0))
+
+        assert ("**Not run:** `refund`. A call" in await approve_a_refund(), refunds()) == (True, [])
+        may_end.set()
+        assert "**Ran to its end:** `stuck`" in await eventually(poll)
+        await approve_a_refund()
+        assert refunds() == [2]
 
 
 async def test_no_approved_call_follows_one_whose_end_is_not_known(client, session, provider, refunds):

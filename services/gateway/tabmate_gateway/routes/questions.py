@@ -34,7 +34,7 @@ class Asking(BaseModel):
     approval: str | None = Field(
         None,
         max_length=100,
-        description="The `id` of the request that this replies to. A `yes` then approves that one, or nothing.",
+        description="The `id` of the request that this replies to. A `yes` or `no` decides that one, or nothing.",
     )
 
 

@@ -1,4 +1,4 @@
-"""Whether a message says yes, and nothing else."""
+"""Whether a message says yes or no, and nothing else."""
 
 import re
 import unicodedata
@@ -27,6 +27,11 @@ def is_yes(message: str, locales: Iterable[str]) -> bool:
         language = re.split("[-_]", locale, maxsplit=1)[0].lower()
         words += _YES.get(language, "").split()
     return _normalised(message) in map(_normalised, words)
+
+
+def is_no(message: str) -> bool:
+    """The word that a Decline button sends."""
+    return len(message) <= _LONGEST and _normalised(message) == "no"
 
 
 def _normalised(text: str) -> str:

@@ -9,14 +9,14 @@ from tabmate.errors import TabmateError
 from tabmate.jobs.events import ApprovalState
 from tabmate.jobs.questions import Question
 from tabmate.stores.sessions import Conversation, Turn
-from tabmate_llm_worker.approvals.consent import is_yes
+from tabmate_llm_worker.approvals.consent import is_no, is_yes
 from tabmate_llm_worker.approvals.pending import LIFETIME, PendingApproval, Proposal
 from tabmate_llm_worker.approvals.store import ApprovalStore, Taken
 from tabmate_llm_worker.approvals.telling import WAITING
 from tabmate_llm_worker.journal import Journal
 from tabmate_llm_worker.tools.runner import log_call
 
-_OUTDATED = "Nothing was run. This chat has gone on since the message that you replied to."
+_OUTDATED = "Nothing was run or cancelled by this reply. The chat has gone on since the message that you replied to."
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ async def decide(job: Question, past: Conversation, store: ApprovalStore, journa
     if not (job.session and last):
         return None
     said_yes = is_yes(job.text, past.locales)
-    if said_yes and job.approval not in (None, last.id, past.turns[-1].id):
+    if (said_yes or is_no(job.text)) and job.approval not in (None, last.id, past.turns[-1].id):
         raise TabmateError(_OUTDATED, status=409)  # which leaves no turn, so the request that does wait is kept
     taken = await store.take(job.session, asked_in=last.id, by=job.id) if last.calls else None
     if not taken:

@@ -11,12 +11,13 @@ from pydantic_core import to_json
 
 from tabmate import Context
 from tabmate.jobs.events import ApprovalState
+from tabmate_llm_worker.approvals.late_calls import LateCalls
 from tabmate_llm_worker.approvals.pending import Proposal
-from tabmate_llm_worker.approvals.telling import late_notice, not_run
+from tabmate_llm_worker.approvals.telling import STILL_RUNNING, late_notice, not_run, not_run_notice
 from tabmate_llm_worker.journal import Journal
 from tabmate_llm_worker.model.replies import ToolCall
 from tabmate_llm_worker.tools.outcomes import CutOff, Failure, NeedsApproval, Outcome
-from tabmate_llm_worker.tools.tool import Tool
+from tabmate_llm_worker.tools.tool import Patience, Tool
 
 log = structlog.get_logger()
 
@@ -32,6 +33,7 @@ class ToolRunner:
     most_characters: int
     can_ask: bool
     """Whether there is a user who could approve a call."""
+    late_calls: LateCalls
 
     async def run(self, calls: Sequence[ToolCall], tools: Sequence[Tool]) -> list[Outcome]:
         """All at once. Those that need approval are not run."""
@@ -67,6 +69,10 @@ class ToolRunner:
             self._log(call, "refused", None)
             return Failure(f"The arguments are not a valid JSON object: {call.arguments[:200]}")
         if shown is not None:
+            if await self.late_calls.is_running(self.context):
+                self._log(call, "not run", "approved")
+                self.journal.notify(not_run_notice(tool.name))
+                return Failure(f"{tool.name} was not run. {STILL_RUNNING}")
             # They differ where a default is made anew each time, or the tool has been changed since.
             exact = arguments if tool.preview(arguments) == shown else shown
             return await self._run(call, tool, exact, "approved")
@@ -100,10 +106,13 @@ class ToolRunner:
     async def _run(
         self, call: ToolCall, tool: Tool, arguments: dict[str, Any], approval: Literal["approved"] | None
     ) -> Outcome:
-        on_late = partial(self.journal.notify, late_notice(tool.name, tool.timeout)) if approval else None
+        patience = Patience(
+            on_late=partial(self.journal.notify, late_notice(tool.name, tool.timeout)),
+            on_left=partial(self.late_calls.follow, tool.name, self.context),
+        )
         logged: LoggedOutcome = "interrupted"
         try:
-            outcome = await tool.call(arguments, self.context, self.most_characters, on_late)
+            outcome = await tool.call(arguments, self.context, self.most_characters, patience if approval else None)
             if not isinstance(outcome, CutOff):
                 logged = "failed" if isinstance(outcome, Failure) else "ok"
             return outcome

@@ -22,11 +22,21 @@ from tabmate_probe.masking.secrets import mask_secrets
 log = structlog.get_logger()
 
 _LONGEST_ERROR = 4000
-_LATE_SECONDS = 120  # how long past its timeout an approved call is waited for, well within an answer's ten minutes
 
 
 class Unanswered(Unavailable):
     """A call was sent to a server, which went away before it replied."""
+
+
+@dataclass(frozen=True)
+class Patience:
+    """For an approved change that passes its timeout and cannot be cancelled."""
+
+    on_late: Callable[[], None]
+    on_left: Callable[[asyncio.Task[Outcome]], Awaitable[None]]
+    """Takes over a call that is no longer waited for."""
+    seconds: float = 120
+    """How long past its timeout it is waited for, well within an answer's ten minutes."""
 
 
 @dataclass(frozen=True)
@@ -65,17 +75,12 @@ class Tool:
         return {"type": "function", "function": function}
 
     async def call(
-        self,
-        arguments: dict[str, Any],
-        context: Context,
-        most_characters: int,
-        on_late: Callable[[], None] | None = None,
+        self, arguments: dict[str, Any], context: Context, most_characters: int, patience: Patience | None = None
     ) -> Outcome:
-        """Never raises: a failure is a result that the model can act on.
-
-        With `on_late`, a change that passes its timeout and cannot be cancelled is reported to it, and waited for.
-        """
-        outcome = await self._run_apart(arguments, context, on_late)
+        """Never raises: a failure is a result that the model can act on."""
+        outcome = await self._run_apart(
+            arguments, context, None if self.read_only or self.can_be_cancelled else patience
+        )
         metrics.TOOL_CALLS.labels(self.name, "failed" if isinstance(outcome, Failure | CutOff) else "ok").inc()
         if isinstance(outcome, Failure | CutOff):
             return replace(outcome, reason=_clipped(outcome.reason, most_characters))
@@ -84,20 +89,22 @@ class Tool:
             return Shown(text, [Text(text=text)])
         return replace(outcome, text=text)
 
-    async def _run_apart(
-        self, arguments: dict[str, Any], context: Context, on_late: Callable[[], None] | None
-    ) -> Outcome:
+    async def _run_apart(self, arguments: dict[str, Any], context: Context, patience: Patience | None) -> Outcome:
         """In a task of its own, so that a cancellation which the tool causes, or ignores, is not the job's."""
         task = asyncio.create_task(self._run(arguments, context))
         seconds = self.timeout
         try:
             await asyncio.wait([task], timeout=seconds)
-            if on_late and not (task.done() or self.read_only or self.can_be_cancelled):
-                on_late()
-                await asyncio.wait([task], timeout=_LATE_SECONDS)
-                seconds += _LATE_SECONDS
+            if patience and not task.done():
+                patience.on_late()
+                await asyncio.wait([task], timeout=patience.seconds)
+                seconds += patience.seconds
         finally:
-            unfinished = task.cancel()
+            unfinished = not task.done()
+            if patience and unfinished:
+                await patience.on_left(task)
+            else:
+                task.cancel()
         if unfinished:
             log.warning("A tool failed.", tool=self.name, cause="timeout")
             return self._without_result(f"{self.name} did not finish within {seconds:g} seconds.")
