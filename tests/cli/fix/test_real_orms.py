@@ -1,6 +1,7 @@
 """Real Django and SQLAlchemy apps, on the oldest release of each that is known and on the newest that installs."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -190,3 +191,13 @@ def test_stopping_it_in_a_patched_run_changes_no_file_and_leaves_no_response_beh
     assert process.returncode != 0
     assert files("django_app") == before
     assert files("temporary") == {}
+
+
+def test_a_proving_run_that_lost_spans_proves_nothing(newest):
+    """From its second run on, the command also sends an export that cannot be read."""
+    damaged = 'curl -s --noproxy "*" --json "{" "$OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"'
+    script = f'if [ -e ../ran ]; then {damaged}; fi; touch ../ran; exec "$@"'
+    command = "sh", "-c", script, "-", *django_tests(newest, "plain")
+    result = run_tabmate("fix", "--", *command, cwd="django_app", path=f"{newest}:{os.environ['PATH']}")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "So nothing was proved" in result.stderr
