@@ -61,7 +61,7 @@ async def copied(page, text):
     await eventually(holds_it)
 
 
-def otlp(route, *, queries=0, query_ms=20, table="lines", version="1"):
+def otlp(route, *, queries=0, query_ms=20, table="lines", version="1", row_loop=None):
     """A request that has just been made, with one query in a loop at `shop/views.py:42`."""
     trace_id = uuid.uuid4().hex
     began = time.time_ns()
@@ -81,6 +81,7 @@ def otlp(route, *, queries=0, query_ms=20, table="lines", version="1"):
     http = {"http.request.method": "GET", "http.route": route, "url.path": route, "service.version": version}
     spans = [span(1, f"GET {route}", 0, queries * query_ms + 10, 2, http)]
     code = {"code.file.path": "shop/views.py", "code.line.number": "42", "code.function.name": f"list_{table}"}
+    code |= {"tabmate.loop": json.dumps(row_loop)} if row_loop else {}
     for run in range(queries):
         query = {"db.system": "sqlite", "db.statement": f"SELECT * FROM {table} WHERE id = {run}"}
         spans.append(span(2 + run, "SELECT", 5 + run * query_ms, query_ms, 3, query | code))

@@ -50,6 +50,21 @@ async def test_a_lead_reaches_the_worst_problems_line_of_code_and_acts_on_it(cop
     await expect(waterfall(page).locator("#findings")).to_contain_text("shop/views.py:42 in list_lines")
 
 
+async def test_a_problems_page_leads_with_the_line_to_change_and_the_change(console, page):
+    client = await console("interactions")
+    step = {"model": "Order", "module": "shop.models", "name": "lines", "many": True}
+    place = {"form": "query", "file": "shop/queries.py", "line": 7, "function": "orders", "path": [step]}
+    row_loop = {"orm": "django", "result": 1, "how": "relation", "step": step, "places": [place]}
+    await export(client, otlp("/orders", queries=3, row_loop=row_loop))
+    await expect(problems(page).locator(".place")).to_have_text("shop/queries.py:7 in orders")
+
+    await problems(page).first.click()
+
+    await expect(page.locator(".what-to-do .line-of-code code")).to_have_text("shop/queries.py:7 in orders")
+    await expect(page.locator(".what-to-do .snippet code")).to_have_text('prefetch_related("lines")')
+    await expect(page.get_by_text("It runs at shop/views.py:42 in list_lines.")).to_be_visible()
+
+
 async def test_the_empty_list_gives_the_command_and_notices_the_first_span(console, page):
     client = await console("interactions")
     await expect(page.locator("#view pre")).to_contain_text(f"tabmate trace --url {client.url} -- ")

@@ -2,8 +2,8 @@
 
 import { call, path, request } from "../api.js";
 import { ask } from "../chat/conversation.js";
-import { copyButton, oneAtATime, snippet } from "../parts/actions.js";
-import { element, icon } from "../parts/dom.js";
+import { codeBlock, copyButton, oneAtATime, snippet } from "../parts/actions.js";
+import { drawList, element, icon } from "../parts/dom.js";
 import { kindChip, statusChip, titleOf, trend } from "../parts/findings.js";
 import { duration, figure, placeInCode, when } from "../parts/format.js";
 import { backLink, tiles } from "../parts/page.js";
@@ -38,13 +38,19 @@ export async function problemView(view, id) {
   const examples = new Table({ label: "Examples", columns: REQUEST_COLUMNS, keyOf: (trace) => trace.id });
   const examplesTitle = element("h3", {}, "Examples");
   const back = backLink("Problems", "#/problems");
-  view.root.append(back, title, actions, cause(problem), figures, examplesTitle, examples.element);
+  const [change, detail] = [element("div.stack"), element("p.lede")];
+  const evidence = element("div.stack", {}, element("h3", {}, "Evidence"), detail, ...whatRuns(problem));
+  view.root.append(back, title, change, actions, evidence, figures, examplesTitle, examples.element);
 
   function draw(loaded) {
     problem = loaded;
     const chips = element("p", {}, kindChip(problem.kind), statusChip(problem.status), problem.service);
     const name = element("h2", {}, problem.route || problem.service);
-    title.replaceChildren(chips, name, element("p.lede", {}, problem.detail));
+    title.replaceChildren(chips, name);
+    detail.textContent = problem.detail;
+    // Only when it differs, so that a new occurrence does not take away what the reader has selected.
+    const { code, remedy, plan, advice } = problem;
+    drawList(change, [{ code, remedy, plan, advice }], JSON.stringify, whatToDo);
     mute.textContent = muteLabel(problem);
     mark.textContent = problem.status === "fixed" ? "Reopen" : "Mark fixed";
     example.hidden = examplesTitle.hidden = !problem.examples.length;
@@ -57,10 +63,24 @@ export async function problemView(view, id) {
   const refresh = view.live(load, draw);
 }
 
-/** Drawn once, so that a new occurrence does not take away what the reader has selected. */
-function cause({ code, subject, route, advice }) {
-  const fix = element("p.advice", {}, element("b", {}, "How to fix it"), advice);
-  return element("div.stack", {}, lineOfCode(code), subject !== route && snippet(subject), fix);
+function whatToDo({ code, remedy, plan, advice }) {
+  const isInTheDatabase = remedy?.change && !remedy.file;
+  return element(
+    "div.stack.what-to-do",
+    {},
+    !isInTheDatabase && lineOfCode(remedy?.file ? remedy : code),
+    remedy?.change && snippet(remedy.change),
+    element("p.advice", {}, element("b", {}, "How to fix it"), ...withCode(advice)),
+    plan && codeBlock(plan, "Plan"),
+  );
+}
+
+const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part));
+
+function whatRuns({ code, remedy, subject, route }) {
+  const runsElsewhere = code && remedy?.change && placeInCode(code) !== placeInCode(remedy);
+  const place = runsElsewhere && element("p.aside", {}, "It runs at ", element("code", {}, placeInCode(code)), ".");
+  return [subject !== route && snippet(subject), place].filter(Boolean);
 }
 
 function lineOfCode(code) {

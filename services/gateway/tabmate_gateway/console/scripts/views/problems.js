@@ -63,7 +63,8 @@ export function problemsView(view) {
 }
 
 function row(problem, view, refresh) {
-  const { id, kind, route, service, subject, code, count, status } = problem;
+  const { id, kind, route, service, subject, remedy, count, status } = problem;
+  const code = remedy?.file ? remedy : problem.code;
   const link = element("a.whole", { href: path`#/problems/${id}` }, route || service);
   const what = element(
     "div.what",
