@@ -6,7 +6,6 @@ An answer may instead end by asking the user to approve a call. The next one the
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 import structlog
@@ -35,9 +34,9 @@ from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.journal import Journal, asked_approval, calls_for_history, count_calls
 from tabmate_llm_worker.loop import ToolLoop
 from tabmate_llm_worker.model.chat import Chat
-from tabmate_llm_worker.model.filters import without_thinking
 from tabmate_llm_worker.policy import DirectCall, Policy
 from tabmate_llm_worker.preparation import Prepared, Preparer
+from tabmate_llm_worker.shown_thinking import redactions
 from tabmate_llm_worker.toolbox import Toolbox
 from tabmate_llm_worker.tools.context import current_question
 from tabmate_llm_worker.tools.muting import mute_order
@@ -87,16 +86,18 @@ class Agent:
 
     def keep(self, job: Question, run: Run, end: End) -> Commit:
         """A question that failed outright stays out of the history, where it could make the next one fail too."""
-        counting = question_commands(self.keys, job.user, job.asker, count_calls(run))
+        always = question_commands(self.keys, job.user, job.asker, count_calls(run))
+        for index, event in redactions(run.events, asked=job.text).items():
+            always.append(["LSET", self.keys.log(job.id), str(index), event.model_dump_json()])
         turn = _turn(job, run, end)
         failed_outright = end.reason == "failed" and not (turn.answer or turn.calls)
         if failed_outright or not job.session:
-            return Commit(self.keys.job(job.id), counting)
+            return Commit(self.keys.job(job.id), always)
 
         pending = None if end.reason in ("stopped", "failed") else asked_approval(run)
         asking = self.approvals.commands(job.session, job.id, pending) if turn.answer else []
         commit = self.sessions.turn_commit(job.session, turn)
-        return replace(commit, commands=[*commit.commands, *asking, *counting])
+        return replace(commit, commands=[*commit.commands, *asking, *always])
 
     async def _answer_question(self, job: Question, run: Run, past: Conversation, runner: ToolRunner) -> None:
         direct_call = self._direct_call(job.text) or await mute_order(job, self.preparer.traces)
@@ -203,14 +204,10 @@ def _context(job: Question, past: Conversation) -> Context:
 
 def _answer_events(job: Question, run: Run) -> list[Event]:
     """What is kept of an answer: no notice, and no thinking that was streamed before a lone `</think>` gave it away."""
-    kept: list[Event] = []
-    for is_prose, events in groupby(run.events, lambda event: isinstance(event, Text) and not event.block):
-        if is_prose:
-            prose = "".join(event.text for event in events if isinstance(event, Text))
-            kept.append(Text(text=without_thinking(prose, asked=job.text)))
-        else:
-            kept += [event for event in events if not (isinstance(event, Text) and event.notice)]
-    return kept
+    events = run.events
+    redacted = redactions(events, asked=job.text)
+    kept = [redacted.get(index, event) for index, event in enumerate(events)]
+    return [event for event in kept if not (isinstance(event, Text) and event.notice)]
 
 
 def _turn(job: Question, run: Run, end: End) -> Turn:

@@ -149,5 +149,10 @@ def _continues(page: LogPage, received: list[bytes]) -> bool:
     """
     overlap = page.events[: len(received)]
     if page.ended:
-        return overlap == received
+        return len(overlap) == len(received) and all(map(_is_same, overlap, received))
     return overlap == received[: len(overlap)]  # the worker may yet send the rest again
+
+
+def _is_same(stored: bytes, received: bytes) -> bool:
+    """A job's end may redact its log."""
+    return stored == received or (isinstance(event := decode_event(stored), Text) and event.redacted)

@@ -20,6 +20,9 @@ class Text(BaseModel, frozen=True):
         description="A block about the wait, such as a download's progress. It is no part of the stored answer.",
         exclude_if=operator.not_,
     )
+    redacted: bool = Field(
+        False, description="The model's thinking was taken out of it after it was first sent.", exclude_if=operator.not_
+    )
 
 
 class Chart(BaseModel, frozen=True):

@@ -1,11 +1,16 @@
 """Reasoning on chat completions: sent back with a tool's result, kept from the user, and given tokens of its own."""
 
+import asyncio
 import json
+import re
+import threading
 from pathlib import Path
 
 import pytest
 
+from tests.support.client import Answer
 from tests.support.provider import Reply, Thought, calls, delta, refuses, says
+from tests.support.waiting import eventually
 
 CLOCK = ("clock", {})
 SAMPLES = sorted((Path(__file__).parent / "samples").glob("*.json"))
@@ -75,6 +80,20 @@ async def test_a_server_with_less_room_for_thinking_is_given_less(ask, provider)
 async def test_thinking_whose_tag_the_template_opened_is_kept_out_too(ask, provider):
     provider.queue(says("PONDER", "\n</think>\n\n", "Seven."))
     assert (await ask(model_name="qwq-32b")).text == "Seven."
+
+
+async def test_thinking_that_was_streamed_is_not_there_when_the_answer_is_read_again(copilot, provider):
+    client = await copilot()
+    session, may_go_on, got = await client.session(), threading.Event(), Answer()
+    provider.queue(says("PONDER", may_go_on, " on\n</think>\n\nSev", "en."))
+    asking = asyncio.create_task(client.ask(session, "Which?", into=got))
+    await eventually(lambda: "PONDER" in got.text)
+    may_go_on.set()
+    await asking
+
+    again = (await client.get(f"/sessions/{session}/answers/{got.id}")).body.decode()
+
+    assert "".join(re.findall(r'"text": ?"(.*?)"', again)) == "Seven."
 
 
 async def test_a_lone_closing_tag_is_learnt_from_one_answer_whose_thinking_is_not_stored(copilot, provider):
