@@ -129,6 +129,8 @@ class Agent:
     async def _answer_with_model(
         self, job: Question, run: Run, prepared: Prepared, runner: ToolRunner, approved: Proposal | None = None
     ) -> None:
+        if prepared.pending:
+            prepared.pending.span_attempts(run)
         rounds = self.settings.agent_max_iterations
         loop = ToolLoop(self.chat, self.policy, runner.journal, prepared.prompt, runner, rounds, job.sampling)
         offered = self.toolbox.offered(job.text, has_traces=prepared.has_traces, roles=runner.context.roles)

@@ -1,6 +1,7 @@
 """One attempt at one job: all that a handler sees of the bus."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, Literal
@@ -27,6 +28,7 @@ class Run:
     ) -> None:
         self.id = id
         self.attempt = claim.attempt
+        self.deadline = time.monotonic() + claim.seconds_left
         self.payload = payload
         """Fetches the job's audio or traces."""
         self.pace = pace

@@ -5,11 +5,13 @@ import threading
 
 import pytest
 
+from tabmate.runtime.settings import Settings
 from tabmate.stores.commit import Committer
 from tabmate.stores.sessions import Sessions, Turn
 from tabmate_llm_worker.memory.chats import without_other_chat, without_statement
 from tabmate_llm_worker.search.words import gist
 from tests.support.client import Answer
+from tests.support.fixtures import worker_running
 from tests.support.provider import calls, says
 from tests.support.waiting import eventually
 
@@ -165,3 +167,22 @@ async def test_a_request_that_names_nobody_has_no_memory(copilot, provider):
 
     assert ("monthly" in provider.requests[-1].text, "names nobody" in provider.requests[-1].text) == (False, True)
     assert await stored(client) == ["My salary is paid monthly."]
+
+
+async def test_an_answer_that_another_worker_ends_does_not_bring_back_a_deleted_chat(
+    copilot, provider, base_settings, prompt_for
+):
+    client, never, question = await copilot("gateway", memory_enabled=True), threading.Event(), "What is my salary?"
+    settings = Settings(**base_settings | {"memory_enabled": True})
+    async with worker_running("llm-worker", settings):
+        told = await client.session()
+        await prompt_for(client, told, SALARY)
+        provider.queue(says("It is 91000 euros", never), ", I believe.")
+        got = Answer()
+        asking = asyncio.create_task(client.ask(await client.session(), question, into=got))
+        await eventually(lambda: "91000" in got.text)
+    await client.delete(f"/sessions/{told}")
+
+    async with worker_running("llm-worker", settings):
+        assert (await asking).text == "It is 91000 euros, I believe."
+        assert await stored(client) == []

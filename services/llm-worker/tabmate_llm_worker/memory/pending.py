@@ -3,7 +3,11 @@
 import time
 from dataclasses import dataclass, field
 
+from tabmate.bus.run import Run
+from tabmate.jobs.questions import Question
 from tabmate_llm_worker.search.embeddings import QueryVector
+
+_RECALLED = "recalled"
 
 
 @dataclass
@@ -16,3 +20,11 @@ class PendingExchange:
     """The question's vector, which is also the exchange's. So an answer costs one embedding."""
     given: list[str] = field(default_factory=list)
     """The ids of the memories that were recalled."""
+
+    def span_attempts(self, run: Run) -> None:
+        """Count from the job's start, and add what earlier attempts recalled: their text is part of the answer."""
+        if run.attempt > 1:
+            self.began = run.deadline - Question.seconds
+        self.given += run.checkpoints.get(_RECALLED, [])
+        if self.given:
+            run.checkpoint(_RECALLED, self.given)
