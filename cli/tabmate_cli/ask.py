@@ -44,7 +44,8 @@ def _answer(gateway: str, token: str, question: str) -> Iterator[str]:
     try:
         with openai.OpenAI(base_url=f"{gateway}/v1", api_key=token or "none", max_retries=0) as client:
             messages: list[openai.types.chat.ChatCompletionMessageParam] = [{"role": "user", "content": question}]
-            for chunk in client.chat.completions.create(model="", messages=messages, stream=True):
+            memory = {"own_memory": not token}  # a key may be a whole team's, and a person's token has a memory anyway
+            for chunk in client.chat.completions.create(model="", messages=messages, stream=True, extra_body=memory):
                 for choice in chunk.choices:
                     begun = True
                     finished = finished or bool(choice.finish_reason)

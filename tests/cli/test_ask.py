@@ -1,6 +1,8 @@
 import io
 import sys
 
+import pytest
+
 from tests.support.openid_provider import serve_provider
 from tests.support.provider import refuses
 from tests.support.redis_servers import free_port
@@ -26,6 +28,14 @@ async def test_with_sign_in_it_needs_a_token_and_says_how_to_give_one(tabmate, c
     assert await tabmate("ask", "Hi", "--url", url) == (1, needs)
     assert await tabmate("ask", "Hi", "--url", url, "--token", "wrong") == (1, f"tabmate: {url} refused the token.\n")
     assert (await tabmate("ask", "Hi", "--url", url, tabmate_token="the-right-key"))[0] == 0
+
+
+@pytest.mark.parametrize("key", ["", "the-teams-key"])
+async def test_it_has_the_users_memory_unless_a_key_may_be_shared(tabmate, copilot, provider, key):
+    url = (await copilot(memory_enabled=True, api_keys=key and f"team:{key}")).url
+    for question in ["I keep bees in Lisbon.", "Where do I keep bees?"]:
+        assert (await tabmate("ask", question, "--url", url, "--token", key))[0] == 0
+    assert ("Lisbon" in provider.requests[1].text) == (not key)
 
 
 async def test_a_failed_answer_is_a_failed_command(tabmate, copilot, provider):

@@ -76,6 +76,7 @@ class ChatRequest(BaseModel):
         None, max_length=1000, description="The caller's own user, without whom there is no memory."
     )
     safety_identifier: str | None = Field(None, max_length=1000, description="OpenAI's newer name for `user`.")
+    own_memory: bool = Field(False, description="With no `user`: the caller is one person, so use their memory.")
 
     @model_validator(mode="after")
     def _can_be_answered(self) -> Self:
@@ -107,7 +108,7 @@ class ChatRequest(BaseModel):
             sampling=sampling,
             base_url=base_url,
             memory_owner=owner,
-            has_memory=bool(end_user) or not (caller.has_api_key or caller.id == LOCAL_USER),
+            has_memory=bool(end_user) or self.own_memory or not (caller.has_api_key or caller.id == LOCAL_USER),
         )
 
     def _conversation(self) -> list[Message]:
