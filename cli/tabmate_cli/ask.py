@@ -38,6 +38,7 @@ def _answer(gateway: str, token: str, question: str) -> Iterator[str]:
 
     if not (token.isascii() and token.isprintable()):
         raise TabmateError("--token holds a character that no key or token has.")
+    os.environ.pop("OPENAI_CUSTOM_HEADERS", None)  # they are for a provider, and the SDK would send them here
     not_tabmate = f"{gateway} does not answer as Tabmate does. Check --url."
     broke = "The connection broke."
     begun = finished = False

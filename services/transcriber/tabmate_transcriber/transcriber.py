@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from typing import Self
-from urllib.parse import urlsplit
 
 import structlog
 
@@ -70,6 +69,11 @@ def is_only_a_guess(provider: Provider, settings: Settings) -> bool:
 
 def speech_provider(settings: Settings) -> Provider | None:
     """The speech API that the settings choose, or None for local Whisper."""
+    provider = _chosen_provider(settings)
+    return provider and settings.with_headers(provider)
+
+
+def _chosen_provider(settings: Settings) -> Provider | None:
     if settings.transcriber == "local":
         return None
     api_required = settings.transcriber == "api"
@@ -105,7 +109,7 @@ def speech_provider(settings: Settings) -> Provider | None:
 
 def _key_for(address: str, settings: Settings) -> str:
     """Speech's own key, or else the chat's if this is the host that it was given for."""
-    is_chats_host = _host(address) == _host(settings.openai_api_base or OPENAI_URL)
+    is_chats_host = settings.is_openai_keys_host(address)
     secret = settings.openai_whisper_api_key or (settings.openai_api_key if is_chats_host else None)
     return secret.get_secret_value() if secret else ""
 
@@ -115,8 +119,3 @@ def _is_key_without_host(settings: Settings) -> bool:
     if settings.openai_whisper_api_base or not settings.openai_api_base or is_openai(settings.openai_api_base):
         return False
     return settings.openai_whisper_api_key not in (None, settings.openai_api_key)
-
-
-def _host(address: str) -> tuple[str, str | None, int]:
-    parts = urlsplit(address)
-    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)

@@ -1,7 +1,7 @@
 """Every setting, read from the environment or `.env`. `docs/settings.md` describes each."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
@@ -79,6 +79,8 @@ class Provider:
     models: tuple[str, ...]
     api_version: str | None = None
     """Set for Azure's dated API. Its `/openai/v1` address has none."""
+    headers: str = field(default="", repr=False)
+    """Lines of `Name: value`, which may hold a key."""
 
     @property
     def prefers_responses(self) -> bool:
@@ -95,6 +97,7 @@ class Settings(BaseSettings):
     openai_api_key: Key | None = None
     openai_api_base: HttpUrl | None = Field(None, validation_alias=AliasChoices("openai_api_base", "openai_base_url"))
     openai_api_version: str | None = None
+    openai_custom_headers: SecretStr | None = None
     azure_deployment_name: str | None = None
     openrouter_api_key: Key | None = None
     model_name: str | None = None
@@ -216,6 +219,19 @@ class Settings(BaseSettings):
     @property
     def provider(self) -> Provider | None:
         """The chat provider that the settings choose, or None for the local model."""
+        provider = self._chat_provider()
+        return provider and self.with_headers(provider)
+
+    def is_openai_keys_host(self, url: str) -> bool:
+        """Whether this is the host that `OPENAI_API_KEY` and `OPENAI_CUSTOM_HEADERS` were given for."""
+        return origin(url) == origin(self.openai_api_base or OPENAI_URL)
+
+    def with_headers(self, provider: Provider) -> Provider:
+        if self.openai_custom_headers and self.is_openai_keys_host(provider.base_url):
+            return replace(provider, headers=self.openai_custom_headers.get_secret_value())
+        return provider
+
+    def _chat_provider(self) -> Provider | None:
         base, key = self.openai_api_base, self.openai_api_key.get_secret_value() if self.openai_api_key else ""
         model = self.model_name or self.model or DEFAULT_MODEL
         if base and (self.azure_deployment_name or is_azure_resource(base)):
@@ -231,6 +247,11 @@ class Settings(BaseSettings):
             models = (self.model or self.model_name or f"openai/{DEFAULT_MODEL}", *self.fallback_models)
             return Provider("openrouter", OPENROUTER_URL, self.openrouter_api_key.get_secret_value(), models)
         return Provider("openai", OPENAI_URL, key, (model, *self.fallback_models)) if key else None
+
+
+def origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
 
 
 def is_azure_resource(url: str) -> bool:
