@@ -162,6 +162,11 @@ services:
       interval: 10s
       start_period: 2m
 
+networks:
+  default:
+    driver_opts: # a port that names no address, as in a second compose file, is published on loopback alone
+      com.docker.network.bridge.host_binding_ipv4: 127.0.0.1
+
 volumes:
   redis:
   password:
