@@ -91,7 +91,7 @@ async def test_thinking_that_was_streamed_is_not_there_when_the_answer_is_read_a
     may_go_on.set()
     await asking
 
-    again = (await client.get(f"/sessions/{session}/answers/{got.id}")).body.decode()
+    again = (await client.get(f"/sessions/{session}/answers/{got.id}")).content.decode()
 
     assert "".join(re.findall(r'"text": ?"(.*?)"', again)) == "Seven."
 
