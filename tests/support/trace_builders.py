@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from tabmate.analysis.examining import analyze
@@ -28,6 +29,7 @@ class Sketch:
     tags: dict = field(default_factory=dict)
     id: str = ""
     parent: str = ""
+    link: str = ""
 
     def at(self, unit):
         return EPOCH * 1000 * unit + round(self.start * unit)
@@ -80,6 +82,7 @@ def otlp(sketches, trace_id=TRACE_ID):
             "startTimeUnixNano": str(s.at(10**6)),
             "endTimeUnixNano": str(s.at(10**6) + round(s.ms * 10**6)),
             "attributes": pairs(s.tags),
+            **({"links": [{"traceId": trace_id, "spanId": s.link}]} if s.link else {}),
             "status": {} if s.error is None else {"code": 2, "message": s.error},
         }
 
@@ -111,8 +114,36 @@ def protobuf(sketches, trace_id=TRACE_ID):
                 end_time_unix_nano=s.at(10**6) + round(s.ms * 10**6),
                 status=None if s.error is None else trace_pb2.Status(code=2, message=s.error),
             )
+            if s.link:
+                record.links.add(span_id=bytes.fromhex(s.link))
             for key, value in s.tags.items():
                 record.attributes.add(key=key).value.string_value = str(value)
+    return data.SerializeToString()
+
+
+def logs(*records, trace_id=TRACE_ID):
+    """Each record is a span's id, a severity and attributes."""
+    own = [
+        {
+            "traceId": trace_id,
+            "spanId": span_id,
+            "severityNumber": severity,
+            "body": {"stringValue": "PRIVATE body"},
+            "attributes": [{"key": key, "value": {"stringValue": value}} for key, value in tags.items()],
+        }
+        for span_id, severity, tags in records
+    ]
+    return {"resourceLogs": [{"scopeLogs": [{"logRecords": own}]}]}
+
+
+def logs_protobuf(*records, trace_id=TRACE_ID):
+    data = logs_pb2.LogsData()
+    own = data.resource_logs.add().scope_logs.add().log_records
+    for span_id, severity, tags in records:
+        record = own.add(trace_id=bytes.fromhex(trace_id), span_id=bytes.fromhex(span_id), severity_number=severity)
+        record.body.string_value = "PRIVATE body"
+        for key, value in tags.items():
+            record.attributes.add(key=key).value.string_value = value
     return data.SerializeToString()
 
 

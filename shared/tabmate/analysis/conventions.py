@@ -2,27 +2,40 @@
 
 from tabmate_probe.masking.spans import ADDRESS_DIGEST, ROUTE, STATEMENT, SYSTEM, URL, VALUES_DIGEST
 
+_JDBC_STATEMENT = ("jdbc.query[0]", "jdbc.query")  # Micrometer's, in Spring Boot
+
 # Each meaning under its present name in the OpenTelemetry conventions, then under older and library-specific ones.
 SYNONYMS = {
     # Databases
-    "statement": STATEMENT,
+    "statement": (*STATEMENT, *_JDBC_STATEMENT),
     "system": SYSTEM,
     "database": ("db.namespace", "db.name"),
-    "collection": ("db.collection.name", "db.mongodb.collection", "db.sql.table", "db.cassandra.table"),
+    "collection": (
+        "db.collection.name",
+        "db.mongodb.collection",
+        "db.sql.table",
+        "db.cassandra.table",
+        "db.cosmosdb.container",
+    ),
     "operation": ("db.operation.name", "db.operation"),
     "rows": ("db.response.returned_rows",),
+    "batch_size": ("db.operation.batch.size",),
+    "data_source": ("jdbc.datasource.name", "jdbc.datasource.driver"),
+    "cached": ("db.active_record.cached", "active_record.db.cached", "rails.db.cached", "db.cached", "cached"),
     # HTTP
     "method": ("http.request.method", "http.method"),
     "url": URL,
     "route": ROUTE,
     "status": ("http.response.status_code", "http.status_code"),
+    "outcome": ("outcome",),  # Micrometer's, as is the next
+    "outcome_status": ("status",),
     "content_type": ("http.response.header.content-type", "http.response.header.content_type"),
     "accept": ("http.request.header.accept",),
     "peer": ("service.peer.name", "peer.service", "server.address", "net.peer.name"),
     "asgi_event": ("asgi.event.type",),
     # Remote procedures and GraphQL
     "rpc": ("rpc.system.name", "rpc.system"),
-    "rpc_status": ("rpc.response.status_code", "rpc.grpc.status_code"),
+    "rpc_status": ("rpc.status_code", "rpc.response.status_code", "rpc.grpc.status_code", "rpc.connect_rpc.error_code"),
     "graphql_operation": ("graphql.operation.name",),
     "graphql_type": ("graphql.operation.type",),
     "graphql_field": ("graphql.field.name", "graphql.path"),
@@ -65,11 +78,13 @@ SYNONYMS = {
     "client_address": ("client.address", "http.client_ip", "net.peer.ip", "network.peer.address", "net.sock.peer.addr"),
     "user_agent": ("user_agent.original", "http.user_agent"),
 }
+_OUTCOMES = {"INFORMATIONAL", "SUCCESS", "REDIRECTION", "CLIENT_ERROR", "SERVER_ERROR"}
 _MEANINGS = {key: (meaning, rank) for meaning, keys in SYNONYMS.items() for rank, key in enumerate(keys)}
 
 KNOWN_ATTRIBUTES = frozenset(_MEANINGS)
 # What the probe may send. Of a query string the analysis reads only that there is one, and its values must stay behind.
-PROBE_ATTRIBUTES = KNOWN_ATTRIBUTES - {*SYNONYMS["query_string"]}
+# The others come from languages that have no probe, and would leave unmasked if an app used such a name itself.
+PROBE_ATTRIBUTES = KNOWN_ATTRIBUTES - {*SYNONYMS["query_string"], *_JDBC_STATEMENT, "outcome", "status", "cached"}
 # What a span takes over from the resource or process that recorded it.
 INHERITED_ATTRIBUTES = tuple(key for meaning in ("user", "session", "version", "revision") for key in SYNONYMS[meaning])
 
@@ -86,4 +101,10 @@ def by_meaning(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
         if value and rank <= ranks.get(meaning, rank):
             values[meaning] = value
             ranks[meaning] = rank
+    # An app may have fields of its own under these plain names, so each counts only in its library's company.
+    outcome, status = values.pop("outcome", ""), values.pop("outcome_status", "")
+    if outcome in _OUTCOMES and len(status) == 3 and status.isdecimal():
+        values.setdefault("status", status)
+    if values.pop("cached", "").lower() in ("true", "1") and "statement" in values:
+        values["cached"] = "true"
     return values

@@ -44,6 +44,7 @@ class Transfer(Struct, frozen=True, gc=False):
     receive: int
     address: str  # a digest, as is the next
     redirects_to: str
+    stopped: bool = False  # on purpose, by the browser or the page
 
 
 class Raised(Struct, frozen=True, gc=False):
@@ -82,6 +83,7 @@ class Span(Struct, omit_defaults=True, gc=False):
     client_address: str = ""
     user_agent: str = ""
     follows: bool = False  # its parent did not wait for it
+    link: str = ""  # the id of the first span that it links to
     shared: bool = False  # the server's half of a call, under the same id as the client's
     endpoint: str = ""  # the process that recorded it, where halves must be told apart
     truncated: bool = False  # the tracer dropped some of its attributes or events

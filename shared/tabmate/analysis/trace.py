@@ -10,6 +10,7 @@ from tabmate.analysis.activity.addresses import unify_addresses
 from tabmate.analysis.activity.calls import Call, find_handlers
 from tabmate.analysis.activity.failures import has_failed
 from tabmate.analysis.activity.names import has_catch_all_route, request_name, route_of
+from tabmate.analysis.activity.prepared import lend_statements
 from tabmate.analysis.activity.roles import Role
 from tabmate.analysis.spans import MILLISECOND, Span
 from tabmate.analysis.timeline.critical_path import mark_critical_path
@@ -28,6 +29,7 @@ class Trace:
         self.recorded_duration = max(map(attrgetter("end"), timed), default=0) - self.recorded_start
         self.skew = measure(self.tree)
 
+        lend_statements(self.nodes)
         waiting.assign_roles(self.nodes)
         self.awaited_tasks = waiting.find_awaited(self.nodes)
         self.request, self.first = self._find_request()
@@ -55,8 +57,8 @@ class Trace:
         first = roots[0] if not roots[0].span.parent_id else max(roots, key=lambda root: root.duration)
         # A top that never ended says nothing of the wait, but its children do.
         members = [member for top in tops for member in ([top] if top.duration else top.awaited or [top])]
-        # A socket that a page keeps open is no part of its load.
-        members = [member for member in members if member.action.role is not Role.WAIT] or members
+        # A socket that a page keeps open is no part of its load, and nor is a prefetch.
+        members = [one for one in members if one.action.role is not Role.WAIT and not one.span.follows] or members
         members.sort(key=attrgetter("start"))
         start, end = members[0].start, max(member.end for member in members)
         stand_in = node_of(Span(trace_id=self.id, start=start, duration=end - start))

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from tabmate.analysis.activity.prepared import prepares
 from tabmate.analysis.activity.roles import CALLS, DATA_CALLS, Action, Role
 from tabmate.analysis.spans import MILLISECOND, Span
 from tabmate.analysis.timeline.tree import Node
@@ -72,7 +73,7 @@ def find_handlers(nodes: list[Node]) -> list[Handler]:
     unwrapped = _absorb_parts(inside)
     for handler in handlers.values():
         calls = _flatten(handler.calls, unwrapped) if unwrapped else handler.calls
-        handler.calls = _merge_twins(sorted(calls, key=attrgetter("start")))
+        handler.calls = _with_preparation(_merge_twins(sorted(calls, key=attrgetter("start"))))
         handler.connections.sort(key=attrgetter("start"))
     return list(handlers.values())
 
@@ -133,6 +134,22 @@ def _merge_twins(calls: list[Call]) -> list[Call]:
                 merged.update(_pair(outer, layer))
                 outer = [call for call in outer + layer if call not in merged]
     return [call for call in calls if call not in merged]
+
+
+def _with_preparation(calls: list[Call]) -> list[Call]:
+    """Makes one call of a statement's preparation and the run that follows at once. `calls` are by start."""
+    waiting: dict[tuple[Node | None, str], Call] = {}
+    merged: set[Call] = set()
+    for call in calls:
+        if call.action.role is Role.HOUSEKEEPING and call.span.statement and prepares(call.node):
+            waiting[call.node.parent, call.span.statement] = call
+        elif waiting and call.action.role is Role.QUERY:
+            first = waiting.pop((call.node.parent, call.span.statement), None)
+            if first and first.span.error is None and 0 <= call.start - first.end <= MILLISECOND:
+                call.others += first.nodes
+                call.start, call.duration = first.start, call.duration + first.duration
+                merged.add(first)
+    return sorted((call for call in calls if call not in merged), key=attrgetter("start")) if merged else calls
 
 
 def _recorder(call: Call) -> tuple[str, ...]:

@@ -34,7 +34,7 @@ def has_failed(node: Node) -> bool:
     span = node.span
     if span.error is None and span.raised is None and span.status < 500:
         return span.status in _WORTH_ANOTHER_TRY and span.kind == "client"
-    return node.action.role is not Role.PLUMBING
+    return node.action.role not in (Role.PLUMBING, Role.SKIPPED)
 
 
 def is_progress(call: Call) -> bool:
@@ -45,9 +45,14 @@ def is_progress(call: Call) -> bool:
 def is_refusal(node: Node) -> bool:
     """A sound answer to a request that cannot be met, such as a 404."""
     span = node.span
-    if span.attributes.get("rpc_status") in _RPC_REFUSALS:
+    if _rpc_status(node) in _RPC_REFUSALS:
         return True
     return 400 <= span.status < 500 and (span.kind == "server" or span.status not in _WORTH_ANOTHER_TRY)
+
+
+def _rpc_status(node: Node) -> str:
+    """Connect has gRPC's names, in lower case."""
+    return node.span.attributes.get("rpc_status", "").upper()
 
 
 def is_declined(failed: Sequence[Node]) -> bool:
@@ -62,7 +67,7 @@ def is_declined(failed: Sequence[Node]) -> bool:
 
 def timed_out(node: Node) -> bool:
     span = node.span
-    if span.status in (408, 504) or span.attributes.get("rpc_status") in ("4", "DEADLINE_EXCEEDED"):
+    if span.status in (408, 504) or _rpc_status(node) in ("4", "DEADLINE_EXCEEDED"):
         return True
     raised = span.raised or Raised()
     # A KeyError or a TypeError that mentions a setting called `timeout` is no timeout.

@@ -29,6 +29,7 @@ class Role(StrEnum):
     CONNECT = "connection"  # taken from a pool, or opened
     WAIT = "wait"  # blocks by design, until there is something to say
     PLUMBING = "plumbing"  # runs beside the work, and is never its cause
+    SKIPPED = "skipped"  # a call that its own side dropped, stopped on purpose or answered from memory
     WORK = "work"
 
 
@@ -65,14 +66,17 @@ _HOUSEKEEPING = _pattern(
 # Go's and PHP's instrumentation records each step of running a statement, and asyncpg's each row of a cursor.
 _STEP_OF_A_QUERY = _pattern(
     r"(?:.*(?:\.|::))?(?:prepare|rows|fetch(?:all)?|reset_session|begin_?(?:tx|transaction)|cursor:)(?: .*)?"
+    r"|(?:mysqli(?:_stmt)?|pg(?:_send)?)(?:_|::)(?:prepare|begin_transaction|commit|rollback|get_result|convert)"
+    r"|sql:(?:prepare|rows_\w+|last_insert_id|begin_transaction)"
 )
 _CACHE_HOUSEKEEPING = _pattern(r"(?:auth|hello|select|client|info|ping|quit|multi|exec|(?:un)?watch|[hsz]?scan)\b")
 _BLOCKING = _pattern(
     r"(?:b[lr]pop\w*|blmove|b[lz]mpop|bzpop\w+|xread\w*|[ps]?subscribe|wait|waitfor \(receive)\b|.*\$changeStream"
 )
 _OPENING = _pattern(
-    r"(?:tcp|tls|ipc|socket|pg|redis|sql\.connector)[ .-]connect\b.*|dns[ .]lookup.*|tls client handshake.*"
-    r"|http (?:connect|connection_setup)\b.*|pdo::__construct"
+    r"(?:tcp|tls|ipc|socket|pg|redis|sql\.connector)[ ._-]connect\b.*|dns[ .]lookup.*|tls client handshake.*"
+    r"|http (?:connect|connection_setup)\b.*|(?:pdo|mysqli)::(?:__construct|(?:real_)?connect)"
+    r"|mysqli_(?:real_)?connect|doctrine\\dbal\\driver::connect"
 )
 _CONNECTING = _pattern(
     r"(?:.*[ .:_-])?(?:connect|get_?connection|open_?connection|wait_for_connection.*)"
@@ -86,10 +90,33 @@ _AGENT_STEPS = {"invoke_agent", "create_agent", "execute_tool", "invoke_workflow
 _SETTLING = {"settle", "ack", "nack", "commit"}
 _DOCUMENT_STORES = {"mongodb", "mongoose"}
 _BATCH_VALUES = 100
+_BATCH_OPERATIONS = 10
+_JDBC_RESULTS = ("result-set", "generated-keys")
 
 
 def action_of(span: Span, is_leaf: bool) -> Action:
     return _action(span.name, span.kind, span.statement, is_leaf, tuple(span.attributes.items()))
+
+
+def as_it_ended(span: Span, action: Action) -> Action:
+    """The action of a span that has a response or a failure, either of which may change what it was."""
+    if transfer := span.transfer:
+        if transfer.stopped:
+            return Action(Role.SKIPPED, action.shape)
+        if transfer.mime_type == "text/event-stream":
+            return Action(Role.WAIT, action.shape)
+        return Action(Role.HOUSEKEEPING, action.shape) if span.follows else action
+    if action.role in DATA_CALLS and _is_err_skip(span):
+        return Action(Role.SKIPPED, action.shape)
+    if action.role is Role.PLUMBING and "data_source" in span.attributes:  # no connection could be had
+        return Action(Role.CONNECT, action.shape)
+    return action
+
+
+def _is_err_skip(span: Span) -> bool:
+    """Whether a Go driver asked `database/sql` to prepare the statement first, and sent nothing."""
+    said = f"{span.error} {span.raised and span.raised.message} {span.attributes.get('error_type')}"
+    return "skip fast-path" in said or "driver.ErrSkip" in said
 
 
 def label(span: Span) -> str:
@@ -122,9 +149,16 @@ def _action(name: str, kind: SpanKind, statement: str, is_leaf: bool, pairs: tup
         return Action(Role.WORK, shape)
     if attributes.get("message_operation") in _SETTLING:
         return Action(Role.HOUSEKEEPING, shape)
+    if statement and "cached" in attributes:
+        return Action(Role.SKIPPED, shape_of_statement(statement))
+    if "data_source" in attributes and not statement and name in ("connection", *_JDBC_RESULTS):
+        # Micrometer's spans last for as long as the app holds the connection or the result, whatever it does meanwhile.
+        if not is_leaf:
+            return Action(Role.WORK, shape)
+        return Action(Role.PLUMBING if name == "connection" else Role.HOUSEKEEPING, shape)
     if _is_connection(name, kind, statement, attributes):
         return Action(Role.CONNECT, shape, opens=bool(_OPENING.fullmatch(name)))
-    if statement or "system" in attributes:
+    if statement or "system" in attributes or "data_source" in attributes:
         is_call = bool(statement) or kind == "client" or is_leaf
         return _data_action(name, statement, attributes) if is_call else Action(Role.WORK, shape)
     if "model" in attributes and attributes.get("model_operation") not in _AGENT_STEPS:
@@ -166,15 +200,20 @@ def _data_action(name: str, statement: str, attributes: dict[str, str]) -> Actio
         command = operation or command
         parts = [part for part in (operation, collection) if part and part not in shape]
         shape = " ".join([shape, *parts] if is_bare else [*parts, shape])
-    if _HOUSEKEEPING.match(command) or _STEP_OF_A_QUERY.fullmatch(name):
+    if _HOUSEKEEPING.match(command) or _STEP_OF_A_QUERY.fullmatch(name) or operation == "prepare":
         return Action(Role.HOUSEKEEPING, shape)
     return Action(
         Role.QUERY,
         shape,
         writes=bool(_WRITE.match(command)),
         vague=is_bare and not collection and "rpc" not in attributes,
-        batch=len(statement) > 2 * _BATCH_VALUES and _count_values(statement) >= _BATCH_VALUES,
+        batch=_is_a_batch(statement, attributes.get("batch_size", "")),
     )
+
+
+def _is_a_batch(statement: str, size: str) -> bool:
+    has_many_values = len(statement) > 2 * _BATCH_VALUES and _count_values(statement) >= _BATCH_VALUES
+    return has_many_values or (size.isdecimal() and int(size) >= _BATCH_OPERATIONS)
 
 
 def _count_values(statement: str) -> int:

@@ -1,10 +1,11 @@
 """Who waited for whom. The tree alone does not say: a task may be awaited, and a resolver outlives its parent."""
 
+from bisect import bisect_right
 from itertools import pairwise
 from operator import attrgetter
 
 from tabmate.analysis.activity.calls import Call
-from tabmate.analysis.activity.roles import Action, Role, action_of
+from tabmate.analysis.activity.roles import Action, Role, action_of, as_it_ended
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.timeline.tree import Node
 
@@ -18,6 +19,7 @@ _MOST_LEFT_AFTER_A_TASK = 0.4
 # Work on a row seldom takes this long, and a poll seldom pauses for less.
 _PAUSE_THAT_IS_NO_WORK = 450 * MILLISECOND
 
+_OPEN_RESULTS = ("sql.rows", "result-set")  # Go's and Micrometer's
 _ENDLESS_TYPES = ("text/event-stream", "multipart/x-mixed-replace")
 
 
@@ -30,8 +32,8 @@ def assign_roles(nodes: list[Node]) -> None:
         action = known.get(key)
         if action is None:
             action = known[key] = action_of(span, not node.children)
-        if span.transfer and span.transfer.mime_type == "text/event-stream":
-            action = Action(Role.WAIT, action.shape)
+        if span.transfer or span.raised or span.error is not None:
+            action = as_it_ended(span, action)
         node.action = action
         if parent and span.kind not in ("server", "consumer") and span.service == parent.span.service:
             node.entry = parent.entry
@@ -39,6 +41,16 @@ def assign_roles(nodes: list[Node]) -> None:
             node.entry = node
         else:
             node.entry = parent.entry if parent else None
+    for node in nodes:
+        if node.span.name in _OPEN_RESULTS and node.action.role is Role.HOUSEKEEPING and _is_held_open(node):
+            node.action = Action(Role.PLUMBING, node.action.shape)
+
+
+def _is_held_open(result: Node) -> bool:
+    """Whether the app did other work before it closed this result, as in a loop over its rows."""
+    siblings = result.parent.children if result.parent else []
+    position = bisect_right(siblings, result.start, key=attrgetter("start"))
+    return result.span.error is None and any(other.end <= result.end for other in siblings[position : position + 1])
 
 
 def _begins_work(node: Node) -> bool:

@@ -87,8 +87,9 @@ def _evidence(kind: FindingKind, nodes: list[Node], saving: int, detail: str, ad
 
 def _transfers(case: Case) -> Iterator[tuple[Node, Transfer]]:
     for node in case.trace.tree.tops:
-        if node.span.transfer and node.span.status and node.action.role is not Role.WAIT:
-            yield node, node.span.transfer
+        span = node.span
+        if span.transfer and span.status and not span.follows and node.action.role is not Role.WAIT:
+            yield node, span.transfer
 
 
 def _size(size: int) -> str:

@@ -56,6 +56,8 @@ class Recording:
     format: Format
     spans: list[Span]
     dropped: int = 0  # the most spans that one sender said it had lost
+    unread: int = 0  # spans of an export that could not be read, or that belong to no trace
+    why_unread: str = ""  # of the first
 
     def apart_from_others(self, name: str) -> "Recording":
         """For a file that is read with others: every HAR file calls its first page `page_1`."""
@@ -104,6 +106,7 @@ def read_export(data: bytes, *, protobuf: bool) -> list[Span]:
 
 @_refusing_depth()
 def export_as_recording(data: bytes, *, protobuf: bool) -> Recording:
+    """Unlike a file, an export cannot be mended and sent again, so its good spans are kept and the rest counted."""
     data = unpack(data)
     batches: list[tuple[Format, Batch]]
     if protobuf:
@@ -111,7 +114,7 @@ def export_as_recording(data: bytes, *, protobuf: bool) -> Recording:
     else:
         batches = _usual_otlp(data) or _any_otlp(data)
     has_spans = any(batch.records for _, batch in batches)
-    return _read_batches(batches) if has_spans else Recording("otlp", [], _dropped(batches))
+    return _read_batches(batches, is_export=True) if has_spans else Recording("otlp", [], _dropped(batches))
 
 
 def _dropped(batches: list[tuple[Format, Batch]]) -> int:
@@ -158,24 +161,34 @@ def _batches(documents: Iterable[tuple[Format, Any]]) -> Iterator[tuple[Format, 
             raise BadInput(f"This {_TITLES[name]} trace cannot be read: {_problem(error)}") from None
 
 
-def _read_batches(batches: list[tuple[Format, Batch]]) -> Recording:
+def _read_batches(batches: list[tuple[Format, Batch]], is_export: bool = False) -> Recording:
     count = sum(len(batch.records) for _, batch in batches)
     if not count:
         raise NoSpans("This holds no spans.")
     if count > MAX_SPANS:
         raise TooLarge(f"This holds {count:,} spans, and the limit is {MAX_SPANS:,}.")
-    recording = Recording(batches[0][0], [], _dropped(batches))
+    first_format, dropped = batches[0][0], _dropped(batches)
+    spans: list[Span] = []
+    why_unread = ""
     batches.reverse()
     try:
         while batches:  # each is let go once it is read, which halves the memory of a large file
             name, batch = batches.pop()
-            recording.spans.extend(map(batch.read, batch.records))
-    except ValueError as error:
-        number = len(recording.spans) + 1
-        raise BadInput(f"{_TITLES[name]} span {number:,} cannot be read: {_problem(error)}") from None
+            for record in batch.records:
+                try:
+                    span = batch.read(record)
+                    if is_export and not span.trace_id:
+                        raise ValueError("its trace id is empty or all zeros")
+                    spans.append(span)
+                except ValueError as error:
+                    why_unread = why_unread or (
+                        f"{_TITLES[name]} span {len(spans) + 1:,} cannot be read: {_problem(error)}"
+                    )
+                    if not is_export:
+                        raise BadInput(why_unread) from None
     finally:
         forget_descriptions()
-    return recording
+    return Recording(first_format, spans, dropped, count - len(spans), why_unread)
 
 
 def _problem(error: ValueError) -> str:

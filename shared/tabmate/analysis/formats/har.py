@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any, Required
 from urllib.parse import urljoin
 
 from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
+from tabmate.analysis.formats import har_intent
 from tabmate.analysis.formats.fields import CAMEL_CASE, Batch, Number, known, length, moment, text
 from tabmate.analysis.spans import MILLISECOND, Span, Transfer, digest, make_span, record_failure
-from tabmate_probe.masking.addresses import mask_url
+from tabmate_probe.masking.addresses import mask_url, without_query
 from tabmate_probe.masking.text import mask_text, plain
 
 NO_PAGE = "no-page"
@@ -38,6 +40,7 @@ class _Content(TypedDict, total=False):
 class _Request(TypedDict, total=False):
     method: str | None
     url: Required[str]
+    headers: Any
     postData: Any
 
 
@@ -51,6 +54,7 @@ class _Response(TypedDict, total=False):
     redirect_url: Annotated[str | None, Field(alias="redirectURL")]
     transfer_size: Annotated[Number | None, Field(alias="_transferSize")]
     error: Annotated[Any, Field(alias="_error")]
+    failure_text: Annotated[Any, Field(alias="_failureText")]  # Playwright's
 
 
 @with_config(CAMEL_CASE)
@@ -77,10 +81,21 @@ def recognises(document: Any) -> bool:
 
 
 def batches(document: dict[str, Any]) -> Iterator[Batch]:
-    yield Batch(list(enumerate(_ENTRIES.validate_python(document["log"]["entries"] or []))), _read)
+    records = list(enumerate(_ENTRIES.validate_python(document["log"]["entries"] or [])))
+    yield Batch(records, partial(_read, _last_answered(records)))
 
 
-def _read(record: tuple[int, Any]) -> Span:
+def _last_answered(records: list[tuple[int, Any]]) -> dict[str, tuple[int, str]]:
+    """By address without its query, the position and the whole address of the last request that had an answer."""
+    answered = {}
+    for position, entry in records:
+        match entry:
+            case {"request": {"url": str(url)}, "response": {"status": int(status)}} if status > 0:
+                answered[without_query(url)] = position, url
+    return answered
+
+
+def _read(answered: dict[str, tuple[int, str]], record: tuple[int, Any]) -> Span:
     entry = _ENTRY.validate_python(record[1])
     method, url = entry["request"].get("method") or "GET", entry["request"]["url"]
     response = entry.get("response") or {}
@@ -101,8 +116,20 @@ def _read(record: tuple[int, Any]) -> Span:
     span.id = f"entries[{record[0]}]"
     span.start = moment(entry.get("started_date_time"))
     span.duration = sum(phases.values()) if duration is None else duration
-    span.transfer = _transfer(url, status, response, phases)
-    record_failure(span, _error(status, response))
+    asked = _headers(entry["request"].get("headers"))
+    span.follows = har_intent.is_prefetch(asked)
+    reason = text(response.get("error")) or text(response.get("failure_text")) or response.get("status_text") or ""
+    if status > 0:
+        stopped = span.follows and status == 503  # how a server declines a prefetch
+    elif reason:
+        stopped = har_intent.was_stopped(reason, span.duration / MILLISECOND)
+    else:
+        later, other_url = answered.get(without_query(url), (-1, url))
+        was_replaced = later > record[0] and other_url != url  # as when a search box has another letter
+        is_blocked = har_intent.looks_blocked(asked, connected=bool(phases["dns"] or phases["connect"]))
+        stopped = was_replaced or is_blocked or bool(response.get("headers"))
+    span.transfer = _transfer(url, status, response, phases, stopped)
+    record_failure(span, _error(status, response, reason))
     return span
 
 
@@ -118,14 +145,19 @@ def _phase(value: Any) -> int:
     return (length(value, MILLISECOND) or 0) if isinstance(value, int | float) else 0
 
 
-def _error(status: int, response: _Response) -> str | None:
+def _error(status: int, response: _Response, reason: str) -> str | None:
     if status <= 0:
-        return text(response.get("error")) or "No response: blocked, cancelled or unreachable"
+        return reason or "No response: blocked, cancelled or unreachable"
     return f"HTTP {status} {response.get('status_text') or ''}" if status >= 400 else None
 
 
-def _transfer(url: str, status: int, response: _Response, phases: dict[str, int]) -> Transfer:
-    headers = {text(header.get("name")).lower(): text(header.get("value")) for header in response.get("headers") or ()}
+def _headers(headers: Any) -> dict[str, str]:
+    pairs = [header for header in headers if isinstance(header, dict)] if isinstance(headers, list) else []
+    return {text(pair.get("name")).lower(): text(pair.get("value")) for pair in pairs}
+
+
+def _transfer(url: str, status: int, response: _Response, phases: dict[str, int], stopped: bool) -> Transfer:
+    headers = _headers(response.get("headers"))
     content = response.get("content") or {}
     target = (response.get("redirect_url") or headers.get("location")) if 300 <= status < 400 else None
     sent = response.get("transfer_size")
@@ -144,6 +176,7 @@ def _transfer(url: str, status: int, response: _Response, phases: dict[str, int]
         receive=phases["receive"],
         address=digest(url.partition("#")[0]),
         redirects_to=digest(_resolve(url, target).partition("#")[0]) if target else "",
+        stopped=stopped,
     )
 
 

@@ -105,6 +105,8 @@ def _read(trace: _Trace, record: Any) -> Span:
     span.duration = length(raw.get("duration"), _MICROSECOND)
     _add_failure(span, raw, tags)
     span.follows = parent.get("refType") == "FOLLOWS_FROM"
+    links = (reference for reference in raw.get("references") or () if reference is not parent)
+    span.link = next((identifier(reference.get("spanID")) for reference in links), "")
     return span
 
 

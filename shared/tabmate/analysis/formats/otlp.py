@@ -9,13 +9,15 @@ from typing import Any, TypeVar
 import msgspec
 from google.protobuf.message import DecodeError
 from msgspec import Struct
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 from pydantic.alias_generators import to_camel
 
 from tabmate.analysis.conventions import KNOWN_ATTRIBUTES
 from tabmate.analysis.formats.documents import is_plainly_within_limits
 from tabmate.analysis.formats.fields import LATEST, Batch, add_failure, identifier, inherited, instant, kind_named, text
+from tabmate.analysis.formats.wire import fields_of
 from tabmate.analysis.report import SpanKind
 from tabmate.analysis.spans import Attributes, Span, make_span
 from tabmate.errors import BadInput
@@ -32,18 +34,18 @@ _YEAR = 365 * 24 * 3600 * 10**9
 T = TypeVar("T")
 
 
-class _Record(Struct, rename="camel", gc=False):
+class Record(Struct, rename="camel", gc=False):
     pass
 
 
-class _Long(_Record):
+class Long(Record):
     """How protobuf.js writes 64 bits: two signed halves."""
 
     low: int
     high: int
 
 
-class _Value(_Record):
+class _Value(Record):
     string_value: Any = None
     int_value: Any = None
     bool_value: Any = None
@@ -51,61 +53,66 @@ class _Value(_Record):
     array_value: Any = None
 
 
-class _Attribute(_Record):
+class _Attribute(Record):
     key: str = ""
     value: _Value | str | int | float | None = None
 
 
-class _Named(_Record):
+class Named(Record):
     """A resource, a scope or an event."""
 
     name: str | None = None
     attributes: list[_Attribute] | None = None
 
 
-class _Status(_Record):
+class _Status(Record):
     code: int | str | None = None
     message: str | None = None
 
 
-class _Span(_Record):
+class _Link(Record):
+    span_id: str | int | None = None
+
+
+class _Span(Record):
     trace_id: str | int
     span_id: str | int
     parent_span_id: str | int | None = None
     name: str | int | None = None
     kind: int | str | None = None
-    start_time_unix_nano: int | float | _Long | None = None
-    end_time_unix_nano: int | float | _Long | None = None
+    start_time_unix_nano: int | float | Long | None = None
+    end_time_unix_nano: int | float | Long | None = None
     attributes: list[_Attribute] | None = None
-    events: list[_Named] | None = None
+    events: list[Named] | None = None
+    links: list[_Link] | None = None
     status: _Status | None = None
     dropped_attributes_count: int | None = None
     dropped_events_count: int | None = None
 
 
-class _Scope(_Record):
-    scope: _Named | None = None
-    instrumentation_library: _Named | None = None
+class _Scope(Record):
+    scope: Named | None = None
+    instrumentation_library: Named | None = None
     spans: list[Any] | None = None
 
 
-class _Resource(_Record):
-    resource: _Named | None = None
+class _Resource(Record):
+    resource: Named | None = None
     scope_spans: list[_Scope] | None = None
     instrumentation_library_spans: list[_Scope] | None = None
 
 
-class _UsualScope(_Record):
+class _UsualScope(Record):
     spans: list[_Span]
-    scope: _Named | None = None
+    scope: Named | None = None
 
 
-class _UsualResource(_Record):
+class _UsualResource(Record):
     scope_spans: list[_UsualScope]
-    resource: _Named | None = None
+    resource: Named | None = None
 
 
-class _UsualExport(_Record):
+class _UsualExport(Record):
     resource_spans: list[_UsualResource]
 
 
@@ -139,7 +146,7 @@ def usual_batches(data: bytes) -> list[Batch] | None:
         return None
     found = []
     for group in (group for export in exports for group in export.resource_spans):
-        found += _dropped(_json_attributes(group.resource or _Named()))
+        found += _dropped(json_attributes(group.resource or Named()))
         for scope in group.scope_spans:
             found.append(Batch(scope.spans, partial(_read_json, _json_origin(group.resource, scope.scope))))
     return found
@@ -147,8 +154,8 @@ def usual_batches(data: bytes) -> list[Batch] | None:
 
 def batches(document: dict[str, Any]) -> Iterator[Batch]:
     groups: Any = next(filter(None, map(document.get, _RESOURCE_LISTS)), [])
-    for group in _convert(_in_camel_case(groups), list[_Resource]):
-        yield from _dropped(_json_attributes(group.resource or _Named()))
+    for group in convert(in_camel_case(groups), list[_Resource]):
+        yield from _dropped(json_attributes(group.resource or Named()))
         for scope in group.scope_spans or group.instrumentation_library_spans or ():
             origin = _json_origin(group.resource, scope.scope or scope.instrumentation_library)
             yield Batch(scope.spans or (), partial(_convert_and_read, origin))
@@ -158,12 +165,32 @@ def protobuf_batches(data: bytes) -> Iterator[Batch]:
     try:
         groups = trace_pb2.TracesData.FromString(data).resource_spans
     except DecodeError:
-        raise BadInput("This is not OTLP protobuf, or it is cut off.") from None
+        yield from _batches_span_by_span(data)
+        return
     for group in groups:
-        resource = _protobuf_attributes(group.resource.attributes)
+        resource = protobuf_attributes(group.resource.attributes)
         yield from _dropped(resource)
         for scope in group.scope_spans:
             yield Batch(scope.spans, partial(_read_protobuf, _origin(resource, scope.scope.name)))
+
+
+def _batches_span_by_span(data: bytes) -> Iterator[Batch]:
+    try:
+        for group in fields_of(data, 1):
+            resource = protobuf_attributes(Resource.FromString(b"".join(fields_of(group, 1))).attributes)
+            yield from _dropped(resource)
+            for scope in fields_of(group, 2):
+                name = InstrumentationScope.FromString(b"".join(fields_of(scope, 1))).name
+                yield Batch(fields_of(scope, 2), partial(_decode_and_read, _origin(resource, name)))
+    except DecodeError:
+        raise BadInput("This is not OTLP protobuf, or it is cut off.") from None
+
+
+def _decode_and_read(origin: _Origin, record: bytes) -> Span:
+    try:
+        return _read_protobuf(origin, trace_pb2.Span.FromString(record))
+    except DecodeError:
+        raise ValueError("it is damaged, or holds text that is not UTF-8") from None
 
 
 def _dropped(resource: dict[str, str]) -> list[Batch]:
@@ -172,7 +199,7 @@ def _dropped(resource: dict[str, str]) -> list[Batch]:
     return [Batch((), Span, int(count))] if count.isdecimal() else []
 
 
-def _convert(value: Any, shape: type[T]) -> T:
+def convert(value: Any, shape: type[T]) -> T:
     try:
         return msgspec.convert(value, shape, strict=False)
     except msgspec.ValidationError as error:
@@ -180,11 +207,11 @@ def _convert(value: Any, shape: type[T]) -> T:
         raise ValueError(": ".join(filter(None, (place.strip(".`"), problem.replace("`", ""))))) from None
 
 
-def _in_camel_case(value: Any) -> Any:
+def in_camel_case(value: Any) -> Any:
     if isinstance(value, list):
-        return [_in_camel_case(item) for item in value]
+        return [in_camel_case(item) for item in value]
     if isinstance(value, dict):
-        return {to_camel(key) if "_" in key else key: _in_camel_case(item) for key, item in value.items()}
+        return {to_camel(key) if "_" in key else key: in_camel_case(item) for key, item in value.items()}
     return value
 
 
@@ -192,12 +219,12 @@ def _origin(resource: dict[str, str], scope: str) -> _Origin:
     return _Origin(resource.get("service.name", ""), scope, inherited(resource))
 
 
-def _json_origin(resource: _Named | None, scope: _Named | None) -> _Origin:
-    return _origin(_json_attributes(resource) if resource else {}, (scope and scope.name) or "")
+def _json_origin(resource: Named | None, scope: Named | None) -> _Origin:
+    return _origin(json_attributes(resource) if resource else {}, (scope and scope.name) or "")
 
 
 def _convert_and_read(origin: _Origin, record: Any) -> Span:
-    return _read_json(origin, _convert(record, _Span))
+    return _read_json(origin, convert(record, _Span))
 
 
 def _read_json(origin: _Origin, record: _Span) -> Span:
@@ -205,15 +232,17 @@ def _read_json(origin: _Origin, record: _Span) -> Span:
     kind = _KINDS.get(record.kind) or kind_named(str(record.kind))
     span = make_span(str(record.name or ""), origin.service, kind, origin.scope, origin.attributes + tuple(known))
     span.trace_id = _repeated_id(record.trace_id)
-    span.id = _id(record.span_id)
+    span.id = read_id(record.span_id)
     span.parent_id = _repeated_id(record.parent_span_id)
-    _set_times(span, _nanoseconds(record.start_time_unix_nano), _nanoseconds(record.end_time_unix_nano))
+    _set_times(span, nanoseconds(record.start_time_unix_nano), nanoseconds(record.end_time_unix_nano))
     if record.dropped_attributes_count or record.dropped_events_count:
         span.truncated = True
+    if record.links:
+        span.link = read_id(record.links[0].span_id)
     status = record.status
     failure = (status.message or "") if status and status.code in _FAILED else None
     if failure is not None or record.events:
-        add_failure(span, failure, _exception(map(_json_attributes, record.events or ())))
+        add_failure(span, failure, _exception(map(json_attributes, record.events or ())))
     return span
 
 
@@ -227,14 +256,16 @@ def _read_protobuf(origin: _Origin, record: trace_pb2.Span) -> Span:
     kind = _KINDS.get(record.kind, "internal")
     span = make_span(record.name, origin.service, kind, origin.scope, origin.attributes + tuple(known))
     span.trace_id = _repeated_id(record.trace_id.hex())
-    span.id = _id(record.span_id.hex())
+    span.id = read_id(record.span_id.hex())
     span.parent_id = _repeated_id(record.parent_span_id.hex())
     _set_times(span, record.start_time_unix_nano, record.end_time_unix_nano)
     if record.dropped_attributes_count or record.dropped_events_count:
         span.truncated = True
+    if record.links:
+        span.link = read_id(record.links[0].span_id.hex())
     failure = record.status.message if record.status.code in _FAILED else None
     if failure is not None or record.events:
-        add_failure(span, failure, _exception(_protobuf_attributes(event.attributes) for event in record.events))
+        add_failure(span, failure, _exception(protobuf_attributes(event.attributes) for event in record.events))
     return span
 
 
@@ -250,7 +281,7 @@ def _exception(events: Iterable[dict[str, str]]) -> dict[str, str]:
     return exceptions[-1] if exceptions else {}
 
 
-def _id(value: str | int | None) -> str:
+def read_id(value: str | int | None) -> str:
     if type(value) is str and len(value) == 16 and value.isalnum() and value.islower():  # as nearly all are
         return value
     value = str(value or "")
@@ -260,20 +291,20 @@ def _id(value: str | int | None) -> str:
     return identifier(value)
 
 
-_repeated_id = lru_cache(maxsize=256)(_id)  # the ids of the trace and of the parent come again and again
+_repeated_id = lru_cache(maxsize=256)(read_id)  # the ids of the trace and of the parent come again and again
 
 
-def _nanoseconds(value: float | _Long | None) -> int:
+def nanoseconds(value: float | Long | None) -> int:
     if type(value) is int:
         return value
-    if isinstance(value, _Long):
+    if isinstance(value, Long):
         return (value.high & 0xFFFFFFFF) << 32 | value.low & 0xFFFFFFFF
     if value and not abs(value) < 2**64:
         raise ValueError("its times are not between 1970 and 2262")
     return int(value or 0)
 
 
-def _json_attributes(holder: _Named) -> dict[str, str]:
+def json_attributes(holder: Named) -> dict[str, str]:
     return {pair.key: _json_value(pair.value) for pair in holder.attributes or ()}
 
 
@@ -291,7 +322,7 @@ def _json_value(value: _Value | str | float | None) -> str:
     return text(value.int_value) or text(value.bool_value) or text(value.double_value) or text(value.string_value)
 
 
-def _protobuf_attributes(pairs: Iterable[KeyValue]) -> dict[str, str]:
+def protobuf_attributes(pairs: Iterable[KeyValue]) -> dict[str, str]:
     return {pair.key: _protobuf_value(pair.value) for pair in pairs}
 
 

@@ -3,6 +3,7 @@
 from itertools import pairwise
 from operator import itemgetter
 
+from tabmate.analysis.activity.roles import Role
 from tabmate.analysis.timeline.timing import runs_before
 from tabmate.analysis.timeline.tree import Node
 
@@ -50,7 +51,8 @@ def _chain(parent: Node, start: int, end: int) -> list[Window]:
             continue
         if child.end <= later.start or runs_before(child, later, most=parent.duration // 100):
             chain.append(window)
-        elif since < later_start and later.depth > child.depth:  # what it or a sibling started, and was then waited for
+        elif since < later_start and (later.depth > child.depth or later.action.role is Role.HOUSEKEEPING):
+            # What it or a sibling started, and was then waited for. Go opens a query's rows before the query ends.
             chain.append((child, since, min(until, later_start)))
     return chain[::-1]
 
