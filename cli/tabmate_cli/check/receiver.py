@@ -20,6 +20,7 @@ from starlette.routing import Route
 from tabmate.analysis.check.losses import losses, lost_requests
 from tabmate.analysis.check.requests import within_requests
 from tabmate.analysis.formats import export_as_recording
+from tabmate.analysis.formats.otlp_logs import read_exceptions, with_exceptions
 from tabmate.analysis.spans import Span
 from tabmate.analysis.wording import counted
 from tabmate.errors import BadInput, SetupError, TabmateError
@@ -58,6 +59,7 @@ class Recording:
 class _Export(NamedTuple):
     body: bytes | None  # None unless all of it came
     is_protobuf: bool
+    signal: str
 
 
 def record(command: list[str], *, output: int | None = None, variables: Mapping[str, str] = {}) -> Recording:
@@ -74,16 +76,21 @@ def record(command: list[str], *, output: int | None = None, variables: Mapping[
 
 def _read(exports: list[_Export]) -> tuple[list[Span], list[str]]:
     """The spans, and what is known to be missing from them."""
-    recordings, reasons = [], []
-    for body, is_protobuf in exports:
+    recordings, logged, reasons = [], [], []
+    for body, is_protobuf, sent in exports:
         try:
             if body is None:
                 raise BadInput("It was cut off.")
-            recordings.append(export_as_recording(body, protobuf=is_protobuf))
+            if sent == "logs":
+                logged += read_exceptions(body, protobuf=is_protobuf)
+            else:
+                recordings.append(export_as_recording(body, protobuf=is_protobuf))
         except TabmateError as error:
             reasons.append(error.message)
-    spans = [span for recording in recordings for span in recording.spans]
+    spans = with_exceptions([span for recording in recordings for span in recording.spans], logged)
     unread = [f"{counted(len(reasons), 'export')} of spans could not be read. {reasons[0]}"] if reasons else []
+    if partial := [one for one in recordings if one.unread]:
+        unread.append(f"{counted(sum(one.unread for one in partial), 'span')} went unread. {partial[0].why_unread}")
     return spans, [*unread, *losses(spans, max((one.dropped for one in recordings), default=0))]
 
 
@@ -112,15 +119,18 @@ def _run(command: list[str], environment: dict[str, str], output: int | None) ->
 def _receiving(exports: list[_Export]) -> Iterator[str]:
     async def receive(request: Request) -> Response:
         is_protobuf = request.headers.get("content-type", "").startswith(_PROTOBUF)
-        position = len(exports)
-        exports.append(_Export(None, is_protobuf))
+        sent = request.url.path.rpartition("/")[2]
+        kept = [] if sent == "metrics" else exports
+        position = len(kept)
+        kept.append(_Export(None, is_protobuf, sent))
         with suppress(ClientDisconnect):
-            exports[position] = _Export(await request.body(), is_protobuf)
+            kept[position] = _Export(await request.body(), is_protobuf, sent)
         return Response(b"", media_type=_PROTOBUF) if is_protobuf else Response(b"{}", media_type="application/json")
 
     # Only the command knows the path, so nothing else on a shared machine can sway the verdict.
     path = f"/{secrets.token_hex(8)}/v1/traces"
-    app = Starlette(routes=[Route(path, receive, methods=["POST"])])
+    paths = [path.removesuffix("traces") + sent for sent in ("traces", "logs", "metrics")]
+    app = Starlette(routes=[Route(one, receive, methods=["POST"]) for one in paths])
     config = uvicorn.Config(app, log_config=None, log_level="critical", lifespan="off", timeout_graceful_shutdown=5)
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:

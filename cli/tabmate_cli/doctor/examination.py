@@ -17,7 +17,7 @@ from tabmate_cli.doctor.chat import check_model
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, warnings_logged
 from tabmate_cli.doctor.knowledge import check_knowledge
 from tabmate_cli.doctor.models import check_embeddings, check_speech
-from tabmate_cli.doctor.services import check_agent, check_gateway, check_sign_in
+from tabmate_cli.doctor.services import check_agent, check_exports, check_gateway, check_sign_in
 from tabmate_cli.doctor.stores import check_memory_store, check_redis
 from tabmate_cli.terminal import plain
 
@@ -26,6 +26,7 @@ _CHECKS: tuple[tuple[str, Callable[[Settings], AsyncIterator[Finding]]], ...] = 
     ("Agent", check_agent),
     ("Agent", check_knowledge),
     ("Redis", check_redis),
+    ("Traces", check_exports),
     ("Model", check_model),
     ("Speech", check_speech),
     ("Memory", check_memory_store),

@@ -2,10 +2,16 @@
 
 import shutil
 from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from redis.exceptions import RedisError
 
 from tabmate.agent_folder.folder import load_agent_folder
+from tabmate.runtime.connection import connect, private_url
 from tabmate.runtime.settings import Settings
 from tabmate.runtime.telemetry import configure_tracing
+from tabmate.stores.exports import EXPLANATIONS, Exports
+from tabmate.stores.keys import Keys
 from tabmate_cli.doctor.approvals import check_server, describe_team_tools
 from tabmate_cli.doctor.findings import Finding, fault, note, ok, place, warnings_logged
 from tabmate_gateway.access.openid import OpenIdProvider
@@ -22,6 +28,14 @@ async def check_gateway(settings: Settings) -> AsyncIterator[Finding]:
         yield note("The SUPABASE settings are not used. Put the project's Postgres address in MEMORY_DATABASE_URL.")
     configure_tracing("doctor")
     create_app(settings.model_copy(update={"agent_dir": None, "redis_url": None}))  # those have checks of their own
+
+
+async def check_exports(settings: Settings) -> AsyncIterator[Finding]:
+    if settings.redis_url or private_url(settings.data_dir):
+        with suppress(RedisError):  # Redis has a check of its own
+            async with connect(settings) as redis:
+                if await Exports(redis, Keys(settings.agent_name)).was_sent_grpc():
+                    yield note(f"In the last ten minutes spans were lost. {EXPLANATIONS['grpc']}")
 
 
 async def check_agent(settings: Settings) -> AsyncIterator[Finding]:

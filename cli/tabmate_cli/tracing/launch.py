@@ -103,11 +103,14 @@ def _exporter_variables(endpoint: str, service: str) -> dict[str, str]:
     defaults = {"OTEL_BSP_SCHEDULE_DELAY": "500", "OTEL_NODE_RESOURCE_DETECTORS": "env,host,os,process"}
     # Metrics and logs go on to a collector that the app has. Some SDKs read only the general variables.
     if "OTEL_EXPORTER_OTLP_ENDPOINT" not in os.environ:
+        logs_exceptions = os.environ.get("OTEL_SEMCONV_EXCEPTION_SIGNAL_OPT_IN") == "logs"
         defaults |= {
             "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint.removesuffix("/v1/traces"),
             "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
             "OTEL_METRICS_EXPORTER": "none",
-            "OTEL_LOGS_EXPORTER": "none",
+            # The app's log stays with it, unless it has asked for its exceptions to be sent as logs alone.
+            "OTEL_LOGS_EXPORTER": "otlp" if logs_exceptions else "none",
+            "OTEL_BLRP_SCHEDULE_DELAY": "500",
         }
     return variables | {name: os.environ.get(name, value) for name, value in defaults.items()}
 

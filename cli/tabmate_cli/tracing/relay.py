@@ -54,14 +54,16 @@ def _serve(listener: int, path: str, endpoint: str, token: str, app: int) -> Non
         headers = {
             name: value for name, value in request.headers.items() if name in ("content-type", "content-encoding")
         }
+        address = endpoint.removesuffix("traces") + request.url.path.rpartition("/")[2]
         try:
-            answer = await client.post(endpoint, content=await request.body(), headers=headers, timeout=10)
+            answer = await client.post(address, content=await request.body(), headers=headers, timeout=10)
         except httpx2.HTTPError:
             return Response(status_code=502)
         headers = {name: value for name, value in answer.headers.items() if name in ("content-type", "retry-after")}
         return Response(answer.content, answer.status_code, headers)
 
-    routes = Starlette(routes=[Route(path, pass_on, methods=["POST"])])
+    paths = [path.removesuffix("traces") + signal for signal in ("traces", "logs", "metrics")]
+    routes = Starlette(routes=[Route(one, pass_on, methods=["POST"]) for one in paths])
     server = uvicorn.Server(uvicorn.Config(routes, log_config=None, lifespan="off", timeout_graceful_shutdown=10))
 
     def end_with_the_app() -> None:

@@ -44,7 +44,7 @@ async def _respond(request: Request, cause: Exception) -> Response:
         headers["Retry-After"] = str(error.retry_after or 5)
     if error.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    if request.url.path == otlp.PATH:
+    if request.url.path in otlp.PATHS:
         return otlp.refused(request, error, headers)
     return JSONResponse(_shaped(request.url.path, error), error.status, headers)
 

@@ -1,5 +1,8 @@
 """`tabmate serve gateway`."""
 
+from functools import partial
+from typing import Any
+
 import structlog
 import uvicorn
 
@@ -7,6 +10,7 @@ from tabmate.jobs.questions import Question
 from tabmate.runtime.settings import Settings
 from tabmate_gateway.access.exposure import LoopbackOnly, check_exposure, published_host
 from tabmate_gateway.app import create_app
+from tabmate_gateway.grpc_hint import HintingProtocol
 
 log = structlog.get_logger()
 
@@ -24,10 +28,12 @@ def serve(settings: Settings, host: str, port: int, published_as: str | None = N
     if not settings.sign_in:
         log.info("Sign-in is off: everyone who can reach this gateway is one user, with one memory.")
     log.info("Gateway started.", host=host, port=port)
+    protocol: Any = partial(HintingProtocol, exports=app.state.gateway.exports)
     uvicorn.run(
         app,
         host=host,
         port=port,
+        http=protocol,
         log_config=None,
         access_log=False,
         server_header=False,

@@ -7,7 +7,7 @@ from redis.asyncio import Redis
 
 from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.bus.worker import Worker
-from tabmate.jobs.traces import GatherSpans, RecordInteraction
+from tabmate.jobs.traces import GatherExceptions, GatherSpans, RecordInteraction
 from tabmate.recorder import LateDelivery, Recorder
 from tabmate.runtime.settings import Settings
 from tabmate.runtime.tasks import running
@@ -42,6 +42,8 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
     worker = Worker(redis, keys, "interactions", settings.worker_capacity or _CAPACITY)
     uploads = Uploads(thresholds, offload, recorder, sessions, routes, exports, ProblemStore(redis, keys))
     worker.handle(RecordInteraction, uploads.record)
-    worker.handle(GatherSpans, Intake(offload, gathering, exports).gather)
+    intake = Intake(offload, gathering, exports)
+    worker.handle(GatherSpans, intake.gather)
+    worker.handle(GatherExceptions, intake.gather_exceptions)
     async with running(delivery.keep_delivering(), recipients.keep_matching()):
         yield worker

@@ -29,7 +29,7 @@ class Upload(BaseModel):
 
 
 class GatherSpans(Job, frozen=True):
-    """The payload is one OTLP export by `user`, and the result is how many of its spans were past a limit."""
+    """The payload is one OTLP export by `user`, and the result is how many of its spans were rejected."""
 
     queue: ClassVar[Queue] = "interactions"
 
@@ -38,3 +38,13 @@ class GatherSpans(Job, frozen=True):
     protobuf: bool
     users: Users
     received_at: float = Field(default_factory=time.time)
+
+
+class GatherExceptions(Job, frozen=True):
+    """The payload is one OTLP export of logs by `user`. Its exceptions are put with their traces."""
+
+    queue: ClassVar[Queue] = "interactions"
+
+    kind: Literal["gather_exceptions"] = "gather_exceptions"
+    traceparent: str | None = _UNTRACED
+    protobuf: bool

@@ -24,6 +24,7 @@ Reason = Literal[
     "behind",
     "over_limit",
     "unreadable",
+    "grpc",
     "too_many_traces",
     "too_many_spans",
     "analysis_failed",
@@ -38,7 +39,11 @@ Reason = Literal[
 EXPLANATIONS: Mapping[Reason, str] = {
     "behind": "Tabmate was too busy or the analysis was behind, so the exporter was asked to try again.",
     "over_limit": "The exporter sent too much in a minute or in one request.",
-    "unreadable": "The export could not be read.",
+    "unreadable": "The export, or some of its spans, could not be read or had no trace id.",
+    "grpc": (
+        "An exporter sent gRPC, and Tabmate takes OTLP over HTTP. "
+        "Set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf for the app, or use its SDK's HTTP exporter."
+    ),
     "too_many_traces": "One export or file held too many traces.",
     "too_many_spans": "One trace held too many spans.",
     "analysis_failed": "The analysis failed. The log of the interactions service has the cause.",
@@ -50,6 +55,7 @@ EXPLANATIONS: Mapping[Reason, str] = {
     "flood": "It was analysed and counted, but of a flood only a sample is stored.",
 }
 _KEPT_SECONDS = 30 * 24 * 3600
+_GRPC_RECALLED_SECONDS = 600
 _LOG_EVERY_SECONDS = 30
 
 
@@ -72,6 +78,7 @@ class Exports:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis = redis
         self._due, self._counts = keys.due_traces, keys.exports("counts")
+        self._grpc = keys.exports("grpc")
         self._logged_at: dict[Reason, float] = {}
 
     async def lag_seconds(self) -> float:
@@ -99,6 +106,14 @@ class Exports:
         if reason not in self._logged_at or now - self._logged_at[reason] >= _LOG_EVERY_SECONDS:
             self._logged_at[reason] = now
             _log(reason, dict(zip(amounts, totals, strict=True)))
+
+    async def note_grpc(self) -> None:
+        await self._redis.set(self._grpc, 1, ex=_GRPC_RECALLED_SECONDS)
+        await self.count("grpc", exports_refused=1)
+
+    async def was_sent_grpc(self) -> bool:
+        """Whether an exporter did so in the last ten minutes."""
+        return bool(await self._redis.exists(self._grpc))
 
     async def state(self) -> ExportsState:
         stored: Any = await self._redis.hgetall(self._counts)

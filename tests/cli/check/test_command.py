@@ -1,12 +1,13 @@
 import asyncio
 import json
+import sys
 from pathlib import Path
 
 import pytest
 
 from tabmate.analysis.check.requests import within_requests
 from tabmate.analysis.formats import read
-from tests.support.trace_builders import encode, fetch, flatten, loop, otlp, query, request, span
+from tests.support.trace_builders import encode, fetch, flatten, logs, loop, otlp, query, request, span
 from tests.support.tracing import run_tabmate
 
 
@@ -279,3 +280,18 @@ def test_a_crash_is_not_taken_for_a_new_problem(run, monkeypatch, arguments):
     monkeypatch.setattr("tabmate_cli.trace_files.folder_thresholds", lambda: 1 / 0)
     code, printed = run(*arguments)
     assert (code, "ZeroDivisionError" in printed) == (2, True)
+
+
+def test_a_command_may_send_logs_and_metrics_and_a_span_that_went_unread_is_owned_up_to():
+    spans = flatten(request(20, error=""))
+    export = otlp(spans)
+    export["resourceSpans"] += otlp(spans, "0" * 32)["resourceSpans"]
+    sent = {"logs": logs((spans[0].id, 17, {"exception.type": "NoCoupon"})), "metrics": {}, "traces": export}
+    Path("app.py").write_text(
+        "import json, os, urllib.request as web\n"
+        f"for signal, body in {sent!r}.items():\n"
+        "    web.urlopen(os.environ['OTEL_EXPORTER_OTLP_ENDPOINT'] + '/v1/' + signal, json.dumps(body).encode())"
+    )
+    result = run_tabmate("check", "--", "sh", "-c", f"{sys.executable} -I app.py")
+    printed = result.stdout + result.stderr
+    assert (result.returncode != 0, "NoCoupon" in printed, "1 span went unread" in printed) == (True, True, True)

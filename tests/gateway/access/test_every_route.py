@@ -31,7 +31,7 @@ OPEN_TO_ALL = {
     "GET /waterfalls/assets/{name}",
 }
 OWNED = ("/sessions/{id}", "/problems/{id}", "/traces/{id}", "/memories/{id}", "/waterfalls/{token}")
-FOR_API_KEYS = {"POST /v1/traces"}
+FOR_API_KEYS = {"POST /v1/traces", "POST /v1/logs", "POST /v1/metrics"}
 FOR_MAINTAINERS = {"GET /usage/team"}
 BODIES = {
     "POST /sessions/{id}/questions": {"question": "What is my password?"},
@@ -44,6 +44,8 @@ BODIES = {
     "POST /functions/v1/{name}": CHAT,
     "POST /v1/chat/completions": CHAT,
     "POST /v1/traces": {"resourceSpans": []},
+    "POST /v1/logs": {"resourceLogs": []},
+    "POST /v1/metrics": {"resourceMetrics": []},
     "POST /mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_problems"}},
 }
 HEADERS = {"POST /mcp": {"Accept": "application/json, text/event-stream"}}

@@ -17,7 +17,7 @@ from tabmate_interactions.exports.parcels import MAX_TRACES_PER_EXPORT
 from tests.support import browsing
 from tests.support.client import Client
 from tests.support.rendering import links
-from tests.support.trace_builders import encode, fetch, flatten, loop, otlp, protobuf, request
+from tests.support.trace_builders import encode, fetch, flatten, logs, logs_protobuf, loop, otlp, protobuf, request
 from tests.support.waiting import eventually
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
@@ -149,6 +149,51 @@ async def test_a_refusal_is_a_status_in_the_encoding_of_the_request(client):
     ]:
         response = await client.post("/v1/traces", body, headers)
         assert (response.status, cause in response.json["message"]) == (status, True)
+
+
+async def test_a_logged_exception_joins_its_span_whichever_comes_first(client, settled):
+    session = await client.session()
+    raised = {"exception.type": "ValueError", "exception.message": "No coupon 'PRIVATE-1'"}
+    spans = {name: flatten(request(20, name=f"GET /{name}", error="")) for name in ("early", "late", "later")}
+    records = [(spans["early"][0].id, 17, raised), (spans["early"][0].id, 17, {"user": "PRIVATE"})]
+
+    async def stored(number):
+        return (await client.get(f"/traces/{number:032x}")).status == 200
+
+    zipped = gzip.compress(logs_protobuf(*records, trace_id=f"{1:032x}"))
+    assert (await client.post("/v1/logs", zipped, PROTOBUF | {"Content-Encoding": "gzip"})).status == 200
+    await client.post("/v1/logs", logs(*records, trace_id=f"{9:032x}"))  # whose spans never come
+    for number, own in enumerate(spans.values(), 1):
+        await export(client, own, number)
+    assert (await client.post("/v1/logs", logs(*records, trace_id=f"{2:032x}"))).json == {}
+    await eventually(lambda: stored(2))  # the third has been quiet for as long, but waits for its exception
+    await client.post("/v1/logs", logs(*records, trace_id=f"{3:032x}"))
+    await settled()
+
+    assert "ValueError" in await poll(client, session)
+    for number in (1, 2, 3):
+        report = (await client.get(f"/traces/{number:032x}")).content
+        assert (b"ValueError: No coupon" in report, b"PRIVATE" in report) == (True, False)
+    assert not await stored(9)
+    assert len((await client.get("/problems")).json["problems"]) == 3
+
+
+async def test_the_good_spans_of_an_export_are_kept_and_the_rest_counted(client, settled):
+    export = otlp(orders(), f"{1:032x}")
+    spans = export["resourceSpans"][-1]["scopeSpans"][0]["spans"]
+    spans += [spans[0] | flaw for flaw in ({"startTimeUnixNano": "noon"}, {"traceId": ""}, {"traceId": "0" * 32})]
+
+    reply = await client.post("/v1/traces", export)
+    await settled()
+
+    assert (reply.status, reply.json["partialSuccess"]["rejectedSpans"]) == (200, "3")
+    assert (await client.get(f"/traces/{1:032x}")).json["summary"]["span_count"] == len(orders())
+
+
+@pytest.mark.parametrize("signal", ["logs", "metrics"])
+async def test_logs_and_metrics_are_answered_in_the_encoding_of_the_request(client, signal):
+    replies = [await client.post(f"/v1/{signal}", *sent) for sent in [({}, {}), (b"", PROTOBUF)]]
+    assert [(reply.status, reply.content) for reply in replies] == [(200, b"{}"), (200, b"")]
 
 
 async def test_an_empty_export_succeeds(client):

@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tabmate.errors import SetupError
 from tabmate.runtime.settings import Settings
+from tabmate_gateway.surfaces import otlp
 
 log = structlog.get_logger()
 
@@ -60,7 +61,7 @@ class _Guard:
         headers, path = Headers(scope=scope), scope["path"]
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         # A browser names the origin of every POST, so this one comes from a program, by whatever name it knows us.
-        exporter = path == "/v1/traces" and scope["method"] == "POST" and origin is None
+        exporter = path in otlp.PATHS and scope["method"] == "POST" and origin is None
         if not (path in _PROBES or exporter or self._is_our_host(host)):
             return JSONResponse({"detail": "This host name is not allowed: add it to ALLOWED_HOSTS."}, 400)
         # Without an Origin, a page's request is a link or an image: a GET whose answer the page cannot read.

@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from tabmate.errors import TabmateError
 
-PATH = "/v1/traces"
+TRACES, LOGS, METRICS = PATHS = ("/v1/traces", "/v1/logs", "/v1/metrics")
 PROTOBUF, JSON = MEDIA_TYPES = ("application/x-protobuf", "application/json")
 
 
@@ -18,11 +18,14 @@ def media_type(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-def accepted(request: Request, rejected_spans: int) -> Response:
+def accepted(request: Request, rejected_spans: int = 0) -> Response:
+    """With nothing rejected the reply is empty, and so the same for logs and metrics."""
     reply = ExportTraceServiceResponse()
     if rejected_spans:
         reply.partial_success.rejected_spans = rejected_spans
-        reply.partial_success.error_message = "The export holds too many traces, or a trace too many spans."
+        reply.partial_success.error_message = (
+            "Some spans could not be read or had no trace id, or were past a limit. `tabmate status` says which."
+        )
     return _encoded(request, reply, 200, {})
 
 

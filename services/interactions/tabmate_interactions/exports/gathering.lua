@@ -9,14 +9,29 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 local actions = {}
 
--- There are five arguments for each parcel. Returns the number of spans turned away, or -1 for them all.
+-- Exceptions wait a while for their spans, and make a trace due only if it has some. Returns the bytes that were added.
+local function add_logged(trace, name, parcel)
+  if redis.call('HEXISTS', trace, name) == 1 or redis.call('HINCRBY', trace, 'exceptions', 1) > limits.max_logged then
+    return 0
+  end
+  redis.call('HSET', trace, name, parcel)
+  local spans, rooted = unpack(redis.call('HMGET', trace, 'spans', 'root'))
+  redis.call('EXPIRE', trace, spans and limits.waiting_seconds or limits.late_seconds)
+  if spans then redis.call('ZADD', due, now + (rooted and limits.quiet_ms or limits.rootless_ms), trace) end
+  return #parcel + limits.key_bytes
+end
+
+-- There are six arguments for each parcel. Returns the number of spans turned away, or -1 for them all.
 function actions.add()
   local spent, turned_away, bytes = ARGV[3], 0, 0
   if tonumber(redis.call('GET', spent) or 0) >= limits.bytes_per_minute then return -1 end
-  for at = 4, #ARGV, 5 do
-    local trace, name, parcel, count, has_root = unpack(ARGV, at, at + 4)
-    -- An exporter that did not hear the reply sends the same again.
-    if redis.call('HEXISTS', trace, name) == 0 then
+  local logs_exceptions = spent .. ':logs'
+  for at = 4, #ARGV, 6 do
+    local trace, name, parcel, count, has_root, lacks_exception = unpack(ARGV, at, at + 5)
+    if count == '0' then
+      bytes = bytes + add_logged(trace, name, parcel)
+      redis.call('SET', logs_exceptions, 1, 'EX', limits.waiting_seconds)
+    elseif redis.call('HEXISTS', trace, name) == 0 then -- an exporter that did not hear the reply sends it again
       local spans, rooted = unpack(redis.call('HMGET', trace, 'spans', 'root'))
       spans = tonumber(spans or 0) + count
       if spans > limits.max_spans then
@@ -25,7 +40,13 @@ function actions.add()
         redis.call('HSET', trace, name, parcel, 'spans', spans)
         if has_root == '1' then rooted = redis.call('HSET', trace, 'root', 1) end
         redis.call('EXPIRE', trace, limits.waiting_seconds)
-        redis.call('ZADD', due, now + (rooted and limits.quiet_ms or limits.rootless_ms), trace)
+        local wait = rooted and limits.quiet_ms or limits.rootless_ms
+        -- Analysed without its exception, a failure would be told twice, as two problems.
+        if lacks_exception == '1' and redis.call('EXISTS', logs_exceptions) == 1
+          and redis.call('HEXISTS', trace, 'exceptions') == 0 then
+          wait = math.max(wait, limits.logged_ms)
+        end
+        redis.call('ZADD', due, now + wait, trace)
         bytes = bytes + #parcel + limits.key_bytes
       end
     end

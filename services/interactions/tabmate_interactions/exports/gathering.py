@@ -17,13 +17,16 @@ from tabmate_interactions.exports.parcels import NamedId, Parcel
 
 _PARCELS_PER_CALL = 500
 _TRACE = ":trace:"
+_PARCELS = (b"parcel", b"logged")
 
 
 @dataclass(frozen=True)
 class GatheringLimits:
     quiet_ms: int = 1500
     rootless_ms: int = 15_000  # the root may be in a browser or a proxy that exports nothing
+    logged_ms: int = 5500  # an SDK holds its logs back for up to 5 s
     max_spans: int = MAX_SPANS
+    max_logged: int = 100  # parcels of exceptions
     bytes_per_minute: int = 128 * 2**20  # for each exporter, once masked and compressed
     key_bytes: int = 300  # what Redis spends on a trace beside its parcel
     waiting_seconds: int = 24 * 3600  # for a worker
@@ -86,8 +89,16 @@ class Gathering:
             for parcel in parcels[start : start + _PARCELS_PER_CALL]:
                 label = parcel.label
                 key = self._keys.exports(f"{exporter}{_TRACE}{label.trace}")
-                name = "parcel:" + hashlib.blake2b(parcel.spans, digest_size=16).hexdigest()
-                arguments += [key, name, parcel.to_bytes(), label.span_count, int(label.has_root)]
+                kind = "parcel:" if label.span_count else "logged:"  # which an older worker passes over
+                name = kind + hashlib.blake2b(parcel.spans, digest_size=16).hexdigest()
+                arguments += [
+                    key,
+                    name,
+                    parcel.to_bytes(),
+                    label.span_count,
+                    int(label.has_root),
+                    int(label.lacks_exception),
+                ]
             count = await self._run("add", *arguments)
             if count < 0:
                 raise OverLimit("This exporter has sent too many spans this minute. Sample fewer.", retry_after=15)
@@ -107,7 +118,7 @@ class Gathering:
         return GatheredTrace(
             key=key,
             exporter=key.removeprefix(self._keys.exports("")).rpartition(_TRACE)[0],
-            parcels=[Parcel.from_bytes(value) for name, value in fields.items() if name.startswith(b"parcel")],
+            parcels=[Parcel.from_bytes(value) for name, value in fields.items() if name.startswith(_PARCELS)],
             attempt=int(fields.get(b"claims", 0)),
         )
 

@@ -1,15 +1,18 @@
 """An export, read and masked, and split by trace into parcels that can wait in Redis for the rest."""
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple
 
+import msgspec
 from pydantic import BaseModel
 
 from tabmate.analysis.examining import by_trace
-from tabmate.analysis.formats import read_export
+from tabmate.analysis.formats import export_as_recording
+from tabmate.analysis.formats.otlp_logs import Logged, read_exceptions, with_exceptions
 from tabmate.analysis.spans import Span, decode, digest, encode
 from tabmate.runtime.users import Users
 from tabmate.stores.sightings import Browser
@@ -17,6 +20,7 @@ from tabmate.stores.unclaimed import ServedRequest
 
 MAX_TRACES_PER_EXPORT = 10_000
 _SECOND = 1e9
+_LOGGED = msgspec.json.Decoder(Logged)
 
 
 class NamedId(NamedTuple):
@@ -29,8 +33,9 @@ class NamedId(NamedTuple):
 class Label(BaseModel, frozen=True):
     version: Literal[1] = 1
     trace: str  # a digest of its id, which may be any text
-    span_count: int
+    span_count: int  # 0 in a parcel of logged exceptions
     has_root: bool
+    lacks_exception: bool = False  # a span failed, and none says of what
     user: NamedId | None
     session: NamedId | None
     request: ServedRequest | None = None
@@ -50,18 +55,39 @@ class Parcel:
         return Parcel(Label.model_validate_json(label), spans)
 
 
-def wrap_export(data: bytes, protobuf: bool, users: Users, received_at: float) -> tuple[list[Parcel], int]:
-    """A parcel for each trace, and the number of spans left over."""
-    spans = read_export(data, protobuf=protobuf)
+def wrap_export(data: bytes, protobuf: bool, users: Users, received_at: float) -> tuple[list[Parcel], int, int]:
+    """A parcel for each trace, the number of spans left over, and the number that could not be read."""
+    recording = export_as_recording(data, protobuf=protobuf)
+    spans = recording.spans
     lags = _lags(spans, received_at)
     parcels = [_wrap(own, users, lags) for own in islice(by_trace(spans).values(), MAX_TRACES_PER_EXPORT)]
-    return parcels, len(spans) - sum(parcel.label.span_count for parcel in parcels)
+    return parcels, len(spans) - sum(parcel.label.span_count for parcel in parcels), recording.unread
 
 
-def unwrap(parcels: Iterable[Parcel]) -> list[Span]:
-    """Each span once, however often it was sent."""
+def wrap_exceptions(data: bytes, protobuf: bool) -> list[Parcel]:
+    """A parcel for each trace that has an exception in this export of logs."""
+    traces: dict[str, list[Logged]] = defaultdict(list)
+    for logged in read_exceptions(data, protobuf=protobuf):
+        traces[logged.trace_id].append(logged)
+    return [
+        Parcel(
+            Label(trace=digest(trace_id), span_count=0, has_root=False, user=None, session=None),
+            _compress(b"\n".join(map(msgspec.json.encode, own))),
+        )
+        for trace_id, own in islice(traces.items(), MAX_TRACES_PER_EXPORT)
+    ]
+
+
+def unwrap(parcels: Sequence[Parcel]) -> list[Span]:
+    """Each span once, however often it was sent, with the exception that was logged in it."""
+    spans = decode(_lines(parcel for parcel in parcels if parcel.label.span_count))
+    logged = _LOGGED.decode_lines(_lines(parcel for parcel in parcels if not parcel.label.span_count))
+    return with_exceptions(spans, logged)
+
+
+def _lines(parcels: Iterable[Parcel]) -> bytes:
     lines = dict.fromkeys(line for parcel in parcels for line in zlib.decompress(parcel.spans).split(b"\n"))
-    return decode(b"\n".join(lines))
+    return b"\n".join(lines)
 
 
 def _wrap(spans: list[Span], users: Users, lags: Mapping[str, float]) -> Parcel:
@@ -72,6 +98,7 @@ def _wrap(spans: list[Span], users: Users, lags: Mapping[str, float]) -> Parcel:
         trace=digest(spans[0].trace_id),
         span_count=len(spans),
         has_root=any(not span.parent_id for span in spans),
+        lacks_exception=any(span.error is not None for span in spans) and not any(span.raised for span in spans),
         user=min(named_users, default=None),
         session=min(named_sessions, default=None),
         request=_served_request(spans, lags),
