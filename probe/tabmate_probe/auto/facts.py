@@ -1,11 +1,13 @@
-"""The facts of a request that only `tabmate trace` can record: its rows, its input, and which app served it."""
+"""The facts of a request that only `tabmate trace` can record: its rows, plans and input, and which app served it."""
 
 import hashlib
 from collections.abc import Callable
+from pathlib import Path
 
 from tabmate_probe import request_facts
 from tabmate_probe.activities import Activity
 from tabmate_probe.auto import inputs, own_telemetry, queries, rows
+from tabmate_probe.auto.explain.explainer import Explainer
 from tabmate_probe.auto.plan import Plan
 from tabmate_probe.loaded_code import code_of
 
@@ -24,4 +26,6 @@ def record_facts(plan: Plan, keyed_digest: Callable[[str], str]) -> None:
         return {inputs.ATTRIBUTE: keyed_digest(text)} if text else {}
 
     queries.after_query.append(rows.count_rows)
+    slow_statements = Path(plan.key_file).with_name("slow-statements") / keyed_digest(plan.root)
+    queries.after_query.append(Explainer(slow_statements, keyed_digest).explain)
     request_facts.describers += [app, input_digest, lambda request: {rows.ATTRIBUTE: rows.listed(request)}]

@@ -52,6 +52,7 @@ def hook_imports(plan: Plan, *, has_own_sdk: bool) -> None:
     for imported, database in libraries.CURSOR_MODULES.items():
         on(imported, "drivers.trace_cursor_classes", database)
     on("sqlite3.dbapi2", "drivers.trace_sqlite3")
+    on("sqlite3.dbapi2", "explain.sqlite.hide_from_trace_callbacks")
     on("psycopg2", "drivers.trace_psycopg2")
     on("sqlalchemy.engine.base", "drivers.trace_sqlalchemy")
     on("django.db.models.query", "orm.django.follow", project)

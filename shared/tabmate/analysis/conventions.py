@@ -69,6 +69,7 @@ SYNONYMS = {
     "app": ("tabmate.app",),
     "code_digests": ("tabmate.code",),
     "input_digest": ("tabmate.input",),
+    "plan": ("tabmate.plan",),  # see `plans`
     "plan_digest": ("tabmate.plan.digest",),
     "rows_by_query": ("tabmate.rows",),
     "test": ("test.case.name",),  # that made the request

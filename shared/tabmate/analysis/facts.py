@@ -5,6 +5,8 @@ import re
 
 from msgspec import Struct
 
+from tabmate.analysis.plans import QueryPlan, read_plan
+
 _DIGEST = re.compile(r"[\w+/-]*", re.ASCII)
 _ROWS = re.compile(r"\b([\da-f]{16}):(\d{1,9})\b", re.ASCII)
 _LONGEST_DIGEST, _LONGEST_CODE = 64, 45_000
@@ -17,12 +19,13 @@ class Facts(Struct, frozen=True, omit_defaults=True, gc=False):
     code: str = ""
     input: str = ""
     has_query: bool = False  # the request had a query string
-    plan: str = ""
+    plan: str = ""  # a digest
+    explained: QueryPlan | None = None  # of a query that was slow
     rows: tuple[tuple[str, int], ...] = ()  # of the queries beneath it, by their span's id
 
 
 def take_facts(known: dict[str, str], *, is_a_call: bool) -> Facts | None:
-    """Remove these attributes, which are given by meaning. Only digests and counts are kept of them."""
+    """Remove these attributes, which are given by meaning. Only digests, counts and masked text are kept."""
     release = f"{known.pop('version', '')}\n{known.pop('revision', '')}".encode(errors="replace")
     facts = Facts(
         app=_digest(known.pop("app", ""), _LONGEST_DIGEST),
@@ -32,6 +35,7 @@ def take_facts(known: dict[str, str], *, is_a_call: bool) -> Facts | None:
         input=_digest(known.pop("input_digest", ""), _LONGEST_DIGEST),
         has_query=(bool(known.pop("query_string", "")) or "?" in known.get("url", "")) and not is_a_call,
         plan=_digest(known.pop("plan_digest", ""), _LONGEST_DIGEST),
+        explained=read_plan(known.pop("plan")) if "plan" in known else None,
         rows=tuple((id, int(count)) for id, count in _ROWS.findall(known.pop("rows_by_query", ""))[:_MOST_ROWS]),
     )
     return None if facts == Facts() else facts

@@ -150,6 +150,7 @@ class Finding(BaseModel):
     spans: list[int]
     code: Code | None = None  # the line that runs it
     remedy: Remedy | None = None
+    plan: str | None = None  # of a slow query, on several lines and without its values
     problem: str = ""  # the same for this cause in this place in any trace; empty in reports of the first release
     unhandled: bool = False  # a request or a task failed with it
     gate: Gate = "timed"  # its kind's, except that a short loop is `timed`, and what is unhandled `always`

@@ -235,6 +235,7 @@ def _finding(evidence: Evidence, trace: Trace, rows: dict[Node, int]) -> Finding
         spans=sorted({rows[node] for node in evidence.nodes if node in rows}),
         code=_code(evidence.code),
         remedy=evidence.remedy,
+        plan=evidence.plan,
         problem=problem_id(trace, evidence),
         unhandled=evidence.unhandled,
         gate=evidence.gate or ("always" if evidence.unhandled else kind.gate),

@@ -35,8 +35,11 @@ def lacking(problem: Problem, fault: Fault, run: Run) -> str:
 
 
 def has_new_plan(problem: Problem, fault: Fault, run: Run) -> bool:
+    """Other values may get another plan too, so each part of the digest must differ: the plan's, and the indexes'."""
     then, now = (work.step(_signature(problem)) for work in (fault.work, run.work))
-    return bool(then and now and then.plan and now.plan and then.plan != now.plan)
+    if not (then and now and then.plan and now.plan):
+        return False
+    return all(old != new for old, new in zip(then.plan.split("-"), now.plan.split("-"), strict=False))
 
 
 def fault_from_finding(problem: Problem) -> Fault:

@@ -42,6 +42,7 @@ class Evidence:
     gate: Gate | None = None  # where it is not its kind's
     loop: Loop | None = None
     remedy: Remedy | None = None
+    plan: str | None = None
 
 
 @dataclass(slots=True)

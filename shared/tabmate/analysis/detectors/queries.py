@@ -8,6 +8,8 @@ from tabmate.analysis.activity.roles import DATA_CALLS, Role
 from tabmate.analysis.detectors.evidence import Case, Evidence, about_calls, grouped, in_template, total, waited
 from tabmate.analysis.spans import MILLISECOND
 from tabmate.analysis.wording import duration_ns
+from tabmate.analysis.work import signature_of
+from tabmate.analysis.work_reading import work_of
 
 _TAKES_A_LOCK = re.compile(
     r"\bfor (?:no key )?(?:update|share)\b|\Alock\b|advisory_\w{0,9}lock|get_lock", re.IGNORECASE
@@ -22,7 +24,28 @@ def slow_query(case: Case) -> Iterator[Evidence]:
         detail = (
             f"Took {duration_ns(total(queries))}{runs}{case.of_request(waited(queries))}.{in_template(queries[0].node)}"
         )
-        yield about_calls("slow_query", queries, waited(queries), detail, _advice(queries[0]))
+        evidence = about_calls("slow_query", queries, waited(queries), detail, _advice(queries[0]))
+        _add_plan(evidence, case, queries[-1])
+        yield evidence
+
+
+def _add_plan(evidence: Evidence, case: Case, query: Call) -> None:
+    span = next((node.span for node in query.nodes if node.span.facts and node.span.facts.explained), None)
+    if not (span and span.facts and span.facts.explained):
+        return
+    from tabmate.analysis.remedies.indexes import missing_index  # its SQL parser is slow to import
+
+    plan, step = span.facts.explained, work_of(case.trace).step(signature_of(span.statement))
+    evidence.plan = str(plan)
+    evidence.remedy = missing_index(
+        span.statement, span.attributes.get("system", ""), plan, step.rows if step else None
+    )
+    if evidence.remedy:
+        evidence.advice = "Its plan reads every row of the table to find a few. Add the index in a migration."
+    elif not evidence.advice:
+        evidence.advice = (
+            "Its plan shows no index that is plainly missing. Have it read fewer rows, or keep its result."
+        )
 
 
 def _is_slow(case: Case, call: Call) -> bool:
