@@ -48,7 +48,9 @@ def _trace(trace: TraceReport, width: int) -> Iterator[RenderableType]:
         kind = Text(finding.kind, "bold red" if finding.is_failure else "bold yellow")
         yield Text.assemble(f"{rank:>2}. ", kind, "  ", subject)
         place = f"At {finding.code}\n" if finding.code else ""
-        lines = Text.assemble(finding.detail, "\n", (place, "bold"), (finding.advice, "dim"))
+        change = f"{finding.change}\n" if finding.change else ""
+        lines = Text.assemble(finding.detail, "\n", (place + change, "bold"), (finding.advice, "dim"))
+        lines.append(f"\nIts plan:\n{finding.plan}" if finding.plan else "")
         yield Padding(lines, (0, 0, 0, 4), expand=False)
     if len(trace.findings) > _FINDINGS:
         yield Text(f"    {len(trace.findings) - _FINDINGS} more in --json", "dim")
@@ -117,11 +119,14 @@ def _lines(trace: TraceReport) -> list[_Line]:
             marks.setdefault(position, set()).add(rank)
 
     # The children of folded siblings fold with them, since they then have the same line for a parent.
-    siblings = Counter((span.parent, span.name, span.statement) for span in trace.spans)
+    siblings = Counter((span.parent, span.name, span.statement) for span in trace.spans if span.aside != "copy")
     lines: dict[object, _Line] = {}
     line_of: dict[int | None, _Line] = {}
     folded: set[int | None] = set()
     for position, span in enumerate(trace.spans):
+        if span.aside == "copy" and span.parent is not None:
+            line_of[position] = line_of[span.parent]
+            continue
         key: object = position
         if span.parent in folded or siblings[span.parent, span.name, span.statement] >= _FOLD_FROM:
             folded.add(position)

@@ -130,7 +130,8 @@ def _problems(title: str, problems: list[ChangedProblem], if_not_in_both: str) -
         caveat = f", but the work was not the same. {line(other_work, 300)}" if other_work else caveat
         yield Text(f"  - {problem.title} in {line(problem.route, 100)}: {counted(problem.count, 'request')}{caveat}")
         subject = "" if problem.subject == problem.route else query(problem.subject, 200)
-        yield _indented(Text(subject, "cyan"), Text(problem.detail), Text(f"At {problem.code}" if problem.code else ""))
+        place = f"At {problem.code}" if problem.code else ""
+        yield _indented(Text(subject, "cyan"), Text(problem.detail), Text(place), Text(str(problem.remedy or "")))
     yield from _more(len(problems) - _PROBLEMS, "problem")
 
 

@@ -17,6 +17,8 @@ from tabmate.analysis.work import Work
 Format = Literal["otlp", "jaeger", "zipkin", "har", "console"]
 Outcome = Literal["answered", "redirected", "refused", "failed"]
 SpanKind = Literal["internal", "server", "client", "producer", "consumer"]
+# Why a span is not one of the app's queries: another span records the same query, or it is a driver's own command.
+Aside = Literal["copy", "housekeeping"]
 
 
 class Code(BaseModel, frozen=True):
@@ -78,6 +80,7 @@ class SpanRow:
     code: Code | None = None
     stack: str | None = None  # of its exception: masked, and on several lines
     own_time: list[FunctionTime] = field(default_factory=list)
+    aside: Aside | None = None
 
 
 @dataclass(slots=True)
@@ -159,6 +162,11 @@ class Finding(BaseModel):
     @property
     def title(self) -> str:
         return KINDS[self.kind].title
+
+    @property
+    def change(self) -> str:
+        """Its remedy in words, or nothing if no change is known."""
+        return str(self.remedy or "")
 
     @property
     def is_failure(self) -> bool:

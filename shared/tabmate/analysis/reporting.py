@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from tabmate.analysis.activity.calls import Call
+from tabmate.analysis.activity.roles import Role
 from tabmate.analysis.call_sites import CallSite, SampledFunction, by_function
 from tabmate.analysis.caveats import caveats
 from tabmate.analysis.detectors.evidence import Evidence, grouped, total
@@ -15,6 +16,7 @@ from tabmate.analysis.fingerprint import problem_id
 from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.masking.text import plain
 from tabmate.analysis.report import (
+    Aside,
     Code,
     Finding,
     FunctionTime,
@@ -109,7 +111,7 @@ def report(trace: Trace, found: list[Evidence]) -> TraceReport:
             )
             for node in path
         ],
-        spans=_rows(nodes, rows),
+        spans=_rows(nodes, rows, _asides(queries)),
     )
 
 
@@ -152,7 +154,19 @@ def _worth_a_row(nodes: list[Node], named: list[Node]) -> list[Node]:
     return [node for node in nodes if node in kept]
 
 
-def _rows(nodes: list[Node], positions: dict[Node, int]) -> list[SpanRow]:
+def _asides(queries: list[Call]) -> dict[Node, Aside]:
+    asides: dict[Node, Aside] = {}
+    for query in queries:
+        is_one_query = query.others and sum(part.action.role is not Role.HOUSEKEEPING for part in query.parts) <= 1
+        for node in query.nodes:
+            if is_one_query and node.span is not query.span and node.span.statement:
+                asides[node] = "copy"
+            elif node.action.role is Role.HOUSEKEEPING:
+                asides[node] = "housekeeping"
+    return asides
+
+
+def _rows(nodes: list[Node], positions: dict[Node, int], asides: dict[Node, Aside]) -> list[SpanRow]:
     origin = min(map(attrgetter("start"), nodes))
     nearest: dict[Node | None, int | None] = {None: None}
     with_stack = set([node for node in nodes if node.span.raised and node in positions][:_MAX_STACKS])
@@ -180,6 +194,7 @@ def _rows(nodes: list[Node], positions: dict[Node, int]) -> list[SpanRow]:
             code=_code(span.code or (span.raised.code if span.raised else None)),
             stack=(span.raised.stack or None) if span.raised and node in with_stack else None,
             own_time=_functions(span.own_time) if span.own_time else [],
+            aside=asides.get(node),
         )
         rows.append(row)
     return rows

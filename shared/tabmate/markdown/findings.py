@@ -5,7 +5,7 @@ from urllib.parse import quote
 from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.report import Finding, Remedy, TraceSummary
 from tabmate.analysis.wording import duration
-from tabmate.markdown.formatting import block, paragraphs, text
+from tabmate.markdown.formatting import block, fenced, paragraphs, text
 
 NO_PLACE = "The trace does not say which line it is. With the app under `tabmate trace`, Tabmate records that."
 
@@ -17,6 +17,15 @@ def headline(trace: TraceSummary) -> str:
 def explained(finding: Finding, request: str) -> str:
     """What was found, what it is about, where it is in the code, and what to do."""
     return paragraphs(f"**{finding.title}.** {evidence(finding, request)}", place(finding), change(finding))
+
+
+def in_full(finding: Finding, request: str) -> str:
+    """For one who asked about this finding: with its query's plan."""
+    return paragraphs(explained(finding, request), plan(finding))
+
+
+def plan(finding: Finding) -> str:
+    return paragraphs("Its plan:", fenced(finding.plan, "text")) if finding.plan else ""
 
 
 def heading(finding: Finding, request: str) -> str:

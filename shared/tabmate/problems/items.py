@@ -62,6 +62,7 @@ class CheckedProblem(ProblemItem):
     tests: list[str] = Field(description="The tests whose requests showed it.")
     detail: str
     advice: str
+    plan: str | None = Field(description="Of a slow query, on several lines and without its values.")
 
     @classmethod
     def judged(cls, verdict: Verdict) -> Self:
@@ -77,4 +78,4 @@ class CheckedProblem(ProblemItem):
             growth = f"It makes {verdict.calls_in_loop} different calls, and the baseline accepts {verdict.grown_from}."
             detail = f"This loop has grown. {growth} {detail}"
         standing = {"new": verdict.new, "timed": verdict.timed, "on_purpose": verdict.on_purpose}
-        return cls.of(problem, **standing, tests=verdict.tests, detail=detail, advice=worst.advice)
+        return cls.of(problem, **standing, tests=verdict.tests, detail=detail, advice=worst.advice, plan=worst.plan)

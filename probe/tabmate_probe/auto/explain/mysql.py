@@ -75,7 +75,7 @@ def session(query: Query) -> Iterator[_Session | None]:
 
 
 def _own_cursor(cursor: Any) -> Any:
-    """Of the driver's own class. None if the app has rows or warnings still to read, which a statement would discard."""
+    """Of the driver's own class. None if the app has rows or warnings to read, which a statement would discard."""
     for name in ("pymysql.cursors", "MySQLdb.cursors"):
         cursors = sys.modules.get(name)
         if cursors and isinstance(cursor, getattr(cursors, "BaseCursor", cursors.Cursor)):

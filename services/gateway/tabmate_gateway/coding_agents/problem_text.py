@@ -1,10 +1,10 @@
-"""Problems for a coding agent, in a few thousand characters. Only our own words stand outside `as_data`."""
+"""Problems for a coding agent. Only our own words stand outside `as_data`."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 
-from tabmate.analysis.report import Code, TraceReport
+from tabmate.analysis.report import Code, Finding, TraceReport
 from tabmate.analysis.wording import counted, duration, line, query
 from tabmate.markdown.formatting import paragraphs
 from tabmate.problems.problem import Problem
@@ -16,6 +16,7 @@ from tabmate_gateway.surfaces.bug_report import is_about_time, stack_of
 _PAGE = 10
 _STACK_LENGTH, _STACK_LINE_LENGTH = 1800, 400
 _NO_TRACES = "No problems are known. Run the app with `tabmate trace -- COMMAND`, and make some requests of it."
+_CAN_BE_PROVED = "`tabmate fix -- TEST COMMAND` prints the changes that it can write and prove, as a diff."
 _NO_MAINTAINER = "You see only your own traces. To see the team's, this user or API key must be in MAINTAINERS."
 
 
@@ -45,8 +46,9 @@ def in_full(problem: Problem, examples: Sequence[ListedTrace], latest: TraceRepo
         _addresses(problem),
         f"Code: {line(str(finding.code), 300)}" if finding.code else "",
         f"Service: {line(finding.service, 60)}",
-        f"{label}: {query(finding.subject, 800)}" if finding.subject != problem.route else "",
+        f"{label}: {finding.subject}" if finding.subject != problem.route else "",
         f"Detail: {line(finding.detail, 600)}",
+        *remedy_and_plan(finding),
         f"Stack trace:\n{_shortened(stack, finding.code)}" if stack else "",
         f"Traces, for get_trace: {', '.join(example.entry.id for example in examples)}" if examples else "",
     ]
@@ -56,8 +58,18 @@ def in_full(problem: Problem, examples: Sequence[ListedTrace], latest: TraceRepo
         as_data(recorded),
         "" if finding.code else "The trace names no line of code. An app that runs under `tabmate trace` records it.",
         f"Advice: {finding.advice}",
+        _CAN_BE_PROVED if finding.kind == "n_plus_one" and finding.change else "",
         f"In the console: {base_url}#/problems/{problem.id}",
     )
+
+
+def remedy_and_plan(finding: Finding) -> list[str]:
+    subject = finding.remedy and finding.remedy.subject
+    return [
+        f"To fix: {subject}" if subject and not finding.change else "",
+        f"Remedy{f' for {subject}' if subject else ''}: {finding.change}" if finding.change else "",
+        f"Plan:\n{finding.plan}" if finding.plan else "",
+    ]
 
 
 def fix_status(problem: Problem, latest: ListedTrace | None) -> str:
@@ -93,6 +105,7 @@ def _item(problem: Problem) -> str:
     lines = [
         f"- id {problem.id}, {problem.status}: {finding.title} in {_request(problem)}. {_cost(problem)}",
         f"At {line(str(finding.code), 120)}" if finding.code else "",
+        line(finding.change, 200),
         query(finding.subject, 120) if finding.subject != problem.route else "",
     ]
     return "\n  ".join(filter(None, lines))

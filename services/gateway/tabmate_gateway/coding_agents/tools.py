@@ -50,7 +50,7 @@ async def list_problems(
 
 
 async def get_problem(context: Context, id: ProblemId) -> str:
-    """Read one problem: its statement, its file and line, its stack trace, its figures, and how to fix it."""
+    """Read one problem: its whole statement, its line, its plan or stack trace, and the change that fixes it."""
     with _call_in(context) as call:
         problem = await call.gateway.problems.get(call.viewer, id.strip())
         examples = await call.gateway.traces.examples_of(problem, call.viewer)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from tabmate.analysis.report import TraceReport
 from tabmate.analysis.wording import duration, line
-from tabmate.markdown.findings import console_link, waterfall_link
+from tabmate.markdown.findings import console_link, plan, waterfall_link
 from tabmate.markdown.formatting import backticks, fenced, paragraphs
 from tabmate.problems.problem import Problem
 from tabmate.stores.traces.entries import ListedTrace
@@ -29,12 +29,14 @@ def bug_report(problem: Problem, examples: Sequence[ListedTrace], latest: TraceR
         ""
         if finding.subject == problem.route
         else fenced(finding.subject, "sql" if finding.subject_is_query else "text"),
+        plan(finding),
         "## Where",
         _list(_places(problem)),
         fenced(stack, "text") if stack else "",
         "## How often",
         _list(_figures(problem)),
         "## How to fix it",
+        fenced(finding.change, "text") if finding.change else "",
         finding.advice,
         "## Links",
         _list(links),

@@ -51,6 +51,7 @@ class TraceItem(BaseModel):
 class ProblemInFull(ProblemItem):
     detail: str = Field(description="The figures of the latest trace that showed it.")
     advice: str
+    plan: str | None = Field(description="Of a slow query, on several lines and without its values.")
     request_ms: float = Field(description="How long that request took.")
     clean_runs: int = Field(description="The runs since a change that did the same work without it.")
     waiting_for: str | None = Field(description="What is missing before it can be called fixed.")
@@ -64,6 +65,7 @@ class ProblemInFull(ProblemItem):
             problem,
             detail=problem.finding.detail,
             advice=problem.finding.advice,
+            plan=problem.finding.plan,
             request_ms=problem.request_ms,
             clean_runs=len(problem.clean_ms),
             waiting_for=waiting_for(problem),

@@ -70,7 +70,8 @@ def digest_of_problem(problem: Problem) -> str:
 def _finding(finding: Finding) -> str:
     place = f" At {line(str(finding.code), 120)}." if finding.code else ""
     what = f"{finding.title} in {query(finding.subject, 120)}"
-    return f"{what}: {line(finding.detail, 200)}{place} Fix: {finding.advice}"
+    remedy = f"{line(finding.change, 300)}. " if finding.change else ""
+    return f"{what}: {line(finding.detail, 200)}{place} Fix: {remedy}{finding.advice}"
 
 
 def _ranked(label: str, items: Iterable[str]) -> list[str]:

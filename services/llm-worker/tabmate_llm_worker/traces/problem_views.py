@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tabmate.analysis.wording import counted, duration, line
-from tabmate.markdown.findings import console_link, explained, waterfall_link
+from tabmate.markdown.findings import console_link, in_full, waterfall_link
 from tabmate.markdown.formatting import cell, paragraphs, table, text
 from tabmate.problems.problem import Problem
 from tabmate.problems.proof import waiting_for
@@ -37,7 +37,7 @@ def one(problem: Problem, examples: Sequence[ListedTrace], base_url: str) -> Vie
             f"{title(problem)} is {problem.status}. It was seen in {counted(problem.count, 'request')}, "
             f"last on {problem.last_seen:%Y-%m-%d %H:%M}, and has cost up to {duration(problem.lost_ms)} in all.",
             _standing(problem),
-            explained(problem.finding, problem.route),
+            in_full(problem.finding, problem.route),
             f"It was {history} (UTC).",
             *(waterfall_link(example.token, base_url) for example in examples[:1]),
             console_link("See its history", base_url, f"problems/{problem.id}"),

@@ -24,7 +24,7 @@ _MOST_COLUMNS = 3
 _FLAGS = ("bool", "boolean", "tinyint(1)", "bit(1)")
 _QUERIES = (exp.Select, exp.Update, exp.Delete)
 _RANGES = (exp.GT, exp.GTE, exp.LT, exp.LTE)
-_RESERVED = frozenset(["check", "column", "default", "from", "group", "index", "key", "limit", "order", "references", "table", "to", "user"])
+_RESERVED = ("check", "column", "default", "group", "key", "order", "to", "user")  # and no keywords of the parser's
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)  # it warns of each statement that it cannot read
 
@@ -52,12 +52,25 @@ def missing_index(statement: str, system: str, plan: QueryPlan, returned: int | 
     for query in tree.find_all(*_QUERIES):
         _read_conditions(query, sources)
     for source in sorted(sources, key=lambda one: -(one.table.rows or 0)):
-        scans = [step for step in plan.steps if step.scans.lower() == source.node.alias_or_name.lower()]
-        is_large = source.table.rows is None or source.table.rows >= _LEAST_ROWS
-        columns = _wanted(source, scans[0], returned) if scans and is_large else []
+        scan = _scan_for(source, plan)
+        columns = _wanted(source, scan, returned) if scan and _is_large(source.table) else []
         if columns:
             return _remedy(source, columns, _DIALECTS[system])
     return None
+
+
+def _scan_for(source: _Source, plan: QueryPlan) -> PlanStep | None:
+    """Its own. For want of its index, a planner may scan the other side of a join, and look it up from there."""
+    scans = {step.scans.lower(): step for step in plan.steps if step.scans}
+    if own := scans.get(source.node.alias_or_name.lower()):
+        return own
+    unfiltered = [other for _, other in source.joined if not (other.equal or other.ranges) and _is_large(other.table)]
+    is_driven = source.equal and any(other.node.alias_or_name.lower() in scans for other in unfiltered)
+    return PlanStep("") if is_driven else None
+
+
+def _is_large(table: Table) -> bool:
+    return table.rows is None or table.rows >= _LEAST_ROWS
 
 
 def _table_of(node: exp.Table, plan: QueryPlan) -> Table | None:
@@ -85,7 +98,10 @@ def _read_conditions(query: exp.Expr, sources: list[_Source]) -> None:
             if other is None or _is_constant(other):
                 (source.equal if is_equal else source.ranges).append(column)
             elif is_equal and isinstance(other, exp.Column) and (partner := _source_of(other, sources)):
-                if _query_of(partner.node) is not query:  # a subquery, which runs for each of the outer rows
+                if isinstance(column.parent, exp.In):
+                    source.joined.append((column, partner))
+                    partner.joined.append((other, source))
+                elif _query_of(partner.node) is not query:  # a subquery, which runs for each of the outer rows
                     source.equal.append(column)
                 elif partner is not source:
                     source.joined.append((column, partner))
@@ -100,9 +116,11 @@ def _comparisons(condition: exp.Expr) -> Iterator[tuple[exp.Column, exp.Expr | N
         elif isinstance(one, (exp.EQ, *_RANGES)):
             for column, other in ((one.this, one.expression), (one.expression, one.this)):
                 if isinstance(column, exp.Column):
-                    yield column, other, isinstance(one, exp.EQ)
+                    yield column, other.unnest() if isinstance(other, exp.Paren) else other, isinstance(one, exp.EQ)
         elif isinstance(one, exp.In | exp.Between) and isinstance(one.this, exp.Column) and _is_listed(one):
             yield one.this, None, isinstance(one, exp.In)
+        elif isinstance(one, exp.In) and isinstance(one.this, exp.Column) and one.args.get("query"):
+            yield from ((one.this, selected.unalias(), True) for selected in one.args["query"].selects[:1])
 
 
 def _is_listed(comparison: exp.Expr) -> bool:

@@ -40,10 +40,16 @@ function findingButton(finding, number, kind) {
     finding.code && element("span.code.place", {}, placeInCode(finding.code)),
     element("span", {}, finding.detail),
     element("span.code.subject", {}, finding.subject),
+    finding.remedy?.change && element("span.code.remedy", {}, remedy(finding.remedy)),
     element("span.advice", {}, finding.advice),
+    finding.plan && element("span.code.plan", {}, finding.plan),
   );
   button.classList.toggle("failed", failed);
   return button;
+}
+
+function remedy(known) {
+  return known.file ? `Change ${placeInCode(known)}: ${known.change}` : known.change;
 }
 
 /** Where there is no room for both, the findings and the selected span share a place. */
