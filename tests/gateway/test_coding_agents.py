@@ -2,9 +2,11 @@
 
 import asyncio
 import itertools
+import json
 import re
 import subprocess
 import sys
+import uuid
 from contextlib import asynccontextmanager
 
 import httpx2
@@ -202,3 +204,47 @@ async def test_a_long_stack_keeps_its_ends_and_the_apps_frame_and_the_bug_report
 def test_a_gateway_starts_without_the_sdk():
     code = "import sys, tabmate_gateway.app; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+async def test_a_slow_query_comes_whole_with_its_plan_and_index_and_only_a_new_index_fixes_it(copilot):
+    statement = f"SELECT {', '.join(f'column_{n}' for n in range(200))} FROM orders WHERE customer_id = ?"
+    plan = {
+        "steps": [{"text": "Seq Scan on orders", "scans": "orders", "kept": 9}],
+        "tables": [{"name": "orders", "rows": 10**6, "columns": {"customer_id": "integer"}}],
+    }
+
+    async def run(ms, digest, times=1):
+        for _ in range(times):
+            one = query(statement, 5, ms)
+            one.tags |= {"db.system": "postgresql", "tabmate.plan": json.dumps(plan), "tabmate.plan.digest": digest}
+            tags = {"http.method": "GET", "http.target": "/orders", "http.status_code": 200, "service.version": "1"}
+            said = await tab.send(otlp(flatten(request(ms + 10, one, tags=tags)), uuid.uuid4().hex))
+        return said
+
+    client = await copilot("interactions")
+    tab = await Tab.open(client)
+    change = "CREATE INDEX ON orders (customer_id)"
+    assert change in await run(400, "scan-none")
+    async with connect(client) as agent:
+        [id] = ids_in(await use(agent, "list_problems"))
+        report = (await client.get(f"/problems/{id}/report")).content.decode()
+        for answer in (await use(agent, "get_problem", id=id), await use(agent, "get_trace"), report):
+            assert [part in answer for part in (statement, change, "Seq Scan on orders")] == [True] * 3
+    assert "Fixed" not in await run(2, "other-none", times=3)
+    assert "Fixed" in await run(2, "lookup-added", times=3)
+
+
+@pytest.mark.parametrize("nested", [True, False])
+async def test_a_query_that_two_spans_record_counts_once_and_housekeeping_is_left_out(copilot, nested):
+    spans = []
+    for n in range(150):
+        statement = f"SELECT * FROM items WHERE order_id = {n}"
+        orm, driver = query(statement, 3 * n, 2, scope="orm"), query(statement, 3 * n + 0.1, 1.8, scope="driver")
+        orm.children = (driver,) if nested else ()
+        spans += [orm, *([] if nested else [driver]), query("SELECT QUOTE(?)", 3 * n + 2.2, 0.1)]
+    client = await copilot("interactions")
+    await (await Tab.open(client)).send(otlp(flatten(request(460, *spans))))
+    async with connect(client) as agent:
+        trace = await use(agent, "get_trace")
+    assert "Ran 150 times" in trace
+    assert re.findall(r"(\d+) × (\w+ \S+)", trace) == [("150", "SELECT *")]
