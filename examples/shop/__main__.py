@@ -2,40 +2,42 @@
 
 import json
 import os
+import shlex
 import shutil
-import socket
+import subprocess
 import sys
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from subprocess import PIPE
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
-import uvicorn
-from starlette.types import ASGIApp
 
-from examples.shop.app import create_app
-from examples.shop.editing import copy_pages
+from examples.shop.editing import copy_shop
+from examples.shop.server import HOST
 from tabmate.errors import SetupError, TabmateError
 from tabmate.runtime.logs import configure_logging
 from tabmate.runtime.ports import claimable_port
 from tabmate.runtime.settings import load_settings
 from tabmate_cli.stack import run_stack
+from tabmate_cli.tracing.launch import traced_environment
 
 HERE = Path(__file__).parent
-HOST = "127.0.0.1"
 SHOP_PORT = 8001  # as the manifest has it
 
 _WHAT_TO_DO = """
 The shop is running at {shop}
 
   1. In Browser Copilot, add a copilot with the URL {tabmate}
-  2. Open {shop}/orders, and the sidebar says why it was slow
-  3. Ask "How do I fix that?" or "show slow queries for last trace"
-  4. Press "Fix the code", or edit {pages}
-     Load the page three times, and the sidebar says that it is fixed. Then try the other pages
+  2. Open {shop}/orders. The sidebar says why it was slow, and names the line to change
+  3. In another terminal, go to the demo's copy of the shop. Its tests pass, but the check fails:
+       cd {copy} && export PATH={programs}:"$PATH"
+       tabmate check -- python -m unittest
+  4. Have that line changed, and the change proved by the same tests:
+       tabmate fix --apply -- python -m unittest
+  5. Load the page three times, and the sidebar says Fixed. Then try the other pages
 
 Without the extension, open {tabmate} in one tab and the shop in another.
 """
@@ -52,32 +54,32 @@ def demo(
     _check_shop_port(shop_port, port)
     shop, tabmate = f"http://localhost:{shop_port}", f"http://localhost:{port}"
     with TemporaryDirectory(prefix="tabmate-demo-") as temporary:
-        folder = Path(temporary)
+        folder = Path(temporary).resolve()
         # With sign-in an export must carry a key and name its user, and the shop has neither.
         serve_traces = serve_traces or load_settings().sign_in
         os.environ.update(AGENT_DIR=str(_copy_agent(folder, shop_port, serve_traces)), AGENT_NAME="shop")
         settings = load_settings()
         configure_logging("demo", settings.log_level)
-        export_to = None if serve_traces else f"http://{HOST}:{port}/v1/traces"
-        pages = copy_pages(folder / "shop")
-        with serving(create_app(shop, folder, export_to, pages), shop_port):
-            what_to_do = _WHAT_TO_DO.format(shop=shop, tabmate=tabmate, pages=pages)
-            code = run_stack(settings, HOST, port, 1, epilogue=what_to_do)
+        copy_shop(folder)
+        with _running_shop(folder, shop_port, None if serve_traces else f"http://{HOST}:{port}/v1/traces"):
+            programs = shlex.quote(str(Path(sys.executable).parent))
+            steps = _WHAT_TO_DO.format(shop=shop, tabmate=tabmate, copy=shlex.quote(str(folder)), programs=programs)
+            code = run_stack(settings, HOST, port, 1, epilogue=steps)
     raise typer.Exit(code)
 
 
 @contextmanager
-def serving(app: ASGIApp, port: int) -> Iterator[None]:
-    """In a thread, so that the shop ends with this process however that ends."""
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, log_level="warning"))
-    with socket.create_server((HOST, port)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            server.should_exit = True
-            thread.join(timeout=2)
+def _running_shop(folder: Path, port: int, export_to: str | None) -> Iterator[None]:
+    """As under `tabmate trace`, unless it is to serve its own traces."""
+    command = [sys.executable, "-m", "examples.shop.server", str(port), *([] if export_to else ["--serve-traces"])]
+    with chdir(folder):
+        environment = traced_environment(command, export_to) if export_to else None
+    with subprocess.Popen(
+        command, cwd=folder, env=environment, stdin=PIPE, stdout=PIPE, start_new_session=True
+    ) as shop:
+        if not (shop.stdout and shop.stdout.readline()):
+            raise SetupError("The shop did not start.")
+        yield
 
 
 def _check_shop_port(shop_port: int, port: int) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 from sqlalchemy import Engine, ForeignKey, create_engine
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-_ORDERS = 100_000
 _ROUND_TRIP_SECONDS = 0.015
 _COFFEES = [
     ("Yirgacheffe", "Ethiopia", "Jasmine, lemon, black tea", 2400),
@@ -68,20 +67,20 @@ class Invoice(Base):
     cents: Mapped[int]
 
 
-def create_database(file: Path) -> Engine:
+def create_database(file: Path, orders: int = 100_000) -> Engine:
     # The address names the database in spans, and `creator` says where it really lies.
     engine = create_engine("sqlite:///shop", creator=lambda: _connect(file))
     Base.metadata.create_all(engine, [Base.metadata.tables[name] for name in ("coffees", "orders", "lines")])
     chance, today = random.Random(0), date.today()  # noqa: DTZ011 - the shop's own day
-    orders = ((chance.choice(_CAFES), str(today - timedelta(days=age // 20))) for age in reversed(range(_ORDERS)))
+    placed = ((chance.choice(_CAFES), str(today - timedelta(days=age // 20))) for age in reversed(range(orders)))
     lines = (
         (order, coffee, chance.randint(1, 12))
-        for order in range(1, _ORDERS + 1)
+        for order in range(1, orders + 1)
         for coffee in {1 + int(len(_COFFEES) * chance.random() ** 1.5) for _ in range(chance.randint(2, 7))}
     )
     with closing(sqlite3.connect(file)) as database, database:
         database.executemany("INSERT INTO coffees (name, origin, notes, cents) VALUES (?, ?, ?, ?)", _COFFEES)
-        database.executemany("INSERT INTO orders (customer, placed) VALUES (?, ?)", orders)
+        database.executemany("INSERT INTO orders (customer, placed) VALUES (?, ?)", placed)
         database.executemany("INSERT INTO lines (order_id, coffee_id, bags) VALUES (?, ?, ?)", lines)
     return engine
 

@@ -1,6 +1,7 @@
-"""The demo runs a copy of the shop's pages, which a button or an editor may change while it runs."""
+"""The demo runs a copy of the shop, whose pages a button or an editor may change while it runs."""
 
 import importlib.util
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -10,15 +11,20 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-_SLOW = "select(Order).order_by("
-_FIXED = "select(Order).options(selectinload(Order.lines)).order_by("
+_QUERY = "select(Order)"
+_OPTION = ".options(selectinload(Order.lines))"
+_FIXED = re.compile(r"\s*\.options\(\s*\w+load\(Order\.lines\),?\s*\)")  # by the button, `tabmate fix` or hand
 _IMPORT = "from sqlalchemy.orm import Session, aliased"
 
 
-def copy_pages(folder: Path) -> Path:
-    here = Path(__file__).parent
-    shutil.copytree(here / "templates", folder / "templates")
-    return Path(shutil.copy(here / "pages.py", folder))
+def copy_shop(folder: Path) -> Path:
+    """Make `folder` a project of its own, and return its file of pages."""
+    shop = shutil.copytree(
+        Path(__file__).parent, folder / "examples/shop", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (folder / "examples/__init__.py").touch()
+    (folder / "pyproject.toml").write_text('[project]\nname = "shop"\n')
+    return shop / "pages.py"
 
 
 class EditablePages:
@@ -32,15 +38,16 @@ class EditablePages:
         source = self._file.read_text()
         if source != self._source:
             self._load(source)
-        scope.setdefault("state", {})["edit"] = "undo" if _FIXED in source else "fix"
+        scope.setdefault("state", {})["edit"] = "undo" if _FIXED.search(source) else "fix"
         await self._app(scope, receive, send)
 
     async def toggle_fix(self, _request: Request) -> RedirectResponse:
         source = self._file.read_text()
-        if _FIXED in source:
-            self._file.write_text(source.replace(_FIXED, _SLOW).replace(f"{_IMPORT}, selectinload", _IMPORT))
+        if _FIXED.search(source):
+            self._file.write_text(_FIXED.sub("", source).replace(f"{_IMPORT}, selectinload", _IMPORT))
         else:
-            self._file.write_text(source.replace(_SLOW, _FIXED).replace(f"{_IMPORT}\n", f"{_IMPORT}, selectinload\n"))
+            source = source.replace(_QUERY, _QUERY + _OPTION)
+            self._file.write_text(source.replace(f"{_IMPORT}\n", f"{_IMPORT}, selectinload\n"))
         return RedirectResponse("/orders", status_code=303)
 
     def _load(self, source: str) -> None:

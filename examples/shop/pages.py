@@ -1,4 +1,4 @@
-"""The shop's pages. They know nothing of Tabmate, and of tracing only the one span around a template."""
+"""The shop's pages. They know nothing of Tabmate, or of tracing."""
 
 import json
 import random
@@ -107,5 +107,4 @@ def database_failed(request: Request, error: Exception) -> HTMLResponse:
 
 
 def _page(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
-    with request.app.state.tracer.start_as_current_span(f"render {template}"):
-        return templates.TemplateResponse(request, template, values, status)
+    return templates.TemplateResponse(request, template, values, status)

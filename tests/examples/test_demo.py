@@ -1,6 +1,8 @@
 """`make demo` as its own processes, met as the extension meets it."""
 
+import asyncio
 import re
+import subprocess
 import sys
 
 import pytest
@@ -10,10 +12,17 @@ from tests.support.client import Client
 from tests.support.rendering import links, rows
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.timeout(240)
+pytestmark = [pytest.mark.install, pytest.mark.timeout(400)]
+
+OTHER_PAGES = {
+    "/report": "JOIN lines",
+    "/forecast": "simulate",
+    "/shipping": "/carriers/",
+    "/invoices": "no such table",
+}
 
 
-async def test_the_orders_page_brings_up_its_n_plus_one_unasked(processes):
+async def test_the_printed_steps_lead_from_a_slow_page_to_a_proved_fix(processes):
     port, shop_port = (claimable_port("127.0.0.1", 0) for _ in range(2))
     demo = processes.start(sys.executable, "-m", "examples.shop", f"--port={port}", f"--shop-port={shop_port}")
     processes.wait_for(demo, lambda: "The shop is running" in demo.log.read_text())
@@ -34,7 +43,18 @@ async def test_the_orders_page_brings_up_its_n_plus_one_unasked(processes):
         assert (await tabmate.get(links(summary)[0].removeprefix(tabmate.url))).status == 200
         assert rows((await tabmate.ask(session, "show slow queries for last trace")).text)[1][1] == "48"
 
-        await shop.post("/admin/fix")
+        place = re.search(r"examples/shop/pages.py:\d+", summary)[0]
+        enter, check, fix = re.findall(r"(?m)^ {7}((?:cd|tabmate) .*)", demo.log.read_text())
+
+        async def typed(command):
+            options = {"capture_output": True, "text": True}
+            return await asyncio.to_thread(subprocess.run, ["sh", "-c", f"{enter}; {command}"], **options)
+
+        checked = await typed(check)
+        assert (checked.returncode, f"Change {place}" in checked.stdout) == (1, True), checked
+        fixed = await typed(fix)
+        assert (fixed.returncode, "selectinload(Order.lines)" in fixed.stdout) == (0, True), fixed
+        assert (await typed(check)).returncode == 0
         for _ in range(3):
             await shop.get("/orders")
 
@@ -42,6 +62,12 @@ async def test_the_orders_page_brings_up_its_n_plus_one_unasked(processes):
             return "Fixed: N+1 in GET /orders" in await poll()
 
         await eventually(hears_of_the_fix)
+
+        assert "Undo the fix" in (await shop.get("/orders")).content.decode()
+
+        for path, finding in OTHER_PAGES.items():
+            await shop.get(path)
+            assert finding in await eventually(poll)
 
         [flow] = (await tabmate.ask(session, "Start a return for order 99998, the bags arrived torn.")).flows
         goto, *fills, _ = flow["steps"]

@@ -1,12 +1,13 @@
-"""The shop's real traces, through the real analysis."""
+"""The traces that the shop serves itself, through the real analysis."""
 
 import httpx2
 import pytest
 
-from examples.shop.__main__ import serving
 from examples.shop.app import create_app
-from examples.shop.editing import copy_pages
+from examples.shop.database import create_database
+from examples.shop.editing import copy_shop
 from examples.shop.pages import ORDERS_PER_PAGE
+from examples.shop.server import serving
 from tabmate.analysis.examining import analyze
 from tabmate.runtime.ports import claimable_port
 from tests.support.waiting import wait_until
@@ -18,7 +19,7 @@ def shop(tmp_path_factory):
     port = claimable_port("127.0.0.1", 0)
     url = f"http://127.0.0.1:{port}"
     with (
-        serving(create_app(url, folder, None, copy_pages(folder / "pages")), port),
+        serving(create_app(url, create_database(folder / "shop.db"), copy_shop(folder), serve_traces=True), port),
         httpx2.Client(base_url=url, trust_env=False, timeout=60) as client,
     ):
         yield client

@@ -172,7 +172,7 @@ async def test_recorded_text_is_short_and_stays_marked_as_data(copilot):
         for answer in [first, *answers, await use(agent, "get_trace")]:
             assert "Zebra" in answer
             assert "Zebra" not in outside_the_data(answer)
-            assert len(answer) < 6000
+            assert len(answer) < (14_000 if "Spans," in answer else 6000)  # its statements are whole
 
 
 async def test_a_long_stack_keeps_its_ends_and_the_apps_frame_and_the_bug_report_has_all_of_it(copilot):
@@ -239,7 +239,8 @@ async def test_a_query_that_two_spans_record_counts_once_and_housekeeping_is_lef
     spans = []
     for n in range(150):
         statement = f"SELECT * FROM items WHERE order_id = {n}"
-        orm, driver = query(statement, 3 * n, 2, scope="orm"), query(statement, 3 * n + 0.1, 1.8, scope="driver")
+        orm, driver = query(statement, 3 * n, 2), query(statement, 3 * n + 0.1, 1.8)
+        orm.name = "SELECT shop"
         orm.children = (driver,) if nested else ()
         spans += [orm, *([] if nested else [driver]), query("SELECT QUOTE(?)", 3 * n + 2.2, 0.1)]
     client = await copilot("interactions")
