@@ -47,7 +47,7 @@ class _Session:
     def explain(self) -> list[Step]:
         if self.run(_STORED_CODE.format(names=self._names)):
             return []
-        rows = self.run(f"EXPLAIN {self._query.statement}", self._query.parameters)
+        rows = self.run(f"EXPLAIN FORMAT=TRADITIONAL {self._query.statement}", self._query.parameters)
         names = [column[0].lower() for column in self._cursor.description]
         return [_step(dict(zip(names, map(text_of, row), strict=True))) for row in rows]
 
