@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from tabmate.analysis.wording import counted, line
-from tabmate.markdown.findings import remedy
+from tabmate.markdown.findings import plan, remedy
 from tabmate.markdown.formatting import block, paragraphs, text
 from tabmate.problems.items import CheckedProblem
 from tabmate_cli.terminal import plain
@@ -43,6 +43,7 @@ def problem_as_text(problem: CheckedProblem) -> str:
             problem.detail,
             str(problem.remedy or ""),
             problem.advice,
+            *(problem.plan or "").splitlines(),
             _tests(problem),
         ]
     return "\n    ".join(filter(None, lines))
@@ -60,6 +61,7 @@ def as_markdown(result: Result) -> str:
                 text(problem.detail, 600),
                 remedy(problem.remedy),
                 problem.advice,
+                plan(problem.plan),
                 text(_tests(problem), 2000),
             ]
     others = [f"- {text(_one_line(problem))}" for problem in problems if not problem.new]

@@ -21,11 +21,11 @@ def explained(finding: Finding, request: str) -> str:
 
 def in_full(finding: Finding, request: str) -> str:
     """For one who asked about this finding: with its query's plan."""
-    return paragraphs(explained(finding, request), plan(finding))
+    return paragraphs(explained(finding, request), plan(finding.plan))
 
 
-def plan(finding: Finding) -> str:
-    return paragraphs("Its plan:", fenced(finding.plan, "text")) if finding.plan else ""
+def plan(steps: str | None) -> str:
+    return paragraphs("Its plan:", fenced(steps, "text")) if steps else ""
 
 
 def heading(finding: Finding, request: str) -> str:

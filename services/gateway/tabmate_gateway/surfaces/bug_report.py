@@ -29,7 +29,7 @@ def bug_report(problem: Problem, examples: Sequence[ListedTrace], latest: TraceR
         ""
         if finding.subject == problem.route
         else fenced(finding.subject, "sql" if finding.subject_is_query else "text"),
-        plan(finding),
+        plan(finding.plan),
         "## Where",
         _list(_places(problem)),
         fenced(stack, "text") if stack else "",

@@ -85,11 +85,11 @@ def _about(found: Found, intent: Intent, base_url: str) -> str:
     evidence, meaning = findings.evidence(finding, found.request), KINDS[finding.kind].meaning
     place, change = findings.place(finding), findings.change(finding)
     parts = {
-        "why": [evidence, findings.plan(finding), meaning, place],
+        "why": [evidence, findings.plan(finding.plan), meaning, place],
         "where": [change] if finding.remedy and finding.remedy.line else [place or findings.NO_PLACE, change],
         "fix": [change, place],
         "meaning": [evidence, change],
-        "more": [meaning, evidence, findings.plan(finding), place, change],
+        "more": [meaning, evidence, findings.plan(finding.plan), place, change],
     }[intent]
     return paragraphs(found.heading, *parts, findings.waterfall_link(found.token, base_url) if found.token else "")
 
