@@ -30,7 +30,7 @@ _SPELLING_DIMENSIONS = 2048
 _EMBEDDING_SECONDS = 0.5
 _DOWNLOAD_SECONDS = 30  # the embedder is a fortieth of the model, which is downloaded at the same time
 
-# Chosen on the tuning set of `benchmarks/follow_ups`.
+# Chosen on wordings apart from the held-out set of `benchmarks/follow_ups`.
 _SPELLING_SHARE = 0.3
 _SHARPNESS = 2
 _RIDGE = 0.1
