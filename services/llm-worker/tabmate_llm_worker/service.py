@@ -30,6 +30,7 @@ from tabmate_llm_worker.knowledge.jobs import handle_knowledge_jobs
 from tabmate_llm_worker.memory_jobs import handle_memory_jobs
 from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.model.endpoints import Hosted, Local
+from tabmate_llm_worker.model.lone_tags import LoneTags
 from tabmate_llm_worker.model.replies import Meter, Request, TextSink
 from tabmate_llm_worker.policy import Policy, policy_for
 from tabmate_llm_worker.preparation import Preparer
@@ -81,7 +82,8 @@ async def open_agent(
     async with AsyncExitStack() as stack:
         source = Hosted(provider) if provider else Local(redis, keys)
         await stack.enter_async_context(source.client)
-        chat, sessions = Chat(source, settings, ProviderHealth(redis, keys)), Sessions(redis, keys)
+        chat = Chat(source, settings, ProviderHealth(redis, keys), LoneTags(redis, keys))
+        sessions = Sessions(redis, keys)
         window = Window(settings.max_history, min(settings.history_tokens, chat.profile.history_tokens))
 
         servers = await stack.enter_async_context(open_mcp_servers(folder.path, mcp_stderr))

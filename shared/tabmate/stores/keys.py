@@ -191,6 +191,10 @@ class Keys:
         """Where `tabmate serve model` listens and how far it is; expires unless renewed."""
         return f"{self.prefix}:local-model"
 
+    def lone_think_tag(self, model: str) -> str:
+        """Set for a model that ends its thinking with a tag which it never opens; expires."""
+        return f"{self.prefix}:lone-think-tag:{model}"
+
     @property
     def provider_failure(self) -> str:
         """Why the last call to the model provider failed; expires, and goes when a call works."""

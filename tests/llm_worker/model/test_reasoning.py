@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from tabmate.runtime.settings import Settings
 from tests.support.client import Answer
+from tests.support.fixtures import worker_running
 from tests.support.provider import Reply, Thought, calls, delta, refuses, says
 from tests.support.waiting import eventually
 
@@ -94,6 +96,15 @@ async def test_thinking_that_was_streamed_is_not_there_when_the_answer_is_read_a
     again = (await client.get(f"/sessions/{session}/answers/{got.id}")).content.decode()
 
     assert "".join(re.findall(r'"text": ?"(.*?)"', again)) == "Seven."
+
+
+async def test_a_lone_closing_tag_is_still_known_to_the_next_worker(copilot, provider, base_settings):
+    client, shown = await copilot("gateway"), []
+    for _ in range(2):
+        provider.queue(says("PONDER", "</think>", "Seven."))
+        async with worker_running("llm-worker", Settings(**base_settings)):
+            shown.append("PONDER" in (await client.ask(await client.session(), "Which?")).text)
+    assert shown == [True, False]
 
 
 async def test_a_lone_closing_tag_is_learnt_from_one_answer_whose_thinking_is_not_stored(copilot, provider):

@@ -1,7 +1,6 @@
 """One reply from a model: learning from refusals, backing off, continuing after a break, and then the fallbacks."""
 
 import asyncio
-import math
 import random
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -17,6 +16,7 @@ from tabmate_llm_worker.model.calls import ModelCall, prepare
 from tabmate_llm_worker.model.continuation import continuing
 from tabmate_llm_worker.model.endpoints import Endpoint, Hosted, Local
 from tabmate_llm_worker.model.failures import CallFailed, ContextTooLong, Stalled
+from tabmate_llm_worker.model.lone_tags import LoneTags
 from tabmate_llm_worker.model.quirks import Expiring, Quirk, known_quirks, lesson_from
 from tabmate_llm_worker.model.replies import Meter, Notify, Reply, Request, TextSink, ToolCall
 from tabmate_llm_worker.model.schemas import name_of, refused_tool, with_short_description
@@ -45,11 +45,18 @@ class Learnt:
 
 
 class Chat:
-    def __init__(self, source: Hosted | Local, settings: Settings, health: ProviderHealth | None = None) -> None:
+    def __init__(
+        self,
+        source: Hosted | Local,
+        settings: Settings,
+        health: ProviderHealth | None = None,
+        lone_tags: LoneTags | None = None,
+    ) -> None:
         self.profile = source.profile
         self._source = source
         self._settings = settings
         self._health = health
+        self._lone_tags = lone_tags
         self.learnt: dict[str, Learnt] = defaultdict(Learnt)
 
     async def reply(self, request: Request, meter: Meter, sink: TextSink) -> Reply:
@@ -61,6 +68,8 @@ class Chat:
         failure = CallFailed("The model used up its tokens on thinking.", retry=False)
         for _ in range(_MOST_CALLS):
             endpoint = await self._source.endpoint(sink.notify)
+            if self._lone_tags and await self._lone_tags.is_known_of(endpoint.models[choice]):
+                found |= {Quirk.THINKS, Quirk.STARTS_INSIDE_THINK_TAG}
             call = self._prepare(request, "".join(sink.said), endpoint, endpoint.models[choice], found)
             if not await self._fits(call, endpoint):
                 raise ContextTooLong
@@ -71,7 +80,7 @@ class Chat:
             except CallFailed as error:
                 failure = error
             else:
-                shown = self._learn_from_reply(call, reply, attempt.quirks_shown(reply))
+                shown = await self._learn_from_reply(call, reply, attempt.quirks_shown(reply))
                 if reply.cut_short and Quirk.THINKS in shown and self.profile.thinking_tokens:
                     continue  # now with room to think
                 if self._health:
@@ -134,15 +143,15 @@ class Chat:
 
         return fits_in(_SMALLEST_CONTEXT) or fits_in(await endpoint.contexts.of(call.model))
 
-    def _learn_from_reply(self, call: ModelCall, reply: Reply, shown: set[Quirk]) -> set[Quirk]:
+    async def _learn_from_reply(self, call: ModelCall, reply: Reply, shown: set[Quirk]) -> set[Quirk]:
         """Returns what the call had not allowed for."""
-        quirks = self.learnt[call.model].quirks
-        quirks.add(shown)
+        self.learnt[call.model].quirks.add(shown - {Quirk.STARTS_INSIDE_THINK_TAG})
         # Forgetting this one would show thinking again, so it lasts until a reply has none. That reply was held back.
-        if Quirk.STARTS_INSIDE_THINK_TAG in shown:
-            quirks.add([Quirk.STARTS_INSIDE_THINK_TAG], math.inf)
-        elif reply.text and not reply.reasoning:
-            quirks.discard(Quirk.STARTS_INSIDE_THINK_TAG)
+        if self._lone_tags and Quirk.STARTS_INSIDE_THINK_TAG in shown.union(call.quirks):
+            if Quirk.THINKS in shown:
+                await self._lone_tags.learn(call.model)
+            elif reply.text and not reply.reasoning:
+                await self._lone_tags.forget(call.model)
         new = shown.difference(call.quirks)
         if Quirk.CUTS_LONG_PROMPTS in new:
             log.warning(

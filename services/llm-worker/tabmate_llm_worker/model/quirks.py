@@ -149,9 +149,6 @@ class Expiring(Generic[_Item]):
     def add(self, items: Iterable[_Item], seconds: float = REMEMBERED_SECONDS) -> None:
         self._until.update(dict.fromkeys(items, time.monotonic() + seconds))
 
-    def discard(self, item: _Item) -> None:
-        self._until.pop(item, None)
-
     def current(self) -> set[_Item]:
         now = time.monotonic()
         self._until = {item: until for item, until in self._until.items() if until > now}
