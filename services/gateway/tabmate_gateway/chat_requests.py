@@ -98,7 +98,7 @@ class ChatRequest(BaseModel):
         )
         if most := self.max_completion_tokens or self.max_tokens:
             sampling["max_tokens"] = most
-        end_user = self.user or self.safety_identifier
+        end_user = next((name for name in (self.user, self.safety_identifier) if name and name.strip()), None)
         owner = memory_owner(caller.id, end_user) if end_user else None
         return Question(
             user=caller.id,
