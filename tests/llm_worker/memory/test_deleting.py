@@ -158,12 +158,13 @@ def test_a_chat_keeps_an_answer_that_took_nothing_from_a_deleted_one():
     assert not without_other_chat(turns, gist("Why was checkout slow?"), {"given"}).withheld
 
 
-async def test_a_request_that_names_nobody_has_no_memory(copilot, provider):
+@pytest.mark.parametrize("nobody", [{}, {"user": " "}])
+async def test_a_request_that_names_nobody_has_no_memory(copilot, provider, nobody):
     client = await copilot(memory_enabled=True)
     await client.post("/memories", {"memories": [{"text": "My salary is paid monthly."}]})
     provider.queue(REMEMBER, calls(("memory", {"action": "search"})), "Fine.")
 
-    await client.post("/v1/chat/completions", {"messages": [{"role": "user", "content": SALARY}]})
+    await client.post("/v1/chat/completions", {"messages": [{"role": "user", "content": SALARY}], **nobody})
 
     assert ("monthly" in provider.requests[-1].text, "names nobody" in provider.requests[-1].text) == (False, True)
     assert await stored(client) == ["My salary is paid monthly."]
@@ -186,3 +187,26 @@ async def test_an_answer_that_another_worker_ends_does_not_bring_back_a_deleted_
     async with worker_running("llm-worker", settings):
         assert (await asking).text == "It is 91000 euros, I believe."
         assert await stored(client) == []
+
+
+@pytest.mark.parametrize("written", ["€91,000", "91.000,00 €", "91\u202f000", "91K"])
+def test_a_number_is_the_same_word_however_it_is_written(written):
+    assert gist("91000") <= gist(f"You make {written}.")
+
+
+@pytest.mark.parametrize("deleting", ["chat", "memory"])
+async def test_a_figure_goes_also_where_it_was_written_otherwise_or_worked_on(copilot, prompt_for, deleting):
+    client = await copilot(memory_enabled=True)
+    told, other = await client.session(), await client.session()
+    await prompt_for(client, told, SALARY, REMEMBER, "Noted.")
+    await prompt_for(client, other, "What is my salary?", "You make €91,000.")
+    await prompt_for(client, other, "And monthly?", "About 7,583.")
+    await prompt_for(client, other, "Name a colour", "Teal.")
+    await prompt_for(client, other, "When did Rome fall?", "In 476.")
+    await prompt_for(client, other, "Repeat the first amount", "91k.")
+    [fact] = [one for one in (await client.get("/memories")).json["memories"] if one["kind"] == "fact"]
+
+    await client.delete(f"/sessions/{told}" if deleting == "chat" else f"/memories/{fact['id']}")
+
+    for left in " ".join(await stored(client)), await prompt_for(client, other, "Go on"):
+        assert [text for text in ("91,000", "7,583", "91k", "Teal", "476") if text in left] == ["Teal", "476"]

@@ -15,7 +15,7 @@ from tabmate.stores.keys import Keys
 from tabmate.stores.sessions import Sessions, Turn
 from tabmate.stores.sessions.to_forget import Deletion, ToForget
 from tabmate.stores.sessions.turns import FORGOTTEN
-from tabmate_llm_worker.memory.forgetting import has_most_of
+from tabmate_llm_worker.memory.forgetting import brings_a_figure, has_most_of
 from tabmate_llm_worker.memory.notes import AnswerNotes
 from tabmate_llm_worker.search.words import gist
 
@@ -48,14 +48,16 @@ def without_lines(turn: Turn, words: Set[int]) -> Turn:
 def without_other_chat(turns: Sequence[Turn], words: Set[int], exchanges: Set[str]) -> Change:
     """What a chat loses with another, whose memories had these `words` and were given to these `exchanges`.
 
-    Those are the answers, from then on, with one of the words that the user has not said here.
+    Those are the answers, from then on, with one of the words that the user has not said here, and those of
+    the `exchanges` that bring a figure.
     """
-    withheld = []
+    withheld: list[str] = []
     unsaid, was_given = set(words), False
     for turn in turns:
         unsaid -= gist(turn.question)
         was_given = was_given or turn.id in exchanges
-        if was_given and not unsaid.isdisjoint(gist(_reply(turn))):
+        is_derived = turn.id in exchanges and brings_a_figure(turn.question, turn.answer)
+        if is_derived or (was_given and not unsaid.isdisjoint(gist(_reply(turn)))):
             withheld.append(turn.id)
     return Change(withheld)
 

@@ -1,5 +1,6 @@
 """What has to go with a memory for it to be really forgotten."""
 
+import re
 from collections.abc import Sequence, Set
 from itertools import dropwhile
 
@@ -15,6 +16,7 @@ from tabmate_llm_worker.search.words import gist
 SAME_MEANING = 0.6
 _SAME_WORDS = 0.6
 _MAX_SUSPECTS = 32
+_FIGURE = re.compile(r"\d(?:[,.]?\d){2,}")
 
 
 def described(index: Index, description: str, query: QueryVector | None) -> str | None:
@@ -63,6 +65,8 @@ def with_descendants(records: Sequence[Record], deleted: Set[str], *statements: 
 
     gone = set(deleted)
     sessions: set[str] = set()
+    last_is_gone: dict[str, bool] = {}  # by session
+    has_figure = any(map(_FIGURE.search, statements))
     # One pass is enough, since an answer can only be given what was stored before it.
     for record in dropwhile(lambda record: record.id not in deleted, records):
         if record.kind == "fact":
@@ -71,11 +75,19 @@ def with_descendants(records: Sequence[Record], deleted: Set[str], *statements: 
         if was_given:
             stored_facts = facts_by_exchange.get(record.id, [])
             gone.update(fact.id for fact in stored_facts if _is_copied_from_memory(fact, record, words))
-        if was_given or record.id in gone or _saw_and_repeats(record, sessions, words):
+        session = record.origin.session if record.origin else ""
+        is_derived = has_figure and last_is_gone.get(session) and brings_a_figure(record.said, record.text)
+        if was_given or is_derived or record.id in gone or _saw_and_repeats(record, sessions, words):
             gone.add(record.id)
-            if record.origin and record.origin.session:
-                sessions.add(record.origin.session)
+            sessions |= {session} - {""}
+        if session:
+            last_is_gone[session] = record.id in gone
     return gone
+
+
+def brings_a_figure(question: str, answer: str) -> bool:
+    """Right after talk of a forgotten figure, a new one may be worked out from it, as a month's pay from a year's."""
+    return not set(_FIGURE.findall(answer)) <= set(_FIGURE.findall(question))
 
 
 def has_most_of(held: Set[int], words: Set[int]) -> bool:

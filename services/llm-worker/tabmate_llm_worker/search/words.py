@@ -37,12 +37,13 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
+_THOUSANDS = re.compile(r"(?<![0-9])[0-9]{1,3}(?:(?:[,.'\u2019 \xa0\u202f][0-9]{3})+(?![0-9])|[kK]\b)")
 _STEMMED_BY_SCRIPT = {"CYRILLIC": "russian", "ARABIC": "arabic"}
 
 
 def terms(text: str) -> list[int]:
     """Hashes, so that a worker's index holds no text."""
-    return [zlib.crc32(stem.encode()) for stem in _stems(text)]
+    return [zlib.crc32(stem.encode()) for stem in (*_stems(text), *_plain_numbers(text))]
 
 
 def gist(text: str) -> set[int]:
@@ -57,6 +58,11 @@ def is_english(text: str) -> bool:
     english = sum(word in _ENGLISH for word in words)
     foreign = sum(word in _IGNORED for word in words) - english
     return english > foreign or (not foreign and len(words) <= 3 and text.isascii())
+
+
+def _plain_numbers(text: str) -> list[str]:
+    """91000 for "91,000", "91 000" or "91k"."""
+    return [re.sub(r"\D", "", number.lower().replace("k", "000")) for number in _THOUSANDS.findall(text)]
 
 
 def _stems(text: str) -> list[str]:
