@@ -1,5 +1,6 @@
 """Slow queries on real databases get their plans, and the app cannot tell. These tests download."""
 
+import asyncio
 import json
 import re
 import shutil
@@ -12,6 +13,7 @@ from tabmate.analysis.plans import read_plan
 from tabmate.analysis.remedies.indexes import missing_index
 from tests.cli.tracing.environments import APPS, environment
 from tests.probe.collector import Collector
+from tests.support.browsing import analysed
 from tests.support.mariadb import run_mariadb
 from tests.support.postgres import run_postgres
 from tests.support.tracing import run_tabmate
@@ -70,3 +72,22 @@ def test_each_driver_and_orm_gets_the_index_that_changes_the_plan_and_the_app_se
         assert list(changes) == [f"of_{way}" for way in WAYS[system]]
         plans = output(python, "-c", TRY_INDEXES, url, json.dumps(changes)).splitlines()
         assert ["customer_id_idx" in plan for plan in plans] == [True] * len(changes)
+
+
+async def test_an_index_is_a_fix_with_no_change_of_code_and_after_a_restart(python, copilot, redis, keys, tmp_path):
+    shutil.copy(APPS / "unindexed.py", tmp_path)
+    client = await copilot("interactions")
+
+    async def run(*steps):
+        result = await asyncio.to_thread(
+            run_tabmate, "trace", "--url", client.url, "--", python, "unindexed.py", *steps
+        )
+        assert result.returncode == 0, result.stderr
+        await analysed(redis, keys)
+        [id] = [one["id"] for one in (await client.get("/problems")).json["problems"] if one["kind"] == "slow_query"]
+        return (await client.get(f"/problems/{id}")).json
+
+    numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 2000)"
+    problem = await run(f"CREATE TABLE orders AS {numbers} SELECT i AS customer_id, '' AS note FROM n", "/orders")
+    assert (problem["plan"], problem["remedy"]["subject"]) == ("SCAN orders", "orders.customer_id")
+    assert (await run(problem["remedy"]["change"], *["/orders"] * 3))["status"] == "fixed"

@@ -119,9 +119,9 @@ def _guarded(own: _Session) -> Iterator[_Session]:
         own.run("RELEASE SAVEPOINT tabmate_plan")
 
 
-def _steps(node: dict[str, Any], depth: int = 0, workers: int = 1, joined: int | None = None) -> Iterator[Step]:
+def _steps(node: dict[str, Any], depth: int = 0, workers: float = 1, joined: int | None = None) -> Iterator[Step]:
     """`joined` is how many rows come out of the join above. A parallel plan counts the rows of one worker."""
-    kind, rows = node["Node Type"], int(node["Plan Rows"]) * workers
+    kind, rows = node["Node Type"], round(node["Plan Rows"] * workers)
     table, alias = node.get("Relation Name"), node.get("Alias")
     text = kind + (f" using {node['Index Name']}" if "Index Name" in node else "")
     text += f" on {table}" + ("" if alias == table else f" {alias}") if table else ""
@@ -135,5 +135,7 @@ def _steps(node: dict[str, Any], depth: int = 0, workers: int = 1, joined: int |
             condition = node[name] if isinstance(node[name], str) else ", ".join(node[name])
             yield Step(depth=depth + 1, text=f"{name}: {condition}")
     joined = rows if kind in _JOINS else joined if kind in ("Hash", "Materialize") else None
+    if planned := node.get("Workers Planned"):
+        workers = planned + max(0, 1 - 0.3 * planned)  # as the planner counts the leader's part
     for child in node.get("Plans", ()):
-        yield from _steps(child, depth + 1, node.get("Workers Planned", workers - 1) + 1, joined)
+        yield from _steps(child, depth + 1, workers, joined)

@@ -44,7 +44,7 @@ def _add_plan(evidence: Evidence, case: Case, query: Call) -> None:
         evidence.advice = "Its plan reads every row of the table to find a few. Add the index in a migration."
     elif not evidence.advice:
         evidence.advice = (
-            "Its plan shows no index that is plainly missing. Have it read fewer rows, or keep its result."
+            "Its plan shows no index that is plainly missing. Look for too many rows, or a wait for a lock."
         )
 
 
