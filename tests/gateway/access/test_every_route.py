@@ -84,6 +84,8 @@ async def furnish(ana, agent_name):
 
 async def call(client, route, values):
     method, path = re.sub(r"(\w+)/\{\w+\}", lambda found: f"{found[1]}/{values[found[1]]}", route).split()
+    if path.endswith("/comparison"):
+        path += f"?before={values['traces']}"
     return await client.request(method, path, BODIES.get(route), HEADERS.get(route))
 
 

@@ -209,13 +209,16 @@ async def test_spans_past_a_limit_are_a_partial_success(client):
 
 
 async def test_of_a_flood_a_sample_is_stored_and_all_is_counted_and_a_rare_problem_has_its_link(client, redis, keys):
-    session, flood = await client.session(), [browsing.page("/health") for _ in range(500)]
+    session, flood = (
+        await client.session(),
+        [browsing.page("/health") for _ in range(499)],
+    )  # with the last, as many as are added at once
     now, _ = await redis.time()
     await redis.zadd(keys.due_traces, {f"to come {n}": (now + 600) * 1000 for n in range(TRACES_PER_SCOPE)})
     await browsing.export(client, *flood, browsing.page("/returns", status=500, ended=time.time() + 1))
 
     async def all_counted():
-        return [route["count"] for route in (await client.get("/routes")).json["routes"]] == [500, 1]
+        return [route["count"] for route in (await client.get("/routes")).json["routes"]] == [499, 1]
 
     await eventually(all_counted)
     [link] = links(await poll(client, session))
@@ -223,7 +226,7 @@ async def test_of_a_flood_a_sample_is_stored_and_all_is_counted_and_a_rare_probl
     assert (await client.get("/traces")).json["total"] == 101
 
     async def the_rest_is_counted():
-        return b'tabmate_traces_not_stored_total{reason="flood"} 400' in (await client.get("/metrics")).content
+        return b'tabmate_traces_not_stored_total{reason="flood"} 399' in (await client.get("/metrics")).content
 
     await eventually(the_rest_is_counted)
 
