@@ -180,6 +180,23 @@ def test_every_row_of_a_long_table_comes_whole_under_its_header(read, before, no
         assert text.count(f"{header}\n| --- | --- |\n| api-") == 1
 
 
+@pytest.mark.parametrize(
+    ("opening", "row", "closing"),
+    [
+        ("!!! note\n\n    | Sku | Price |\n    |---|---|", "    | sku-{} | 7 |", ""),
+        ("<details>\n| Sku | Price |\n|---|---|", "| sku-{} | 7 |", "</details>"),
+        ("<table>\n<tr><th>Sku</th><th>Price</th></tr>", "<tr>\n<td>sku-{}</td>\n<td>7</td>\n</tr>", "</table>"),
+    ],
+    ids=["indented", "after a tag", "in HTML"],
+)
+def test_a_table_keeps_its_header_however_the_markdown_holds_it(read, opening, row, closing):
+    passages = read("a.md", "\n".join([opening, *map(row.format, range(200)), closing]).encode())
+
+    with_rows = [text for _, text in passages if "sku-" in text]
+    assert (len(with_rows) > 1, "".join(with_rows).count("sku-")) == (True, 200)
+    assert all("| Sku | Price |" in text for text in with_rows)
+
+
 def test_every_piece_of_a_long_code_block_lies_in_its_fence(read):
     code = [f"# step {number}" for number in range(400)]
 

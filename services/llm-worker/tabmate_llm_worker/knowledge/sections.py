@@ -38,6 +38,7 @@ class Heading:
 
 def markdown_sections(text: str) -> list[Section]:
     title, text = _without_front_matter(text)
+    text = _with_markdown_tables(text)
     headings = list(_markdown_headings(text))
     if title and not any(heading.level == 1 for heading in headings):
         headings.insert(0, Heading(1, title, 0, 0))
@@ -53,6 +54,20 @@ def _without_front_matter(text: str) -> tuple[str, str]:
                 title = fields.get("title")
                 return well_formed(title) if isinstance(title, str) else "", "\n".join(text.split("\n")[block.map[1] :])
     return "", text
+
+
+def _with_markdown_tables(text: str) -> str:
+    """A table that is written in HTML becomes Markdown, whose pieces keep their header."""
+    if "</table>" not in text:
+        return text
+    from tabmate_llm_worker.knowledge.html import as_markdown  # its parser is slow to import
+
+    lines = text.split("\n")
+    for block in reversed(_BLOCKS.parse(text)):
+        is_table = block.type == "html_block" and "<table" in block.content and "</table>" in block.content
+        if is_table and block.map and block.level == 0:
+            lines[block.map[0] : block.map[1]] = ["", as_markdown(block.content), ""]
+    return "\n".join(lines)
 
 
 def text_sections(text: str) -> list[Section]:

@@ -10,7 +10,8 @@ from markdown_it import MarkdownIt
 
 MAX_CHARACTERS = 1_200
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")  # where to cut, the best first
-_BLOCKS = MarkdownIt("commonmark").enable("table").disable("inline")
+# A table is one also where it is indented, as under a MkDocs note, or follows a tag such as <details>.
+_BLOCKS = MarkdownIt("commonmark").enable("table").disable(["inline", "code", "html_block"])
 _PADDING = re.compile(r"(?<=\S )\x20+|(?<=---)-+")
 
 
