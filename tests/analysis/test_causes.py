@@ -274,6 +274,23 @@ def test_polling_is_no_loop_where_its_values_its_pace_or_its_content_type_show_i
     assert kinds(served("/news", 1500, *rows(15, 100), content_type="text/event-stream")) == []
 
 
+@pytest.mark.parametrize(
+    ("first", "count", "pause", "is_a_loop"),
+    [
+        ("INSERT INTO jobs VALUES (?)", None, 200, False),
+        ("SELECT * FROM jobs WHERE name = ?", 1, 200, False),
+        ("SELECT * FROM jobs", None, 200, True),
+        ("SELECT * FROM jobs", 12, 600, True),
+    ],
+)
+def test_the_rows_before_tell_slow_rows_from_polls_whose_values_are_not_recorded(first, count, pause, is_a_loop):
+    source = query(first, 0, 1)
+    source.tags |= {"db.response.returned_rows": count} if count else {}
+    calls = [query("SELECT * FROM states WHERE id = ?", 2 + n * pause, 1) for n in range(12)]
+
+    assert ("n_plus_one" in kinds(served("/jobs", 12 * pause, source, *calls))) is is_a_loop
+
+
 def test_a_loop_says_what_it_does_for_each_row_whatever_their_number():
     def shape(count, *tables):
         calls = [

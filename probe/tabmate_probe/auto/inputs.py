@@ -7,7 +7,8 @@ import functools
 import hashlib
 import re
 import sys
-from collections.abc import Iterable, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
@@ -22,6 +23,7 @@ _TELLING_HEADER = re.compile(
     r"authorization$|accept$|x-(?!.*(?:csrf|xsrf|request|trace|forward|b3|correlation|real-ip|time|nonce))"
 )
 _LONGEST_FORM = 65_536
+_STREAMED = "_tabmate_streamed"  # on a Django request: a checksum of what has been read from it
 
 
 class _Body:
@@ -54,6 +56,21 @@ def follow_django(base: Any) -> None:
         return resolve(handler, request)
 
     base.BaseHandler.resolve_request = resolve_noted
+    # Django keeps no body that is read as a stream, as older releases of Django REST framework read JSON.
+    requests = sys.modules["django.http.request"].HttpRequest
+    requests.read, requests.readline = _digesting(requests.read), _digesting(requests.readline)
+
+
+def _digesting(read: Callable[..., bytes]) -> Callable[..., bytes]:
+    @functools.wraps(read)
+    def digesting(request: Any, /, *args: Any, **kwargs: Any) -> bytes:
+        chunk = read(request, *args, **kwargs)
+        if chunk and isinstance(chunk, bytes):
+            # A number, so that the request can still be copied. The size of the chunks does not change it.
+            vars(request)[_STREAMED] = zlib.crc32(chunk, vars(request).get(_STREAMED, 0))
+        return chunk
+
+    return digesting
 
 
 def follow_starlette(applications: Any) -> None:
@@ -80,7 +97,7 @@ def follow_starlette(applications: Any) -> None:
 
 
 def input_of(request: Activity) -> str | None:
-    """As a text to take the digest of. None for another framework, or for a body that the app read as a stream."""
+    """As a text to take the digest of. None for another framework, or for a body that the app did not read."""
     flask, django, asgi = sys.modules.get("flask"), request.of_request.get(ATTRIBUTE), _asgi_request.get()
     if django is not None:
         return _of_django(django)
@@ -99,7 +116,9 @@ def _of_flask(request: Any) -> str | None:
 def _of_django(request: Any) -> str | None:
     read = vars(request)
     is_form = read.get("_post") or read.get("_files")
-    body = _form(request.POST.lists(), request.FILES.items()) if is_form else _bytes(read.get("_body"))
+    checksum = zlib.crc32(read["_body"]) if read.get("_body") else read.get(_STREAMED)
+    raw = None if checksum is None else str(checksum)
+    body = _form(request.POST.lists(), request.FILES.items()) if is_form else raw
     query = request.META.get("QUERY_STRING", "").encode(errors="replace")
     return _text(request.method, request.path, query, request.headers.items(), body)
 

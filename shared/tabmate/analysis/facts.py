@@ -6,16 +6,20 @@ import re
 from msgspec import Struct
 
 from tabmate.analysis.plans import QueryPlan, read_plan
+from tabmate_probe.masking.spans import REDACTED
 
 _DIGEST = re.compile(r"[\w+/-]*", re.ASCII)
 _ROWS = re.compile(r"\b([\da-f]{16}):(\d{1,9})\b", re.ASCII)
 _LONGEST_DIGEST, _LONGEST_CODE = 64, 45_000
 _MOST_ROWS = 500
+_ORIGIN = re.compile(r"\A\w+://[^/?]*")
+_LOST_VALUE = re.compile(r"\*\*\*|\A[^?]*[*{\[<…]")  # masked, or a route's pattern in place of the path
 
 
 class Facts(Struct, frozen=True, omit_defaults=True, gc=False):
     app: str = ""
     release: str = ""
+    address: str = ""  # twelve bits of a digest of its path and query: they tell two apart, and give back no secret
     code: str = ""
     input: str = ""
     has_query: bool = False  # the request had a query string
@@ -31,6 +35,7 @@ def take_facts(known: dict[str, str], *, is_a_call: bool) -> Facts | None:
         app=_digest(known.pop("app", ""), _LONGEST_DIGEST),
         # Every span inherits its resource's version, and a request's own span is enough.
         release="" if is_a_call or release == b"\n" else hashlib.blake2b(release, digest_size=8).hexdigest(),
+        address="" if is_a_call else _address(known.get("url", ""), known.get("query_string", "")),
         code=_digest(known.pop("code_digests", ""), _LONGEST_CODE),
         input=_digest(known.pop("input_digest", ""), _LONGEST_DIGEST),
         has_query=(bool(known.pop("query_string", "")) or "?" in known.get("url", "")) and not is_a_call,
@@ -39,6 +44,14 @@ def take_facts(known: dict[str, str], *, is_a_call: bool) -> Facts | None:
         rows=tuple((id, int(count)) for id, count in _ROWS.findall(known.pop("rows_by_query", ""))[:_MOST_ROWS]),
     )
     return None if facts == Facts() else facts
+
+
+def _address(url: str, query: str) -> str:
+    """Nothing if the trace has lost a part of it."""
+    address = _ORIGIN.sub("", f"{url}?{query}" if query and "?" not in url else url)
+    if not url or _LOST_VALUE.search(address) or REDACTED.search(address):
+        return ""
+    return hashlib.blake2b(address.encode(errors="replace"), digest_size=2).hexdigest()[:3]
 
 
 def _digest(text: str, longest: int) -> str:

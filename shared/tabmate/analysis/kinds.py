@@ -12,9 +12,11 @@ Gate = Literal[
     "never",  # the app does it on purpose
 ]
 Proof = Literal[
-    "work",  # a request that did comparable work is free of it, whatever its input
+    "rows",  # a request got the data of enough rows some other way, whatever its input
     "input",  # a request is free of it that had the same input, or that ran after its own function had changed
+    "count",  # as `input`, and that request made the call less often
     "time",  # as `input`, and that request was faster too, since one can slip under a threshold unchanged
+    "plan",  # as `time`, and its query or plan shows that this was not because a table had shrunk
 ]
 
 Milliseconds = Annotated[float, Field(ge=0, le=86_400_000)]
@@ -89,7 +91,7 @@ KINDS: Mapping[str, Kind] = {
         advice="Keep connections open and reuse them: one pool or one client for the whole process, with keep-alive.",
         detector="connections:connection_churn",
         thresholds=_LOOP,
-        proof="work",
+        proof="count",
     ),
     "n_plus_one": Kind(
         title="N+1",
@@ -102,7 +104,7 @@ KINDS: Mapping[str, Kind] = {
             Threshold("n_plus_one_rows", Count, 2, "A query for each of two rows is one for each of a thousand."),
         ),
         gate="always",
-        proof="work",
+        proof="rows",
     ),
     "queue_wait": Kind(
         title="Waiting in a queue",
@@ -127,7 +129,7 @@ KINDS: Mapping[str, Kind] = {
         advice="Make the call once, and reuse its result for the rest of the request.",
         detector="repeats:duplicate_call",
         thresholds=(Threshold("duplicate_call_ms", Milliseconds, 10, "Quicker repeats are not worth a cache."),),
-        proof="work",
+        proof="count",
     ),
     "slow_query": Kind(
         title="Slow query",
@@ -139,7 +141,7 @@ KINDS: Mapping[str, Kind] = {
             Threshold("slow_query_share", Share, 0.3, "A quicker query matters when it is much of the request."),
             _NOTICEABLE,
         ),
-        proof="time",
+        proof="plan",
     ),
     "serial_calls": Kind(
         title="Serial calls",

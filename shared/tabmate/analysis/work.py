@@ -19,6 +19,8 @@ _NAME = r"""[\w$]+|"[^"]+"|`[^`]+`|\[[^\]]+\]"""
 _TABLE = re.compile(rf"\b(?:FROM|JOIN|INTO|(?<!FOR )(?<!DO )UPDATE)\s+(?:(?:{_NAME})\.)*({_NAME})", re.IGNORECASE)
 _COLUMNS = re.compile(r"(?is)\A\W*SELECT\b.*?(?=\bFROM\b)|\([^()?]*\)(?=\s*VALUES)| RETURNING .*")
 _LIST = re.compile(r"\bIN\s*\(([^()]*)\)", re.IGNORECASE)
+_KEY = re.compile(r"""\b(\w+)["`\]]? ?(?:[<>=]+|I?LIKE) ?\?|\? ?= ?(?:[\w"`]+\.)*["`]?(\w+)""")
+_JOIN = re.compile(r"\bJOIN\b", re.IGNORECASE)
 _PORT = re.compile(r":\d+(?=/)")
 _NEXT_ROW = re.compile(r"\)\s*,\s*\(")
 
@@ -63,6 +65,8 @@ class Step(BaseModel, frozen=True):
     count: int = 1
     rows: int | None = None  # the most that one call returned or changed, if the trace says
     batch: int = 0  # the most items that one call named, in an `IN` list or as rows of `VALUES`
+    keys: tuple[str, ...] = ()  # the columns that it compares with one value each
+    width: int = 0  # its columns and joins, which grow when it also fetches a relation
     has_site: bool = False  # it is known to come from a line of the app's own
     plan: str = ""  # a digest of the query's plan
 
@@ -98,6 +102,17 @@ def batch_in(statement: str) -> int:
     lists = (items.count(",") + 1 for items in _LIST.findall(statement) if "FROM" not in items.upper())
     more_rows = len(_NEXT_ROW.findall(statement))
     return max(*lists, more_rows + 1 if more_rows else 0, 0)
+
+
+@lru_cache(maxsize=4096)
+def keys_in(statement: str) -> tuple[str, ...]:
+    return tuple(sorted({(left or right).lower() for left, right in _KEY.findall(shape_of_statement(statement))}))
+
+
+@lru_cache(maxsize=4096)
+def width_of(statement: str) -> int:
+    columns = _COLUMNS.match(statement)
+    return (columns[0].count(",") + 1 if columns else 0) + len(_JOIN.findall(statement))
 
 
 def _depth(statement: str, position: int) -> int:

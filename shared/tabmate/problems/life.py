@@ -61,6 +61,11 @@ def uncount(problem: Problem, counted_at: float) -> None:
     problem.by_day = dict(Counter(problem.by_day) - Counter([int(counted_at // _DAY)]))
 
 
+def add_harmless_input(problem: Problem, fault: Fault, input: str) -> None:
+    inputs = _with_latest(list(fault.harmless_inputs), input, _INPUTS_KEPT)
+    problem.fault = fault.model_copy(update={"harmless_inputs": tuple(inputs)})
+
+
 def add_session(problem: Problem, session: str) -> None:
     problem.sessions = _with_latest(problem.sessions, session, _SESSIONS_KEPT)
 
@@ -114,11 +119,13 @@ def daily_counts(problem: Problem, now: datetime) -> list[int]:
 
 def _fault(problem: Problem, run: Run) -> Fault:
     inputs = list(problem.fault.inputs) if problem.fault else []
+    harmless = problem.fault.harmless_inputs if problem.fault else ()
     return Fault(
         started_at=run.started_at,
         work=run.work,
         has_its_work=True,
         inputs=tuple(_with_latest(inputs, run.work.input, _INPUTS_KEPT) if run.work.input else inputs),
+        harmless_inputs=tuple(one for one in harmless if one != run.work.input),
         other_problems=tuple(finding.problem for finding in run.findings if finding.problem != problem.id),
     )
 

@@ -38,6 +38,7 @@ class Fault(BaseModel, frozen=True):
     work: Work
     has_its_work: bool = False  # if not, `work` was made up from the finding
     inputs: tuple[str, ...] = ()  # of the latest few runs that showed it
+    harmless_inputs: tuple[str, ...] = ()  # of the latest few that would have proved a fix, had the code changed
     other_problems: tuple[str, ...] = ()
 
     def on(self, versions: dict[str, Version]) -> "Fault":

@@ -8,7 +8,7 @@ from tabmate.analysis.runs import Run
 from tabmate.analysis.wording import counted
 from tabmate.analysis.work import Version
 from tabmate.problems import same_work
-from tabmate.problems.life import mark_fixed
+from tabmate.problems.life import add_harmless_input, mark_fixed
 from tabmate.problems.problem import Fault, Fix, Problem
 
 _MOST_CLEAN_RUNS = 65
@@ -40,8 +40,8 @@ def judge_run(problem: Problem, run: Run, now: datetime) -> bool:
         lacking = same_work.lacking(problem, fault, run)
     elif lacking == _FIRST_VERSION:
         problem.fault = fault.on(run.work.versions)
-    elif lacking == _UNCHANGED and KINDS[problem.finding.kind].proof != "work":
-        problem.comes_and_goes |= not same_work.lacking(problem, fault, run)
+    elif lacking == _UNCHANGED and same_work.is_free_of_it(problem, fault, run):
+        _note_pass_on_the_same_code(problem, fault, run)
 
     problem.lacking = lacking
     if not lacking:
@@ -68,6 +68,16 @@ def waiting_for(problem: Problem) -> str | None:
 def _clean_runs_needed(problem: Problem) -> int:
     """Three, and about twice as many for each time that it came back with no change of code: 5, 9, 17 and so on."""
     return min((2 << min(problem.relapses, 10)) + 1, _MOST_CLEAN_RUNS)
+
+
+def _note_pass_on_the_same_code(problem: Problem, fault: Fault, run: Run) -> None:
+    """This input needed no fix to pass. Only the probe can tell whether a later edit is to the fault's own function."""
+    proof = KINDS[problem.finding.kind].proof
+    problem.comes_and_goes |= proof not in ("rows", "count")
+    has_probe = any(version.code for version in run.work.versions.values())
+    # A loop that the same request no longer makes is gone, though a setting did it.
+    if has_probe and run.work.input and not (proof == "rows" and run.work.input in fault.inputs):
+        add_harmless_input(problem, fault, run.work.input)
 
 
 def _count_clean_run(problem: Problem, run: Run, now: datetime) -> None:

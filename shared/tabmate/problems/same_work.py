@@ -20,6 +20,18 @@ _LESS_WORK = (
 )
 _FEW_ROWS = "A run with {needed} or more. Its request was seen only with {rows} since the change."
 _OTHER_INPUT = "The same request as one that showed it, by the same user, or a change to its own function."
+_NO_INPUT = (
+    "A run with the same input, which its traces do not record. Run the app with tabmate trace, or mark the problem "
+    "fixed."
+)
+_HARMLESS = (
+    "A change to its own function, or another request that shows it. The last one passed before the change too. "
+    "If it has gone for good, mark the problem fixed."
+)
+_SAME_QUERY = (
+    "A new query or plan. The same query was quicker, but nothing shows that its table is as large as it was. "
+    "If an index did it, mark the problem fixed."
+)
 _NO_FASTER = "A faster run. The last since the change gained less than half of the time that the problem cost."
 
 
@@ -30,8 +42,16 @@ def lacking(problem: Problem, fault: Fault, run: Run) -> str:
     others = (one for one in run.findings if one.problem not in fault.other_problems)
     if any(one.kind == finding.kind and signature_of(one.subject) == _signature(problem) for one in others):
         return STILL_THERE
-    check = _lacking_for_a_loop if finding.kind == "n_plus_one" else _lacking_for_an_input
+    if run.work.input in fault.harmless_inputs and not _is_rewritten(problem, fault, run):
+        return _HARMLESS
+    check = _lacking_for_a_loop if KINDS[finding.kind].proof == "rows" else _lacking_for_an_input
     return _wrong_outcome(problem, fault, run) or check(problem, fault, run)
+
+
+def is_free_of_it(problem: Problem, fault: Fault, run: Run) -> bool:
+    """Whether a run on the faulty code looks as one after a fix would."""
+    answer = lacking(problem, fault, run)
+    return not answer or (answer == _OTHER_INPUT and KINDS[problem.finding.kind].proof == "rows")
 
 
 def has_new_plan(problem: Problem, fault: Fault, run: Run) -> bool:
@@ -74,16 +94,18 @@ def _lacking_for_a_loop(problem: Problem, fault: Fault, run: Run) -> str:
     calls_left = (left.count if left else 0) - max(0, loop.count - rounds)  # the statement may also run elsewhere
     others_then = {step.signature for step in then.steps} - {signature}
     new = [step for step in run.work.steps if step.signature not in others_then]
-    on_its_table = [step for step in new if loop.targets[0] in step.targets]
-    seldom = [step for step in on_its_table if step.count < min(3, rounds)]
+    on_its_table = [step for step in run.work.steps if _fetches_more(step, loop, then, run.work)]
+    seldom = [step for step in on_its_table if step.count < min(3, rounds) or step.batch >= _ENOUGH_ROWS > loop.batch]
+    has_another_loop = any(step not in seldom for step in on_its_table if step is not left)
     # With a list of keys, or with many rows to write, the loop's own statement is a batch.
-    batches = [step for step in seldom if step is not left or _items(step) > max(1, _items(loop))]
+    batches = [step for step in seldom if not _is_for_one_row(step, loop) or _items(step) > max(1, _items(loop))]
 
     source = _source(then, loop, rounds)
     rows = _rows_of(source, run.work.steps, new) if source else None
     is_same_input = _has_same_input(problem, fault, run)
-    if source and source.targets[0] == loop.targets[0] and run.work.has_query_string and not is_same_input:
-        # Where the rows refer to their own table, any search is a new statement on it.
+    is_a_search = source and source.targets[0] == loop.targets[0] and run.work.has_query_string and not is_same_input
+    if is_a_search or not fault.has_its_work:
+        # Any statement seems new if those beside the loop were not stored, as does a search of the loop's own table.
         batches = [step for step in batches if step.batch > 1]
     sizes = [_items(step) for step in batches if _items(step)]
     sizes += [step.rows for step in batches if step.rows is not None] if rows is None else [rows]
@@ -93,15 +115,46 @@ def _lacking_for_a_loop(problem: Problem, fault: Fault, run: Run) -> str:
         # A sum over a join, in place of the list and its loop, is one row however many there are.
         is_summed = is_same_input and any(_sums(step, source) for step in batches)
         return "" if is_summed else _FEW_ROWS.format(needed=counted(needed, "row"), rows=counted(max(sizes), "row"))
-    if batches and calls_left <= max(step.count for step in batches):
-        # With no count of rows, another query string may be a search that always ran this statement.
-        return "" if sizes or is_same_input or run.work.has_query_string == then.has_query_string else _OTHER_INPUT
-    if calls_left >= 2 or any(step not in seldom for step in on_its_table if step is not left):
+    if batches and not has_another_loop and calls_left <= max(step.count for step in batches):
+        return "" if is_same_input or _is_the_same_way(problem, fault, run, has_rows=bool(sizes)) else _OTHER_INPUT
+    if calls_left >= 2 or has_another_loop:
         return STILL_THERE
     # Nothing fetches its data. That is a fix where its own code no longer asks, and otherwise a cache or other rows.
     has_its_rows = bool(sizes) and (is_same_input or (source is not None and source.rows == rounds))
     is_lifted_out = calls_left == 1 and is_same_input and _has_changed(problem, fault, run, whole_file=True)
     return "" if is_lifted_out or (has_its_rows and _has_changed(problem, fault, run)) else _LESS_WORK
+
+
+def _fetches_more(step: Step, loop: Step, then: Work, now: Work) -> bool:
+    """Whether it may get what the loop got. One that ran beside the loop does not, though it has a new condition."""
+    if loop.targets[0] not in step.targets:
+        return False
+    if step.signature == loop.signature:
+        return True
+    same = then.step(step.signature)
+    if same:  # its table was already joined, to filter or sort by, and now its columns are read too
+        return step.width > same.width and loop.targets[0] in step.targets[1:]
+    gone = (one for one in then.steps if one.count < loop.count and not now.step(one.signature))
+    alike = (one for one in gone if (one.targets, one.writes, one.count) == (step.targets, step.writes, step.count))
+    return not any(step.width <= one.width and (step.batch > 1) == (one.batch > 1) for one in alike)
+
+
+def _is_for_one_row(step: Step, loop: Step) -> bool:
+    """Whether it is the loop's statement, perhaps with more conditions."""
+    has_its_keys = bool(loop.keys) and set(loop.keys) <= set(step.keys) and step.targets[0] == loop.targets[0]
+    has_more_rows = (step.rows or 0) > max(1, loop.rows or 0)
+    return (has_its_keys and not has_more_rows) or step.signature == loop.signature
+
+
+def _is_the_same_way(problem: Problem, fault: Fault, run: Run, *, has_rows: bool) -> bool:
+    """Whether a run with another input went through the loop's code. A query string may choose code that had none."""
+    if run.work.has_query_string == fault.work.has_query_string:
+        return True
+    then, now = _versions(problem, fault, run)
+    remedy = problem.finding.remedy
+    is_at_the_remedy = bool(remedy and remedy.file and now.has_other_file(then, remedy.file))
+    is_elsewhere = bool(now.code) and not (is_at_the_remedy or _has_changed(problem, fault, run, whole_file=True))
+    return has_rows and not (is_elsewhere and run.work.has_query_string)
 
 
 def _source(work: Work, loop: Step, rounds: int) -> Step | None:
@@ -130,9 +183,9 @@ def _sums(step: Step, source: Step | None) -> bool:
 def _lacking_for_an_input(problem: Problem, fault: Fault, run: Run) -> str:
     """An error or slow code is gone if the input that showed it no longer does, or if its own code has changed."""
     finding, then, now = problem.finding, fault.work, run.work
-    is_rewritten = _has_changed(problem, fault, run) or has_new_plan(problem, fault, run)
+    is_rewritten = _is_rewritten(problem, fault, run)
     if not (is_rewritten or _has_same_input(problem, fault, run)):
-        return _OTHER_INPUT
+        return _NO_INPUT if fault.has_its_work and not (fault.inputs or now.input) else _OTHER_INPUT
 
     own, left = then.step(_signature(problem)), now.step(_signature(problem))
     used = {(target, step.writes) for step in now.steps for target in step.targets}
@@ -152,11 +205,19 @@ def _lacking_for_an_input(problem: Problem, fault: Fault, run: Run) -> str:
             return _FEW_ROWS.format(needed=counted(needed, "row"), rows=counted(rows, "row"))
 
     proof = KINDS[finding.kind].proof
-    if proof == "work" and own and left and left.count > max(1, own.count - finding.count + 1):
+    if proof == "count" and own and left and left.count > max(1, own.count - finding.count + 1):
         return STILL_THERE
-    if proof == "time" and run.request_ms > problem.request_ms - min(finding.saving_ms, problem.request_ms) / 2:
+    is_faster = run.request_ms <= problem.request_ms - min(finding.saving_ms, problem.request_ms) / 2
+    if proof in ("time", "plan") and not is_faster:
         return _NO_FASTER
-    return ""
+    return _SAME_QUERY if proof == "plan" and not is_rewritten and _may_have_shrunk(own, left) else ""
+
+
+def _may_have_shrunk(own: Step | None, left: Step | None) -> bool:
+    """Whether the query is as it was, and either its plan is known and not new, or its rows were not counted."""
+    if not (own and left) or left.width < own.width:
+        return False
+    return bool(own.plan and left.plan) or own.rows is None or left.rows is None
 
 
 def _telling_steps(work: Work, own: Step | None, *, is_failure: bool) -> list[Step]:
@@ -179,15 +240,24 @@ def _has_same_input(problem: Problem, fault: Fault, run: Run) -> bool:
     return not fault.has_its_work and is_plain and run.path in problem.addresses
 
 
+def _is_rewritten(problem: Problem, fault: Fault, run: Run) -> bool:
+    return _has_changed(problem, fault, run) or has_new_plan(problem, fault, run)
+
+
 def _has_changed(problem: Problem, fault: Fault, run: Run, *, whole_file: bool = False) -> bool:
     """Whether the finding's own function or template has."""
     code = problem.finding.code
     if not (code and code.file):
         return False
-    then, now = (work.versions.get(problem.finding.service, Version()) for work in (fault.work, run.work))
+    then, now = _versions(problem, fault, run)
     if whole_file:
         return now.has_other_file(then, code.file)
     return now.has_other_function(then, code.file, code.line or 0)
+
+
+def _versions(problem: Problem, fault: Fault, run: Run) -> tuple[Version, Version]:
+    service = problem.finding.service
+    return fault.work.versions.get(service, Version()), run.work.versions.get(service, Version())
 
 
 def _signature(problem: Problem) -> str:

@@ -11,6 +11,7 @@ import jsonschema
 import pytest
 from uv import find_uv_bin
 
+import tabmate_probe
 from tests.cli.tracing.environments import APPS, environment, needs_node
 from tests.support.postgres import run_postgres
 from tests.support.tracing import run_tabmate
@@ -136,3 +137,23 @@ def test_the_sarif_fits_its_schema(scripts):
     sarif = json.loads(result.stdout)
     jsonschema.validate(sarif, schema)
     assert {one["ruleId"] for one in sarif["runs"][0]["results"]} >= {"n_plus_one", "error"}
+
+
+def test_a_body_that_django_hands_on_as_a_stream_is_part_of_the_input(scripts):
+    script = """
+import json, types
+from django.conf import settings
+settings.configure()
+from django.core.handlers import base
+from django.test import RequestFactory
+from tabmate_probe.auto import inputs
+inputs.follow_django(base)
+for name, read in [("ann", json.load), ("ann", lambda request: request.body), ("bob", json.load)]:
+    request = RequestFactory().post("/", {"name": name}, "application/json")
+    read(request)
+    print(inputs.input_of(types.SimpleNamespace(of_request={inputs.ATTRIBUTE: request})))
+"""
+    probe = Path(tabmate_probe.__file__).parents[1]
+    streamed, whole, other = subprocess.check_output([scripts / "python", "-c", script], cwd=probe).splitlines()
+
+    assert streamed == whole != other

@@ -37,11 +37,12 @@ class Code:
     fix: str = ""
     unrelated_edits: int = 0
     has_new_column: bool = False
+    has_new_condition: bool = False  # in each query on the loop's table
 
     @property
     def text(self):
         is_own = self.fix == "in its function"
-        return SOURCE.format(other=(self.unrelated_edits, self.has_new_column, self.fix), own=is_own)
+        return SOURCE.format(other=self, own=is_own)
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Visit:
     cache: str = ""  # "page" or "rows"
     status: int = 200
     app: str = "shop"
+    is_lucky: bool = False  # the error or the slow query does not strike
 
 
 @dataclass
@@ -60,6 +62,8 @@ class History:
     has_probe: bool = True
     method: str = "GET"
     looped_table: str = "items"
+    usual_path: str = "/orders"
+    listing: str = "FROM orders"
     code: Code = field(default_factory=Code)
 
     def __post_init__(self):
@@ -100,12 +104,14 @@ class History:
             if self.has_probe:
                 self.project.named_lines.add(("views.py", LINE))
                 tags |= {"db.response.returned_rows": rows, "code.file.path": "views.py", "code.line.number": LINE}
+                if self.fault == "slow" and "orders" in statement:
+                    tags["tabmate.plan.digest"] = "search" if self.code.fix else "scan"
             error = "OperationalError: malformed JSON" if fails else None
             queries.append(span("SELECT", now + 1, ms, kind="client", tags=tags, error=error))
             now += ms + 1
         if error and self.has_probe:  # the framework's page for an error shows the values of the local variables
             queries.append(span("SELECT", now + 1, 1, kind="client", tags={"db.statement": "SELECT * FROM groups"}))
-        path = "/orders" if visit.input == "usual" else f"/orders?{visit.input}"
+        path = self.usual_path if visit.input == "usual" else f"/orders?{visit.input}"
         tags = {"http.method": self.method, "http.route": "/orders", "http.target": path}
         tags["http.status_code"] = 500 if error else visit.status
         if self.has_probe:
@@ -127,13 +133,24 @@ class History:
         if visit.cache == "page" or visit.status != 200:
             return
         yield "SELECT name FROM tags", 50, 1, False
+        condition = " AND NOT deleted" if self.code.has_new_condition else ""
+        if self.fault == "loop":
+            yield f"SELECT name FROM items WHERE is_featured{condition}", 9, 1, False
         # Another app has the same tables, and never had the fault.
-        fix = self.code.fix or (FIXES[self.fault][0] if visit.app != "shop" else "")
+        fix = self.code.fix or (FIXES[self.fault][0] if visit.app != "shop" or visit.input == "eager" else "")
         columns = "id, note" if self.code.has_new_column else "id"
-        orders = f"SELECT {columns} FROM orders" + (" WHERE name LIKE ?" if visit.input == "search" else "")
+        orders = f"SELECT {columns} {self.listing}" + (" WHERE name LIKE ?" if visit.input == "search" else "")
         if self.fault != "loop":
             shows = not fix and visit.input == "usual" and (visit.rows > 2 or self.fault == "error")
+            shows = shows and not visit.is_lucky
+            if fix and self.fault == "slow" and not self.has_probe:
+                orders += " LIMIT ?"
             yield orders, visit.rows, 1500 if shows and self.fault == "slow" else 2, shows and self.fault == "error"
+        elif fix == "its columns":
+            yield orders.replace(columns, f"{columns}, items.name"), visit.rows, 2, False
+        elif fix == "chunks":
+            yield orders, visit.rows, 2, False
+            yield from [("SELECT * FROM items WHERE order_id IN (?, ?, ?, ?, ?)", 5, 1, False)] * (visit.rows // 5)
         elif fix == "join":
             yield orders.replace("orders", "orders JOIN items ON order_id = orders.id"), visit.rows, 2, False
         else:
@@ -141,4 +158,4 @@ class History:
             if fix and visit.rows:
                 yield f"SELECT * FROM items WHERE order_id IN ({', '.join('?' * visit.rows)})", visit.rows, 2, False
             elif not visit.cache:
-                yield from [(f"SELECT {columns} FROM items WHERE order_id = ?", 1, 1, False)] * visit.rows
+                yield from [(f"SELECT {columns} FROM items WHERE order_id = ?{condition}", 1, 1, False)] * visit.rows

@@ -1,6 +1,6 @@
 """What a detector is given, and what it yields."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -116,6 +116,13 @@ def about_calls(
         is_query,
         explains,
     )
+
+
+def rows_of(calls: Iterable[Call], rows_by_span: Mapping[str, int]) -> int | None:
+    """The most that one of them returned or changed, by its own span or by the probe's list."""
+    spans = (node.span for call in calls for node in call.nodes)
+    rows = (rows_by_span.get(span.id) if span.rows is None else span.rows for span in spans)
+    return max((count for count in rows if count is not None), default=None)
 
 
 def subject_of(call: Call) -> str:
