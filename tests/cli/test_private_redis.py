@@ -1,6 +1,8 @@
 import asyncio
+import math
 import stat
 import subprocess
+import time
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -51,8 +53,15 @@ async def test_data_outlives_a_restart_and_deleted_data_leaves_the_disk(tmp_path
 
     with running(tmp_path):
         async with connect(Settings(data_dir=tmp_path)) as redis:
-            rewriting = asyncio.create_task(keep_rewriting(redis, Keys("a"), every=0.1))
+            uploads = [-math.inf]
+            rewriting = asyncio.create_task(keep_rewriting(redis, Keys("a"), lambda: uploads[-1], every=0.1))
             await eventually(lambda: not on_disk(b"gone-text"))
+            await redis.set("payload", "unmasked-text")
+            await eventually(lambda: on_disk(b"unmasked-text"))
+            await redis.delete("payload")
+            uploads.append(time.monotonic())
+            await eventually(lambda: not on_disk(b"unmasked-text"))
+            uploads.append(-math.inf)
             sessions = Sessions(redis, Keys("a"))
             session = await sessions.create("ana", ["later-text"], "")
             await eventually(lambda: on_disk(b"later-text"))

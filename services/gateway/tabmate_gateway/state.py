@@ -47,7 +47,8 @@ class State:
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[Self]:
-        rewriting = [keep_rewriting(self.redis, self.keys)] if self.settings.redis_rewrite else []
+        rewrites = self.settings.redis_rewrite
+        rewriting = [keep_rewriting(self.redis, self.keys, lambda: self.bus.last_upload)] if rewrites else []
         async with self.redis, self.sign_in, self.bus.listening(), running(*rewriting):
             yield self
 

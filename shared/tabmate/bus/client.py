@@ -1,10 +1,12 @@
 """The caller's side: submit a job, follow it, stop it."""
 
 import asyncio
+import math
 import time
 import uuid
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
+from time import monotonic
 from typing import Any
 
 import structlog
@@ -28,6 +30,7 @@ _LINGER_SECONDS, _DETACHED_LINGER_SECONDS = 60, 600  # how long a log outlives i
 
 class Bus:
     def __init__(self, redis: Redis, keys: Keys) -> None:
+        self.last_upload = -math.inf  # when a job last came with a payload, by `monotonic`
         self._redis, self._keys = redis, keys
         self._scripts = ClientScripts(redis, keys)
         self._subscription = Subscription(redis, keys.channel(uuid.uuid4().hex))
@@ -107,6 +110,8 @@ class Bus:
         return feed
 
     async def _admit(self, job: Job, payload: bytes, *, channel: str, lane: str, cap: int, linger: int) -> None:
+        if payload:
+            self.last_upload = monotonic()
         while True:
             admission = await self._scripts.submit(job, payload, channel=channel, lane=lane, cap=cap, linger=linger)
             match admission.outcome:
