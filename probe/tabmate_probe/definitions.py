@@ -46,3 +46,16 @@ def qualified_name(code: CodeType) -> str:
         if node.lineno < code.co_firstlineno <= (node.end_lineno or 0):
             prefix += f"{node.name}." if isinstance(node, ast.ClassDef) else f"{node.name}.<locals>."
     return prefix + code.co_name
+
+
+def variables_in(frame: FrameType) -> dict[str, object]:
+    """Before Python 3.13, reading them fills the dictionary that `locals()` returns, which then keeps them alive."""
+    if sys.version_info >= (3, 13) or not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
+        return dict(frame.f_locals)
+    if not {"locals", "vars", "exec"}.isdisjoint(frame.f_code.co_names):  # the app may be using that dictionary
+        return {}
+    shared = frame.f_locals
+    variables = dict(shared)
+    if frame.f_trace is None:  # a debugger writes it back
+        shared.clear()
+    return variables

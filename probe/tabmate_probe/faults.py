@@ -9,8 +9,8 @@ _reported: set[str] = set()
 
 
 def report(task: str, error: Exception) -> None:
-    """Log one line, the first time that this task fails."""
-    if task not in _reported:
+    """Log one line, the first time that this task fails. A stack that has run out is the app's own to report."""
+    if task not in _reported and not isinstance(error, RecursionError):
         _reported.add(task)
         _log.warning("tabmate: could not %s (%s: %s). The app goes on.", task, type(error).__name__, error)
 

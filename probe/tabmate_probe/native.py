@@ -7,6 +7,7 @@ import random
 import time
 
 start_thread = _thread.start_new_thread  # `threading` neither lists such a thread nor waits for it
+thread_id = _thread.get_native_id
 new_lock = _thread.allocate_lock
 sleep = time.sleep
 socket = _socket.socket

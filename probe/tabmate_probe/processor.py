@@ -121,7 +121,6 @@ def _patch_process() -> None:
     handoffs.follow_thread_pools()
     when_imported("asyncio", handoffs.follow_new_loops)
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=_sampler.reset)
         os.register_at_fork(after_in_child=open_activities.clear)
 
 

@@ -10,10 +10,10 @@ import threading
 from collections import defaultdict
 from time import monotonic
 
-from tabmate_probe import native
 from tabmate_probe.activities import Activity, open_activities
 from tabmate_probe.faults import contained
 from tabmate_probe.sites import Site
+from tabmate_probe.ticker import Ticker
 
 # A JSON list of {file, line, function, ms}, longest first. The line is the function's busiest.
 # An empty one says that the time went to libraries alone.
@@ -29,33 +29,24 @@ _LONGEST_SECONDS = 120
 
 class Sampler:
     def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        """For the child of a fork, which has no threads."""
-        self._running = native.new_lock()
+        self._ticker = Ticker(_INTERVAL, self._tick, self._has_work)
+        self._previous = 0.0
+        self._idle_ticks = 0
 
     def wake(self) -> None:
-        if not self._running.locked() and not _threads_are_greenlets() and self._running.acquire(blocking=False):
-            native.start_thread(self._run, ())
+        if not _threads_are_greenlets():
+            self._idle_ticks = 0
+            self._ticker.wake()
 
-    def _run(self) -> None:
-        while True:
-            self._sample_until_idle()
-            self._running.release()
-            if not (open_activities and self._running.acquire(blocking=False)):
-                return
+    def _has_work(self) -> bool:
+        return bool(open_activities) or self._idle_ticks < _IDLE_TICKS
 
-    def _sample_until_idle(self) -> None:
-        idle_ticks = 0
-        previous = monotonic()
-        while idle_ticks < _IDLE_TICKS:
-            native.sleep(_INTERVAL)
-            now = monotonic()
-            idle_ticks = 0 if open_activities else idle_ticks + 1
-            with contained("sample the stacks"):
-                _sample(previous, now)
-            previous = now
+    def _tick(self) -> None:
+        now = monotonic()
+        self._idle_ticks = 0 if open_activities else self._idle_ticks + 1
+        with contained("sample the stacks"):
+            _sample(self._previous, now)
+        self._previous = now
 
 
 def _sample(previous: float, now: float) -> None:

@@ -11,7 +11,7 @@ import tabmate_probe
 from tabmate.analysis.conventions import PROBE_ATTRIBUTES
 from tabmate_probe.masking.addresses import mask_span_name, mask_url
 from tabmate_probe.masking.messages import mask_message
-from tabmate_probe.masking.spans import Masker
+from tabmate_probe.masking.spans import Masker, mask_test_name
 from tabmate_probe.masking.statements import mask_query
 from tests.support.trace_builders import analysed, fetch, kinds, query, request
 
@@ -62,6 +62,19 @@ def test_both_send_the_same_of_a_span_and_none_of_its_values():
     assert masked[4][1] == {"db.statement": "SELECT a FROM t WHERE b = $1 /*file='app.js'*/"}
     results = "given.spans.map((span) => new Masker(given.wanted, Buffer.from('key')).span(...span))"
     assert in_node(results, {"spans": SPANS, "wanted": list(PROBE_ATTRIBUTES)}) == masked
+
+
+def test_neither_sends_the_apps_command_line():
+    kept = {"service.name": "shop", "service.version": "2", "tabmate.dropped_spans": 3}
+    resource = kept | {"process.command_args": ["--password", "swordfish"], "host.name": "anns-laptop"}
+    given = {"resource": resource, "wanted": list(PROBE_ATTRIBUTES)}
+    in_nodes = in_node("new Masker(given.wanted, Buffer.from('key')).resource(given.resource)", given)
+    assert MASKER.resource(resource) == in_nodes == kept
+
+
+def test_the_name_of_a_test_loses_the_secrets_among_its_parameters():
+    assert mask_test_name("a.py::test_reset[ann@example.com]") == "a.py::test_reset[***]"
+    assert mask_test_name("a.py::test_page[/books/-3]") == "a.py::test_page[/books/-3]"
 
 
 def test_a_stack_in_node_keeps_its_frames():

@@ -37,4 +37,6 @@ def hide_hook(error: Exception) -> None:
     below = error.__traceback__ and error.__traceback__.tb_next
     if below and below.tb_frame.f_code.co_code == _CALL.co_code:
         below = below.tb_next
+    if error.__traceback__:
+        error.__traceback__.tb_next = below  # Python 3.10 raises again with the traceback that it caught
     error.__traceback__ = below

@@ -17,6 +17,8 @@ from tabmate_probe.auto.callers import as_caller, hide_hook
 from tabmate_probe.auto.libraries import Database
 from tabmate_probe.faults import contained
 
+__tracebackhide__ = True  # for pytest
+
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _HOOKED = "_tabmate_hooked"
 _UNRECORDED = nullcontext()
@@ -58,8 +60,9 @@ def trace_sqlite3(dbapi2: Any) -> None:
     shortcuts = ("execute", "executemany", "executescript") if sys.version_info >= (3, 11) else ()
     connections = _hooked(dbapi2.Connection, {"cursor": cursor_hook, **dict.fromkeys(shortcuts, shortcut_hook)})
     connect = _with_factory(dbapi2.connect, 5, "factory", dbapi2.Connection, lambda _: connections)
+    builtin = _Builtin(connect, "sqlite3")
     for module in (dbapi2, sys.modules["sqlite3"]):
-        vars(module).update(connect=connect, Connection=connections, Cursor=cursors)
+        vars(module).update(connect=builtin, Connection=connections, Cursor=cursors)
 
 
 def trace_psycopg2(psycopg2: Any) -> None:
@@ -190,15 +193,37 @@ def _hooked(base: type, hooks: dict[str, Callable[[Method], Method]]) -> type:
     return target
 
 
+class _Builtin:
+    """Stands for a function that is written in C: it is no method in a class's body, and is pickled by its name."""
+
+    __name__: str
+    __wrapped__: Method
+
+    def __init__(self, function: Method, module: str) -> None:
+        functools.update_wrapper(self, function)
+        self.__module__ = module
+
+    @property
+    def __call__(self) -> Method:  # a property, so that the call adds no frame
+        return self.__wrapped__
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+
 def _with_factory(connect: Method, position: int, name: str, default: type, hooked: Callable[[type], type]) -> Method:
     """`connect`, with the class that its argument `name` gives, or the default one, replaced by the hooked class."""
 
     @functools.wraps(connect)
     def connect_hooked(*args: Any, **kwargs: Any) -> Any:
         if len(args) <= position and kwargs.get(name) in (None, default):
-            return as_caller()(connect, args, kwargs | {name: hooked(default)})
-        connection = as_caller()(connect, args, kwargs)
-        if isinstance(connection, default):
+            kwargs[name] = hooked(default)
+        try:
+            connection = as_caller()(connect, args, kwargs)
+        except Exception as error:
+            hide_hook(error)
+            raise
+        if isinstance(connection, default) and type(connection) is not hooked(default):
             hooked(type(connection))
         return connection
 

@@ -34,7 +34,9 @@ def encode(spans: Sequence[ReadableSpan | Query], resource: Mapping[str, Any], m
         {"scope": {"name": name.replace(PRIVATE_COPY, "opentelemetry")}, "spans": encoded}
         for name, encoded in by_scope.items()
     ]
-    return {"resourceSpans": [{"resource": {"attributes": _attributes(resource)}, "scopeSpans": scopes}]}
+    return {
+        "resourceSpans": [{"resource": {"attributes": _attributes(masker.resource(resource))}, "scopeSpans": scopes}]
+    }
 
 
 def _query(query: Query, masker: Masker) -> dict[str, Any]:

@@ -55,6 +55,7 @@ def hook_imports(plan: Plan, *, has_own_sdk: bool) -> None:
     on("sqlite3.dbapi2", "explain.sqlite.hide_from_trace_callbacks")
     on("psycopg2", "drivers.trace_psycopg2")
     on("sqlalchemy.engine.base", "drivers.trace_sqlalchemy")
+    on("django.core.handlers.base", "django_requests.follow")
     on("django.db.models.query", "orm.django.follow", project)
     on("sqlalchemy.orm", "orm.sqlalchemy.follow", project)
     on("django.core.handlers.base", "inputs.follow_django")

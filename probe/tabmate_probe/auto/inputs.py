@@ -84,7 +84,7 @@ def follow_starlette(applications: Any) -> None:
 
         async def receive_noted() -> Any:
             message = await receive()
-            body.add(message.get("body", b""))
+            body.add(message.get("body") or b"")
             return message
 
         token = _asgi_request.set(_Asgi(scope, body))
@@ -130,7 +130,7 @@ def _of_asgi(request: _Asgi) -> str | None:
     text = (
         _form(parse_qsl(body.start.decode("latin-1"), keep_blank_values=True)) if is_form else body.digest.hexdigest()
     )
-    return _text(scope["method"], scope["path"], scope["query_string"], headers, text if body.start else None)
+    return _text(scope["method"], scope["path"], scope.get("query_string", b""), headers, text if body.start else None)
 
 
 def _text(method: str, path: str, query: bytes, headers: Iterable[tuple[str, str]], body: str | None) -> str | None:

@@ -13,18 +13,16 @@ from tabmate_probe.auto.libraries import PRIVATE_COPY, Library
 from tabmate_probe.auto.otel import trace
 from tabmate_probe.faults import contained
 
-_DJANGO_MIDDLEWARE = f"{PRIVATE_COPY}.instrumentation.django.middleware.otel_middleware._DjangoMiddleware"
-
 
 def instrument(library: Library, module: Any) -> None:
-    special = {"django": _instrument_django, "flask": _instrument_flask, "starlette": _instrument_starlette}
+    special = {"flask": _instrument_flask, "starlette": _instrument_starlette}
     special.get(library.package, _instrument)(library, module)
 
 
-def _instrument(library: Library, _module: object = None, **options: object) -> None:
+def _instrument(library: Library, _module: object = None) -> None:
     module_name, class_name = library.instrumentor.split(":")
     with _without_warnings():
-        getattr(_instrumentation(module_name), class_name)().instrument(**options)
+        getattr(_instrumentation(module_name), class_name)().instrument()
 
 
 def _instrumentation(name: str) -> Any:
@@ -44,33 +42,19 @@ def _without_warnings() -> Iterator[None]:
             filters.remove(ignore_all)
 
 
-def _instrument_django(library: Library, handlers: Any) -> None:
-    """Wait until a handler loads its middleware: any earlier, the instrumentor may configure empty settings."""
-    load_middleware = handlers.BaseHandler.load_middleware
-    settings = handlers.settings
+def _instrument_flask(_library: Library, flask: Any) -> None:
+    """Each app as it is made. The stock way puts a subclass in the place of `flask.Flask`."""
+    with _without_warnings():
+        instrument_app = _instrumentation("flask").FlaskInstrumentor.instrument_app
+    initialise = flask.Flask.__init__
 
-    @functools.cache
-    def is_instrumented() -> bool:
-        settings.MIDDLEWARE = list(settings.MIDDLEWARE)  # the instrumentor adds to it in place
-        with contained("trace Django"):
-            _instrument(library, response_hook=streamed_bodies.follow_django)
-        return _DJANGO_MIDDLEWARE in settings.MIDDLEWARE
+    @functools.wraps(initialise)
+    def initialise_traced(app: Any, *args: Any, **kwargs: Any) -> None:
+        initialise(app, *args, **kwargs)
+        with contained("trace Flask"), _without_warnings():
+            instrument_app(app)
 
-    @functools.wraps(load_middleware)
-    def load_with_tracing(*args: Any, **kwargs: Any) -> Any:
-        own = settings.MIDDLEWARE
-        try:
-            if is_instrumented():
-                settings.MIDDLEWARE = [_DJANGO_MIDDLEWARE, *own]
-            return load_middleware(*args, **kwargs)
-        finally:
-            settings.MIDDLEWARE = own
-
-    handlers.BaseHandler.load_middleware = load_with_tracing
-
-
-def _instrument_flask(library: Library, flask: Any) -> None:
-    _instrument(library)
+    flask.Flask.__init__ = initialise_traced
     finalize = flask.Flask.finalize_request
 
     @functools.wraps(finalize)

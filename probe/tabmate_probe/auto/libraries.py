@@ -4,6 +4,7 @@ import sys
 from typing import NamedTuple
 
 PRIVATE_COPY = "tabmate_opentelemetry"  # the name under which the command installs OpenTelemetry
+OWN_HEADER = "tabmate-traceparent"  # for an app whose own OpenTelemetry has `traceparent`
 
 
 class Database(NamedTuple):
@@ -29,7 +30,7 @@ LIBRARIES = [
     Library("cassandra.cluster", "cassandra", "cassandra:CassandraInstrumentor"),
     Library("celery.app.base", "celery", "celery:CeleryInstrumentor"),
     Library("confluent_kafka", "confluent-kafka", "confluent_kafka:ConfluentKafkaInstrumentor"),
-    Library("django.core.handlers.base", "django", "django:DjangoInstrumentor"),
+    Library("django.core.handlers.base", "django", ""),  # traced in `django_requests.py`
     Library("falcon", "falcon", "falcon:FalconInstrumentor"),
     Library("fastapi", "fastapi", ""),  # traced as the Starlette app that it is
     Library("flask", "flask", "flask:FlaskInstrumentor"),

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,19 +10,19 @@ from tabmate_probe import native
 from tabmate_probe.auto import own_telemetry, queries, test_names
 from tabmate_probe.auto.exporter import encode
 from tabmate_probe.auto.facts import record_facts
-from tabmate_probe.auto.libraries import PRIVATE_COPY, serves_requests
+from tabmate_probe.auto.libraries import OWN_HEADER, PRIVATE_COPY, serves_requests
 from tabmate_probe.auto.otel import propagate, resources, sampling, sdk, trace, tracecontext
 from tabmate_probe.auto.plan import Plan
 from tabmate_probe.auto.sender import Sender
 from tabmate_probe.faults import contained
-from tabmate_probe.masking.spans import Masker, read_key
+from tabmate_probe.masking.spans import Masker, mask_test_name, read_key
 from tabmate_probe.processor import add_probe
 from tabmate_probe.sites import Project
 
 DROPPED = "tabmate.dropped_spans"  # on the resource: how many this process has lost so far
 
 _REQUESTS = (trace.SpanKind.SERVER, trace.SpanKind.CONSUMER)
-_OWN_HEADER = "tabmate-traceparent"
+_THIS_MACHINE = re.compile(r"\w+://(?:[^/]*@)?(?:(?:[\w.-]+\.)?localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\])(?:[:/?]|$)")
 
 
 def set_up(plan: Plan, project: Project, *, has_own_sdk: bool) -> None:
@@ -43,7 +44,7 @@ def set_up(plan: Plan, project: Project, *, has_own_sdk: bool) -> None:
     add_probe(provider, project, PRIVATE_COPY)
     provider.add_span_processor(_Outbox(sender, at_once=plan.send_at_once))
     trace.set_tracer_provider(provider)
-    propagate.set_global_textmap(_Propagator(_OWN_HEADER if has_own_sdk else "traceparent"))
+    propagate.set_global_textmap(_Propagator(OWN_HEADER if has_own_sdk else "traceparent", is_local=plan.send_at_once))
     record_facts(plan, masker.digest)
     queries.start_recording(queries.Recording(project, trace.get_current_span, sender.add))
 
@@ -76,7 +77,7 @@ class _Outbox(sdk.SpanProcessor):
     def on_start(self, span: sdk.Span, parent_context: Any = None) -> None:
         """The test is named now, since a live server's thread may end the request after the test has ended."""
         if self._at_once and (span.kind in _REQUESTS or span.parent is None) and (test := test_names.current_test()):
-            span.set_attribute(test_names.ATTRIBUTE, test)
+            span.set_attribute(test_names.ATTRIBUTE, mask_test_name(test))
 
     def on_end(self, span: sdk.ReadableSpan) -> None:
         with contained("send a span"):
@@ -94,19 +95,27 @@ def _is_a_servers_own_query(span: sdk.ReadableSpan) -> bool:
 
 
 class _Propagator(tracecontext.TraceContextTextMapPropagator):
-    """Where the app has an SDK, `traceparent` is left to it, and Tabmate's trace goes in a header of its own."""
+    """Where the app has an SDK, `traceparent` is left to it, and Tabmate's trace goes in a header of its own.
 
-    def __init__(self, header: str) -> None:
+    In a test run only this machine is traced. A call to another host gets no header, which its mock might refuse.
+    """
+
+    def __init__(self, header: str, *, is_local: bool) -> None:
+        self._is_local = is_local
         self._header = header
 
     def extract(self, carrier: Any, context: Any = None, getter: Any = propagate.textmap.default_getter) -> Any:  # type: ignore[attr-defined]
-        found = getter.get(carrier, _OWN_HEADER) or getter.get(carrier, "traceparent")
+        found = getter.get(carrier, OWN_HEADER) or getter.get(carrier, "traceparent")
         return super().extract({"traceparent": found[0]} if found else {}, context)
 
     def inject(self, carrier: Any, context: Any = None, setter: Any = propagate.textmap.default_setter) -> None:  # type: ignore[attr-defined]
         headers: dict[str, str] = {}
         super().inject(headers, context)
-        if headers and trace.get_current_span(context).get_span_context().trace_flags.sampled:
+        span = trace.get_current_span(context)
+        url = getattr(span, "attributes", {}).get("http.url")
+        if self._is_local and url and not _THIS_MACHINE.match(url):
+            return
+        if headers and span.get_span_context().trace_flags.sampled:
             setter.set(carrier, self._header, headers["traceparent"])
 
     @property

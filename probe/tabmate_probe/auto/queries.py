@@ -127,7 +127,7 @@ class Query:
 
 def _text(statement: Any, cursor: Any) -> str:
     if isinstance(statement, str):
-        return str(statement)
+        return str.__str__(statement)  # a member of an enum would give its name
     if isinstance(statement, bytes | bytearray):
         return statement.decode(errors="replace")
     try:

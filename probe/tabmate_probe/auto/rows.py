@@ -11,7 +11,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tabmate_probe.activities import Activity
+from tabmate_probe.auto.callers import hide_hook
 from tabmate_probe.auto.queries import Query
+
+__tracebackhide__ = True  # for pytest
 
 ATTRIBUTE = "tabmate.rows"
 
@@ -78,11 +81,18 @@ def _count_fetches(cursors: type) -> bool:
 def _counting(fetch: Callable[..., Any], rows_in: Any) -> Callable[..., Any]:
     @functools.wraps(fetch)
     def counting(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
-        rows = fetch(cursor, *args, **kwargs)
-        result = _results.get(cursor)
-        if result and rows is not None:
-            result.fetched += rows_in(rows)
-            result.statement.most = max(result.statement.most, result.fetched)
+        try:
+            rows = fetch(cursor, *args, **kwargs)
+        except Exception as error:
+            hide_hook(error)
+            raise
+        try:
+            result = _results.get(cursor)
+            if result and rows is not None:
+                result.fetched += rows_in(rows)
+                result.statement.most = max(result.statement.most, result.fetched)
+        except TypeError:  # a subclass may give its rows in a form that has no length
+            pass
         return rows
 
     counting._tabmate_counts = True  # type: ignore[attr-defined]

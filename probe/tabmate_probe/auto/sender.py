@@ -8,13 +8,14 @@ import os
 import re
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from tabmate_probe import native
 from tabmate_probe.faults import contained
 from tabmate_probe.native import Clock
+from tabmate_probe.ticker import Ticker
 
 _DELAY = 0.2
 _BATCH = 1024
@@ -37,6 +38,7 @@ class Sender:
         self._endpoint = endpoint
         self._encode = encode
         self._capacity = capacity
+        self._ticker = Ticker(_DELAY, self._tick, lambda: self._has_news() and not self._is_closed)
         self._reset()
         atexit.register(self.close)
         if hasattr(os, "register_at_fork"):
@@ -49,16 +51,14 @@ class Sender:
         self._not_before = 0.0
         self._is_closed = False
         self._sending = native.new_lock()
-        self._running = native.new_lock()
 
     def add(self, span: object) -> None:
         if len(self._waiting) >= self._capacity:
             self._waiting.popleft()
             self._dropped += 1
         self._waiting.append(span)
-        if not self._running.locked() and not self._is_closed and self._running.acquire(blocking=False):
-            with suppress(RuntimeError):  # the interpreter is ending, and `close` will send it
-                native.start_thread(self._run, ())
+        if not self._is_closed:
+            self._ticker.wake()
 
     def flush(self, seconds: float = _TIMEOUT) -> None:
         """Send what waits, unless Tabmate has asked for a pause."""
@@ -84,17 +84,9 @@ class Sender:
     def _has_news(self) -> bool:
         return bool(self._waiting) or self._dropped > self._dropped_and_told
 
-    def _run(self) -> None:
-        """The thread lives only while there is something to send, so an idle app has the threads it has untraced."""
-        while True:
-            native.sleep(_DELAY)
-            if self._is_closed:
-                return
+    def _tick(self) -> None:
+        if not self._is_closed:
             self.flush()
-            if not self._has_news():
-                self._running.release()
-                if not (self._waiting and self._running.acquire(blocking=False)):
-                    return
 
     def _send_batch(self, timeout: float) -> None:
         batch = [self._waiting.popleft() for _ in range(min(_BATCH, len(self._waiting)))]

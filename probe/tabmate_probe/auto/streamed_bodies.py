@@ -1,6 +1,6 @@
 """A body that is made while it is sent, such as a CSV export.
 
-Django's and Flask's instrumentation ends the request's span when the view returns, before the body's first query. Here
+In Django and Flask a request's span would end when the view returns, before the body's first query. Here
 the span stays open until the body has ended, and is the current one while each piece is made.
 """
 
@@ -19,7 +19,7 @@ from tabmate_probe.faults import contained
 _unfinished: weakref.WeakSet[_Body] = weakref.WeakSet()
 
 
-def follow_django(span: Any, _request: object, response: Any) -> None:
+def follow_django(span: Any, response: Any) -> None:
     with contained("follow a streamed response"):
         # A file is left to the server, which can send it faster. Django before 4.2 has no `is_async`.
         is_made_by_code = response.streaming and getattr(response, "file_to_stream", None) is None

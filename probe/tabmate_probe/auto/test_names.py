@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+from contextlib import suppress
 from typing import Any
 
 ATTRIBUTE = "test.case.name"
@@ -29,10 +30,19 @@ def follow_unit_tests(case: Any) -> None:
 
     @functools.wraps(run)
     def run_named(test: Any, *args: Any, **kwargs: Any) -> Any:
-        _unit_tests.append(test.id())
+        _unit_tests.append(_name_of(test, case))
         try:
             return run(test, *args, **kwargs)
         finally:
             _unit_tests.pop()
 
     case.TestCase.run = run_named
+
+
+def _name_of(test: Any, case: Any) -> str:
+    """A test may keep a row's id in `self.id`, or have no method of its own."""
+    with suppress(Exception):
+        return str(test.id())
+    with suppress(Exception):
+        return str(case.TestCase.id(test))
+    return ""

@@ -52,7 +52,7 @@ class Masker:
         self._statement = lru_cache(maxsize=_CACHED)(self._mask_statement)
 
     def span(self, name: str, attributes: Attributes) -> tuple[str, dict[str, Any]]:
-        kept = {key: value for key, value in attributes.items() if key in self._wanted or key.startswith("tabmate.")}
+        kept = {key: value for key, value in attributes.items() if self._is_wanted(key)}
         statement, url, route = _first(kept, STATEMENT), _first(kept, URL), _first(kept, ROUTE)
         masked_name = self._name(name[: 4 * MAX_STATEMENT], url, route)
         values = ""
@@ -75,6 +75,13 @@ class Masker:
             kept["code.stacktrace"] = mask_stack(str(kept["code.stacktrace"]))
         return masked_name, kept
 
+    def resource(self, attributes: Attributes) -> dict[str, Any]:
+        """An app's own detectors add its command line, its host and its cloud account."""
+        return {key: value for key, value in attributes.items() if key == "service.name" or self._is_wanted(key)}
+
+    def _is_wanted(self, key: str) -> bool:
+        return key in self._wanted or key.startswith("tabmate.")
+
     def _mask_statement(self, statement: str, system: str) -> tuple[str, str]:
         text = with_its_values(statement)
         return mask_query(statement, system), text and self.digest(text)
@@ -89,6 +96,12 @@ def mask_event(attributes: Attributes) -> dict[str, Any]:
     if "exception.stacktrace" in attributes:
         kept["exception.stacktrace"] = mask_stack(str(attributes["exception.stacktrace"]))
     return kept
+
+
+def mask_test_name(name: str) -> str:
+    """pytest names a test by its parameters, as in `test_login[ann@example.com]`."""
+    test, bracket, parameters = name.partition("[")
+    return f"{test}[{mask_message(parameters.removesuffix(']'))}]" if bracket else test
 
 
 def is_named_by_values(name: str, statement: str, masked: str) -> bool:

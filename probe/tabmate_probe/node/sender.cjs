@@ -53,7 +53,7 @@ class Sender {
     this.#serialize = (spans) => {
       if (!spans.length) return droppedAlone(this.#dropped);
       const dropped = this.#dropped ? { [DROPPED]: this.#dropped } : {};
-      const value = resourceFromAttributes({ ...spans[0].resource.attributes, ...own.resource, ...dropped });
+      const value = resourceFromAttributes(masker.resource({ ...spans[0].resource.attributes, ...own.resource, ...dropped }));
       const masked = spans.map((span) => Object.create(masker.view(span), { resource: { value } }));
       return JsonTraceSerializer.serializeRequest(masked);
     };

@@ -51,6 +51,15 @@ def test_cursors_warnings_tracebacks_threads_and_random_numbers_are_as_untraced_
     assert len(values(gateway, "db.statement")) == 15
 
 
+def test_hosts_tasks_variables_forks_and_mocked_calls_are_as_unchecked(tmp_path):
+    command = environment(tmp_path / "venv", "django", "flask", "requests") / "python", "unchanged_frameworks.py"
+    without = untraced(*command).stdout
+    assert "run=1 errors=0" in without
+    checked = run_tabmate("check", "--", *command)
+    assert without in checked.stdout + checked.stderr
+    assert "could not" not in checked.stderr
+
+
 def test_postgres_drivers_keep_their_types_and_each_query_is_recorded_once(tmp_path, gateway):
     python = environment(tmp_path / "venv", "psycopg[binary]", "psycopg2-binary") / "python"
     with run_postgres() as url:

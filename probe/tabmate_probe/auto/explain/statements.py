@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-_VERB = re.compile(r"(?:[\s(]|/\*[^*!]*\*/|--[^\n]*\n)*+(select|with|update|delete)\b", re.IGNORECASE)
+_VERB = re.compile(r"(?:[\s(]|/\*[^*!]*\*/|--[^\n]*\n)*(select|with|update|delete)\b", re.IGNORECASE)
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`""")
 # With one of these, databases and their settings disagree on where a string ends.
 _UNCLEAR_QUOTING = re.compile(r"[\\$#\[]|--|/\*")

@@ -16,6 +16,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from tabmate_probe import faults
+from tabmate_probe.auto.callers import hide_hook
 from tabmate_probe.auto.orm.origins import origins_from
 from tabmate_probe.auto.orm.requests import Running, current_rows, judge_queries, running
 from tabmate_probe.auto.orm.results import Origin, Result, Step
@@ -198,6 +199,9 @@ def _run_with_tag(method: Callable[..., Any]) -> Callable[..., Any]:
         token = running.set(_running(queryset, method.__name__))
         try:
             return method(queryset, *args, **kwargs)
+        except Exception as error:
+            hide_hook(error)
+            raise
         finally:
             running.reset(token)
 
@@ -213,6 +217,9 @@ def _follow_rows(iterable_class: Any, add: Callable[[Rows, Result, Any], object]
             # The query runs for the first row. Whatever the app does between the rows is not this queryset's.
             found = iter(iterate(iterable))
             row = next(found, _END)
+        except Exception as error:
+            hide_hook(error)
+            raise
         finally:
             running.reset(token)
         result = _result_of(iterable.queryset)

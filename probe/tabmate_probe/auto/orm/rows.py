@@ -9,6 +9,7 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from tabmate_probe.auto.orm.results import Result, Step
+from tabmate_probe.definitions import variables_in
 
 _ROWS_OF_A_RESULT = 200  # two would show a loop, but one with a condition may pass over many
 _ROWS_OF_A_REQUEST = 20_000
@@ -115,7 +116,7 @@ class Rows:
         held = {}
         given = _keys_in(parameters) if self._values else ()
         for frame in stack:
-            for name, value in list(frame.f_locals.items()):
+            for name, value in variables_in(frame).items():
                 row = self.find(value)
                 if row is None and given and _is_a_key(value) and _plain(value) in given:
                     row = self._values.get(value)

@@ -53,6 +53,19 @@ class Masker {
     return createHmac("sha256", this.#key).update(text).digest("hex").slice(0, 16);
   }
 
+  /** @param {string} key */
+  #isWanted(key) {
+    return this.#wanted.has(key) || key.startsWith("tabmate.");
+  }
+
+  /**
+   * An app's own detectors add its command line, its host and its cloud account.
+   * @param {Attributes} attributes
+   */
+  resource(attributes) {
+    return only(attributes, (key) => key === "service.name" || this.#isWanted(key));
+  }
+
   /**
    * A view of an ended span of OpenTelemetry's, which itself stays as it is.
    * @param {any} span
@@ -75,7 +88,7 @@ class Masker {
    * @returns {[string, Attributes]}
    */
   span(name, attributes) {
-    const kept = only(attributes, (key) => this.#wanted.has(key) || key.startsWith("tabmate."));
+    const kept = only(attributes, (key) => this.#isWanted(key));
     const [statement, url, route] = [first(kept, STATEMENT), first(kept, ADDRESS), first(kept, ROUTE)];
     let [maskedName, values] = [this.#name(name, url, route), ""];
     if (route) replace(kept, ROUTE, this.#name(route));
