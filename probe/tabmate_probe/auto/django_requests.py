@@ -66,6 +66,7 @@ def _start(request: Any) -> Any:
         "http.method": request.method,
         "http.url": url,
         "http.user_agent": meta.get("HTTP_USER_AGENT"),
+        "http.request.header.accept": meta.get("HTTP_ACCEPT") and [meta["HTTP_ACCEPT"]],
         "net.peer.ip": meta.get("REMOTE_ADDR"),
     }
     attributes = {name: value for name, value in attributes.items() if value}
@@ -92,6 +93,8 @@ def _name(span: Any, method: str, match: Any) -> None:
 def _noted(span: Any, response: Any) -> Any:
     with contained("trace Django"):
         span.set_attribute("http.status_code", response.status_code)
+        if content_type := response.get("Content-Type"):
+            span.set_attribute("http.response.header.content_type", [content_type])
         if response.status_code >= 500:
             span.set_status(trace.StatusCode.ERROR)
         streamed_bodies.follow_django(span, response)
