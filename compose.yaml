@@ -1,6 +1,6 @@
 # docker compose up                         the copilot, at http://localhost:8000
 # docker compose up --scale llm-worker=4    with four workers
-# docker compose --profile auth up          with a development Keycloak; docs/running.md has its settings
+# docker compose --profile auth up          with a development Keycloak; .env.example has its settings
 name: tabmate
 
 x-environment: &environment

@@ -27,7 +27,7 @@ from tabmate.runtime.tasks import running
 from tabmate.stores.keys import Keys
 from tests.support.processes import Processes
 
-# The short form has a fault from each row of the table in docs/reliability.md.
+# The short form has a fault from each row of the table under Reliability in docs/operations.md.
 SHORT: list[Fault] = [
     worker_faults.worker_killed,
     worker_faults.worker_frozen,

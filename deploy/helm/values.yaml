@@ -1,4 +1,4 @@
-# docs/kubernetes.md explains these.
+# docs/deploy.md says how to install the chart.
 
 image:
   repository: tabmate # built from the Dockerfile, and pushed to your registry
@@ -11,15 +11,17 @@ settings:
   FORWARDED_ALLOW_IPS: [10.0.0.0/8, 100.64.0.0/10, 172.16.0.0/12, 192.168.0.0/16]
 
 # Settings that are read from Secrets of yours. Add `key` where the Secret has another name for it.
+# Your list replaces this one.
 # With no provider in these or in `settings`, the local model is run. With no REDIS_URL, the Redis below is.
 secrets:
   - {name: API_KEYS, secret: tabmate}
   - {name: OPENAI_API_KEY, secret: tabmate}
 
 # At most one of these. With neither, and no AGENT_DIR in `settings`, the packaged agent answers.
+# In your own image, keep AGENT_DIR outside /home/tabmate. The folder is read-only: a tool may write to /tmp.
 agent:
-  folder: "" # a folder that you have copied into this chart
-  volume: {} # or any volume, such as {persistentVolumeClaim: {claimName: agent}}
+  folder: "" # a folder of up to 300 kB that you have copied into this chart. Hidden files are left out
+  volume: {} # or any volume, such as {persistentVolumeClaim: {claimName: agent}}. Restart the pods after a change
 
 # The way in, by the Gateway API. TLS belongs to the Gateway's listener.
 httpRoute:
@@ -39,7 +41,8 @@ ingress:
     nginx.ingress.kubernetes.io/proxy-read-timeout: "660" # an answer that is awaited whole is silent until it ends
     nginx.ingress.kubernetes.io/proxy-body-size: 64m # the largest trace
 
-# Needs KEDA 2.17 or later. A worker's `replicas` is then its least.
+# Needs KEDA 2.17 or later. A worker's `replicas` is then its least, though each is down to one pod until KEDA first
+# takes over. Their number at most doubles in a minute, and after ten quiet minutes one leaves every five.
 autoscaling:
   enabled: false
   apiKey: {} # with sign-in: {secret: tabmate, key: METRICS_KEY}, one of API_KEYS that has the scope `metrics`
@@ -85,7 +88,7 @@ redis:
   image: redis:8-alpine
   password: {secret: tabmate, key: REDIS_PASSWORD}
   maxMemoryMB: 1024 # its pod gets twice this, for the copy that rewrites its file
-  storage: 8Gi
+  storage: 8Gi # no upgrade can change it: to grow the volume, edit its claim. `helm uninstall` leaves it
   storageClass: "" # the cluster's default
 
 # As in a pod's spec. Redis takes only the first three.

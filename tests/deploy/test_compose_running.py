@@ -87,7 +87,7 @@ async def test_the_services_answer_behind_a_password_and_the_manuals_backup_rest
     assert project.execute("gateway", "tabmate", "status").returncode == 0
 
     def in_redis(marker, stdin=None):
-        [words] = [shlex.split(one) for one in examples("running.md", "sh") if f"{marker} backup.rdb" in one]
+        [words] = [shlex.split(one) for one in examples("deploy.md", "sh") if f"{marker} backup.rdb" in one]
         script = words[words.index("-c") + 1]
         done = project.execute("redis", "sh", "-c", script, stdin=stdin)
         assert done.returncode == 0, done.stderr

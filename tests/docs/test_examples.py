@@ -46,8 +46,8 @@ async def test_each_curl_command_gets_an_answer(copilot, keys):
 
 
 async def test_the_tool_the_flow_and_the_bound_prompt_work(copilot, provider, agent_dir):
-    prompts = [json.loads(example) for example in examples("own-copilot.md", "json")]
-    client = await copilot(agent_dir=agent_dir("\n".join(examples("own-copilot.md", "python")), prompts=prompts))
+    prompts = [json.loads(examples("tools.md", "json")[0])]
+    client = await copilot(agent_dir=agent_dir("\n".join(examples("tools.md", "python")), prompts=prompts))
     session = await client.session()
     provider.queue(calls(("order_status", {"number": 1042})), "It has shipped.")
 
@@ -61,7 +61,7 @@ async def test_the_tool_the_flow_and_the_bound_prompt_work(copilot, provider, ag
 
 def test_the_mcp_file_names_a_program_and_an_address(monkeypatch):
     monkeypatch.setenv("TRACKER_TOKEN", "secret")
-    Path("mcp.json").write_text(examples("mcp.md", "json")[0])
+    Path("mcp.json").write_text(examples("tools.md", "json")[1])
 
     orders, tracker = read_servers(Path("mcp.json")).values()
 
@@ -76,7 +76,7 @@ async def test_the_rule_for_jaeger_is_served_as_it_is_written(copilot, agent_dir
 
 
 def test_the_env_file_chooses_its_server():
-    Path(".env").write_text(examples("providers.md", "ini")[0])
+    Path(".env").write_text(examples("models.md", "ini")[0])
     provider = load_settings().provider
     assert (provider.kind, provider.base_url, provider.models) == (
         "compatible",

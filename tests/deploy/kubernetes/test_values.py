@@ -22,7 +22,7 @@ def pod_of(objects, service):
 
 
 def test_helm_finds_no_fault_and_takes_each_example_of_the_manual():
-    for values in examples("kubernetes.md", "yaml"):
+    for values in examples("deploy.md", "yaml"):
         assert "0 chart(s) failed" in run("helm", "lint", "--strict", CHART, "--values", "-", stdin=values)
         assert render(values)
 

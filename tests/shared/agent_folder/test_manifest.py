@@ -41,7 +41,7 @@ def test_the_folders_that_the_project_writes_load_with_no_warning(tmp_path):
 
 
 def test_the_manuals_examples_load_with_no_warning(load):
-    examples = re.findall(r"```json\n(.*?)```", (ROOT / "docs/manifest.md").read_text(), re.DOTALL)
+    examples = re.findall(r"```json\n(.*?)```", (ROOT / "docs/own-copilot.md").read_text(), re.DOTALL)
     assert examples
     for example in examples:
         assert load(**json.loads(example)).warnings == []

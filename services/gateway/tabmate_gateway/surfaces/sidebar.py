@@ -1,4 +1,11 @@
-"""An answer as the Browser Copilot extension reads it. `docs/extension.md` lists what that demands."""
+"""An answer as the Browser Copilot extension reads it.
+
+- Events end with CRLF twice, and each line of text is a `data: ` line. There is no `id:` line and no `[DONE]`.
+- Each network read is parsed alone, so an event must be whole and small, and never compressed.
+- A message has at most one chart.
+- A refusal is shown only if it is `application/json` with a string as its `detail`.
+- A poll that fails or gets a 204 is retried for 15 seconds, while the tab's other interactions wait.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import Any

@@ -1,1 +1,1 @@
-"""The team's documents, from `knowledge/` in the agent folder. `docs/knowledge.md` describes it."""
+"""The team's documents, from `knowledge/` in the agent folder. `docs/memory.md` describes it."""
