@@ -65,9 +65,9 @@ def _progress(label: str) -> Iterator[None]:
         seconds = 0
         while not done.wait(_PROGRESS_SECONDS):
             seconds += _PROGRESS_SECONDS
-            _say(f"Still installing, after {seconds} s.")
+            say(f"Still installing, after {seconds} s.")
 
-    _say(f"Installing {label} into a side folder. This happens once.")
+    say(f"Installing {label} into a side folder. This happens once.")
     threading.Thread(target=report, daemon=True).start()
     try:
         yield
@@ -75,5 +75,5 @@ def _progress(label: str) -> Iterator[None]:
         done.set()
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     print(f"tabmate: {text}", file=sys.stderr, flush=True)

@@ -1,0 +1,36 @@
+package tabmate.hooks;
+
+/** What the code woven into Hibernate calls. The app's class loaders cannot see the extension, but can see this. */
+public final class Hooks {
+    /** Each method that returns something opens a frame, which is then given to `leave`. Null opens none. */
+    public interface Listener {
+        Object select();
+
+        Object fetch(Object initializer);
+
+        Object loadEntity(String entity, Object id);
+
+        Object loadCollection(Object collection);
+
+        void leave(Object frame);
+
+        void rowRead();
+
+        void entityReferred(String entity, Object id);
+
+        void collectionMade(Object collection);
+    }
+
+    private static volatile Listener listener;
+
+    private Hooks() {
+    }
+
+    public static Listener listener() {
+        return listener;
+    }
+
+    public static void listen(Listener one) {
+        listener = one;
+    }
+}
