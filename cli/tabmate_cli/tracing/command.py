@@ -17,7 +17,7 @@ def trace(
     token: Annotated[str, typer.Option(envvar="TABMATE_TOKEN", help="With sign-in on: an API key.")] = "",
 ) -> None:
     """Run an app under tracing, with no change to its code or packages."""
-    from tabmate_cli.tracing.launch import traced_environment
+    from tabmate_cli.tracing.launch import may_start_java, traced_environment
     from tabmate_cli.tracing.relay import endpoint_for_app
 
     gateway = _gateway_address(url)
@@ -25,7 +25,7 @@ def trace(
     token = token.strip()
     if not (token.isascii() and token.isprintable()):
         raise SetupError("--token holds a character that no key has.")
-    environment = traced_environment(command, endpoint_for_app(endpoint, token))
+    environment = traced_environment(command, endpoint_for_app(endpoint, token, must_mask=may_start_java(command)))
     print(f"tabmate: {_greet(gateway, endpoint, token)}", file=sys.stderr, flush=True)
 
     # The app takes this process's place, so signals, the terminal and the exit code are its own.

@@ -13,7 +13,7 @@ from pathlib import Path
 import tabmate_probe
 from tabmate.analysis.conventions import PROBE_ATTRIBUTES
 from tabmate.errors import SetupError
-from tabmate_cli.tracing import node, python
+from tabmate_cli.tracing import java, node, python
 from tabmate_cli.tracing.digest_key import digest_key_file
 from tabmate_probe.auto.plan import VARIABLE, Plan
 
@@ -50,15 +50,29 @@ def traced_environment(command: list[str], endpoint: str, *, at_once: bool = Fal
     if _PYTHON.fullmatch(Path(runner).name):
         interpreter = python.inspect(runner)
         plan.python_folders[interpreter.prefix] = python.side_folder(interpreter)
-    elif _may_start_node(command, runner, root):
+    elif not java.is_named_in(command) and _may_start_node(command, runner, root):
         plan.node_folder = node.side_folder(runner)
         plan.node_has_sdk = node.has_own_sdk(root)
         if plan.node_has_sdk:  # its exporter goes on sending where it did
-            environment = {name: value for name, value in environment.items() if name not in exporter}
-            environment |= {name: value for name, value in plan.replaced.items() if value is not None}
+            environment = _with_own_exporter(environment, plan)
         preload = f"--require {json.dumps(str(_PROBE / 'node' / 'register.cjs'), ensure_ascii=False)}"
         environment["NODE_OPTIONS"] = _joined(" ", preload, os.environ.get("NODE_OPTIONS"))
+    if may_start_java(command):
+        environment = environment if plan.node_folder else _with_own_exporter(environment, plan)
+        environment |= java.variables(command, plan)
     return environment | {VARIABLE: plan.to_json()}
+
+
+def may_start_java(command: list[str]) -> bool:
+    """In a Java project, a script or `make` may. Python and Node are taken to run an app of their own."""
+    name = Path(_runner(_find_program(command[0]))).name
+    is_another = _PYTHON.fullmatch(name) or name in _PYTHON_LAUNCHERS or _NODE.fullmatch(name)
+    return not is_another and (java.is_named_in(command) or java.is_a_project(Path.cwd()))
+
+
+def _with_own_exporter(environment: dict[str, str], plan: Plan) -> dict[str, str]:
+    kept = {name: value for name, value in environment.items() if name not in plan.replaced}
+    return kept | {name: value for name, value in plan.replaced.items() if value is not None}
 
 
 def _find_program(name: str) -> str:
@@ -123,7 +137,7 @@ def _project_name(root: Path) -> str:
     with suppress(OSError, ValueError, LookupError, TypeError):
         return str(json.loads((root / "package.json").read_bytes())["name"])
     django_packages = sorted(wsgi.parent.name for wsgi in root.glob("*/wsgi.py"))
-    return django_packages[0] if django_packages else "app"
+    return django_packages[0] if django_packages else java.project_name(root) or "app"
 
 
 def _joined(separator: str, *parts: str | None) -> str:

@@ -114,7 +114,8 @@ def _own(file: str, line: str, function: str) -> CallSite | None:
     file = file.removeprefix("file://")
     if not file and not function:
         return None
-    if _LIBRARY_FILE.search(file.replace("\\", "/")):
+    is_in_a_package = file.endswith((".java", ".kt", ".scala"))  # which may well be called `vendor`
+    if not is_in_a_package and _LIBRARY_FILE.search(file.replace("\\", "/")):
         return None
     # Java and .NET name no folder that would tell a library, but their functions have namespaces.
     if (not file or file.endswith((".java", ".kt", ".scala", ".cs"))) and _LIBRARY_FUNCTION.match(function):

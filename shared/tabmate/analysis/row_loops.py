@@ -12,7 +12,7 @@ Module = Annotated[str, Meta(pattern=r"\A[\w.]*\Z", max_length=500)]
 Ordering = Annotated[str, Meta(pattern=r"\A[-?\w]+\Z", max_length=200)]
 Printable = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z", max_length=500)]
 
-Orm = Literal["django", "sqlalchemy"]
+Orm = Literal["django", "sqlalchemy", "hibernate"]
 How = Literal[
     "relation",  # was loaded lazily
     "field",  # was deferred, and then read
@@ -76,6 +76,8 @@ class RowLoop(Struct, frozen=True):
     prefetched: bool = False
     annotation: Annotation | None = None
     places: Annotated[tuple[Place, ...], Meta(max_length=10)] = ()  # the best first
+    repository: Printable = ""  # the Spring Data method that read the rows
+    paged: bool = False  # their query has a limit
 
 
 @lru_cache(maxsize=256)

@@ -36,6 +36,7 @@ final class Propagator implements TextMapPropagator {
     public <C> Context extract(Context context, C carrier, TextMapGetter<C> getter) {
         return standard.extract(context, carrier, new TextMapGetter<C>() {
             @Override
+            @SuppressWarnings("deprecation") // but still abstract
             public Iterable<String> keys(C headers) {
                 return getter.keys(headers);
             }

@@ -29,6 +29,6 @@ final class Result {
             Map.of("form", "query", "file", site.file, "line", site.line, "function", site.function, "path", path));
         return Json.of(Map.of(
             "orm", "hibernate", "result", number, "how", "relation", "step", path.get(path.size() - 1),
-            "method", site == null ? "" : site.repositoryMethod, "paged", isPaged, "places", places));
+            "repository", site == null ? "" : site.repositoryMethod, "paged", isPaged, "places", places));
     }
 }
