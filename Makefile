@@ -5,10 +5,10 @@ UV := .uv/bin/uv
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help install run test lint demo bench chaos contracts
+.PHONY: help install run test lint lint-java demo bench chaos contracts
 
 help: ## List the targets
-	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-14s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-14s %s\n", $$1, $$2 }'
 
 install: $(INSTALLED) ## Install the locked dependencies, the local engines and .venv/bin/tabmate
 
@@ -24,6 +24,10 @@ lint: $(INSTALLED) probe/node_modules ## Check style, types and the import rules
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run --silent --prefix probe lint
+
+lint-java: $(INSTALLED) ## Check the Java probe with Checkstyle and javac -Xlint. Needs both
+	checkstyle -c probe/checkstyle.xml probe/tabmate_probe/java
+	$(BIN)/python -m tabmate_cli.tracing.java
 
 demo: $(INSTALLED) ## Start the example shop, with its copilot
 	@exec $(BIN)/python -m examples.shop $(ARGS)

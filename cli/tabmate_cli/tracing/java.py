@@ -33,8 +33,10 @@ _LAUNCHER = re.compile(r"java|mvn[wd]?|gradlew?")
 _BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
 _NEEDED = re.compile(r"inst/(?:net/bytebuddy|io/opentelemetry/(?:sdk|common|javaagent/(?!instrumentation)))")
 _SERVICES = {
-    "io.opentelemetry.sdk.autoconfigure.spi.AutoConfigurationCustomizerProvider": "Extension",
-    "io.opentelemetry.javaagent.extension.instrumentation.InstrumentationModule": "HibernateHooks",
+    "io.opentelemetry.sdk.autoconfigure.spi.AutoConfigurationCustomizerProvider": "tabmate.extension.Extension",
+    "io.opentelemetry.javaagent.extension.instrumentation.InstrumentationModule": (
+        "tabmate.extension.HibernateHooks\ntabmate.extension.JunitHooks"
+    ),
 }
 _NO_JDK = "Tracing a Java app needs a JDK, 11 or later, to compile the probe once. Install one, or set JAVA_HOME to it."
 
@@ -119,7 +121,7 @@ def _compile(javac: str, agent: Path, folder: Path, options: list[str]) -> None:
                 if _NEEDED.match(name) and name.endswith(".classdata"):
                     copy.writestr(name.removeprefix("inst/").removesuffix("data"), source.read(name))
         libraries = os.pathsep.join(map(str, (agent, hidden, folder / "launcher.jar")))
-        services = {f"META-INF/services/{kind}": f"tabmate.extension.{name}\n" for kind, name in _SERVICES.items()}
+        services = {f"META-INF/services/{kind}": classes for kind, classes in _SERVICES.items()}
         manifest = "Premain-Class: tabmate.launcher.Launcher\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true"
         for part, settings, files in (
             ("launcher", ["--release", "8"], {"META-INF/MANIFEST.MF": f"Manifest-Version: 1.0\n{manifest}\n"}),

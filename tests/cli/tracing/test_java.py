@@ -132,10 +132,9 @@ def test_fix_leaves_java_alone_and_says_so():
 def test_check_names_the_lines_and_remedies_of_a_spring_boot_app(tmp_path):
     app = shutil.copytree(APPS / "spring", tmp_path / "app")
     command = ["mvn", "--batch-mode", "--quiet", "test"]
-    result = run_tabmate("check", "--json", "--", *command, cwd=app, java_tool_options=QUICK)
+    result = run_tabmate("check", "--format", "json", "--", *command, cwd=app, java_tool_options=QUICK)
     assert result.returncode == 1, result.stderr
     new = {one["route"]: one for one in json.loads(result.stdout)["problems"] if one["new"]}
-    print(json.dumps(new, indent=1))
 
     def at(place):
         return place["file"], place["line"]
@@ -152,6 +151,7 @@ def test_check_names_the_lines_and_remedies_of_a_spring_boot_app(tmp_path):
     assert (authors["remedy"]["subject"], authors["remedy"]["change"]) == ("Author.books", "LEFT JOIN FETCH of books")
     assert (awards["remedy"]["subject"], at(awards["remedy"])) == ("Award.author", line("loads eagerly"))
     assert new["GET /page"]["remedy"]["change"] == "@BatchSize(size = 50) on Author.books"
+    assert (books["tests"], authors["tests"]) == (["shop.ShopTest#withMockMvc"], ["shop.ShopTest#onARealPort"])
     assert at(new["GET /price/{text}"]["code"]) == line("throws")
 
 

@@ -52,7 +52,8 @@ final class Encoder {
         if (dropped > 0) {
             resource.put("tabmate.dropped_spans", dropped);
         }
-        Object scopes = each(byScope.keySet(), name -> Map.of("scope", Map.of("name", name), "spans", byScope.get(name)));
+        Object scopes =
+            each(byScope.keySet(), name -> Map.of("scope", Map.of("name", name), "spans", byScope.get(name)));
         Object ofProcess = Map.of("resource", Map.of("attributes", attributes(resource)), "scopeSpans", scopes);
         return Json.of(Map.of("resourceSpans", List.of(ofProcess)));
     }

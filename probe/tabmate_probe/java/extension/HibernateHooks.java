@@ -7,11 +7,9 @@ import static net.bytebuddy.matcher.ElementMatchers.takesArgument;
 
 import io.opentelemetry.javaagent.extension.instrumentation.InstrumentationModule;
 import io.opentelemetry.javaagent.extension.instrumentation.TypeInstrumentation;
-import io.opentelemetry.javaagent.extension.instrumentation.TypeTransformer;
 import java.util.List;
 import net.bytebuddy.asm.Advice;
 import net.bytebuddy.description.method.MethodDescription;
-import net.bytebuddy.description.type.TypeDescription;
 import net.bytebuddy.matcher.ElementMatcher;
 import tabmate.hooks.Hooks;
 
@@ -44,19 +42,8 @@ public final class HibernateHooks extends InstrumentationModule {
             hook("NewCollection", isConstructor(), "org.hibernate.collection.spi.AbstractPersistentCollection"));
     }
 
-    private static TypeInstrumentation hook(
-        String advice, ElementMatcher<? super MethodDescription> methods, String... types) {
-        return new TypeInstrumentation() {
-            @Override
-            public ElementMatcher<TypeDescription> typeMatcher() {
-                return namedOneOf(types);
-            }
-
-            @Override
-            public void transform(TypeTransformer transformer) {
-                transformer.applyAdviceToMethod(methods, HibernateHooks.class.getName() + "$" + advice);
-            }
-        };
+    private static Hook hook(String advice, ElementMatcher<? super MethodDescription> methods, String... types) {
+        return new Hook(HibernateHooks.class.getName() + "$" + advice, methods, types);
     }
 
     public static final class Select {

@@ -44,9 +44,8 @@ final class OwnCode implements ClassFileTransformer {
     @Override
     public byte[] transform(
         ClassLoader loader, String path, Class<?> redefined, ProtectionDomain domain, byte[] bytes) {
-        CodeSource source = loader == null || domain == null || path == null ? null : domain.getCodeSource();
-        URL url = source == null ? null : source.getLocation();
-        if (url == null || url.getProtocol().equals("jrt") || isGenerated(path)) {
+        URL url = loader == null ? null : locationOf(domain);
+        if (url == null || path == null || url.getProtocol().equals("jrt") || isGenerated(path)) {
             return null;
         }
         String location = url.getPath();
@@ -150,6 +149,11 @@ final class OwnCode implements ClassFileTransformer {
             }
         }
         return null;
+    }
+
+    private static URL locationOf(ProtectionDomain domain) {
+        CodeSource source = domain == null ? null : domain.getCodeSource();
+        return source == null ? null : source.getLocation();
     }
 
     /** These are defined beside the class that they stand in for, and their bytes differ from run to run. */

@@ -46,8 +46,11 @@ final class Recorder implements SpanProcessor {
             if (open.size() < MOST_OPEN) {
                 open.put(span.getSpanContext().getSpanId(), recorded);
             }
-            if (recorded.request != null && (span.getKind() == SpanKind.CLIENT || span.getKind() == SpanKind.PRODUCER)) {
+            SpanKind kind = span.getKind();
+            if (recorded.request != null && (kind == SpanKind.CLIENT || kind == SpanKind.PRODUCER)) {
                 describeCall(recorded);
+            } else if (kind == SpanKind.SERVER) {
+                recorded.added.put("test.case.name", JunitHooks.currentTest());
             }
         } catch (ReflectiveOperationException | RuntimeException | LinkageError error) {
             report(error);

@@ -64,7 +64,8 @@ final class Sources {
                 folders.add(module + "src/");
                 for (String set : foldersIn(module + "src/")) {
                     String parent = module + "src/" + set + "/";
-                    foldersIn(parent).stream().filter(FOLDERS::contains).forEach(one -> folders.add(parent + one + "/"));
+                    foldersIn(parent).stream().filter(FOLDERS::contains)
+                        .forEach(one -> folders.add(parent + one + "/"));
                 }
             } else if (depth < DEEPEST_MODULE && !name.startsWith(".") && !PASSED_OVER.contains(name)) {
                 findFolders(module + name + "/", depth + 1);

@@ -1,6 +1,9 @@
 package tabmate.hooks;
 
-/** What the code woven into Hibernate calls. The app's class loaders cannot see the extension, but can see this. */
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+
+/** What the code woven into libraries calls. The app's class loaders cannot see the extension, but can see this. */
 public final class Hooks {
     /** Each method that returns something opens a frame, which is then given to `leave`. Null opens none. */
     public interface Listener {
@@ -20,6 +23,8 @@ public final class Hooks {
 
         void collectionMade(Object collection);
     }
+
+    public static final Queue<Object> RUNNING_TESTS = new ConcurrentLinkedQueue<>();
 
     private static volatile Listener listener;
 
