@@ -1,7 +1,9 @@
 """The rules of masking, in Python and in Node. Each case is a function's arguments, and then its result."""
 
 import json
+import random
 import shutil
+import string
 import subprocess
 from pathlib import Path
 
@@ -48,6 +50,15 @@ def test_values_go_and_names_stay_and_masking_again_changes_nothing(kind):
         assert "swordfish" not in masked
         assert RULES[kind](text, *context) == masked
         assert RULES[kind](masked, *context) == masked
+
+
+@pytest.mark.parametrize("alphabet", [string.ascii_letters, f"{string.ascii_letters}{string.digits}-_"])
+def test_nearly_every_random_token_is_known_by_its_shape_alone(alphabet):
+    draw = random.Random(1)
+    messages = [f"Nobody has {''.join(draw.choices(alphabet, k=draw.randint(16, 32)))}" for _ in range(500)]
+    masked = [mask_message(message) for message in messages]
+    assert sum("***" not in message for message in masked) <= 2
+    assert in_node("given.map((message) => maskMessage(message))", messages) == masked
 
 
 def test_node_masks_as_python_does():

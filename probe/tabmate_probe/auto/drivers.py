@@ -66,16 +66,18 @@ def trace_sqlite3(dbapi2: Any) -> None:
 
 
 def trace_psycopg2(psycopg2: Any) -> None:
+    """As for sqlite3, the subclasses take their bases' names."""
     database = Database("psycopg2", "postgresql")
     extensions = psycopg2.extensions
+    plain_cursors, plain_connections = extensions.cursor, extensions.connection
 
     def cursor_hook(cursor: Method) -> Method:
         def hooked(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
             # A `cursor` method that is written in Python may choose a class of its own.
             if len(args) < 2 and not inspect.isfunction(cursor):
                 chosen = kwargs.get("cursor_factory") or connection.cursor_factory
-                if chosen in (None, extensions.cursor):
-                    kwargs["cursor_factory"] = _hooked_cursors(extensions.cursor, database)
+                if chosen in (None, plain_cursors):
+                    kwargs["cursor_factory"] = _hooked_cursors(plain_cursors, database)
             made = cursor(connection, *args, **kwargs)
             _hooked_cursors(type(made), database)
             return made
@@ -83,7 +85,8 @@ def trace_psycopg2(psycopg2: Any) -> None:
         return hooked
 
     connections = functools.cache(lambda base: _hooked(base, {"cursor": cursor_hook}))
-    psycopg2._connect = _with_factory(psycopg2._connect, 1, "connection_factory", extensions.connection, connections)
+    psycopg2._connect = _with_factory(psycopg2._connect, 1, "connection_factory", plain_connections, connections)
+    extensions.cursor, extensions.connection = _hooked_cursors(plain_cursors, database), connections(plain_connections)
 
 
 def trace_cursor_classes(database: Database, module: Any) -> None:

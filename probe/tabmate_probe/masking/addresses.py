@@ -32,6 +32,12 @@ _FILE = re.compile(
 _VERSION = re.compile(r"v\d{1,2}(?:[a-z]+\d?|(?:\.\d+)*)")
 # Longer than `oauth2` or `page-3` and with a digit, or long and with more capitals in a row than an acronym has.
 _CODE = re.compile(r"(?=.{7}).*\d|(?=.{20})(?=.*[a-z]).*[A-Z]{6}")
+# A host or a segment that a secret tends to follow, as in hooks.slack.com or /reset/. Only words stay after it.
+_BEFORE_A_SECRET = re.compile(
+    r"(?:^|[/._-])(?:(?:web)?hooks?|tokens?|key|secret|reset|confirm"
+    r"|verify|activate|invit(?:e|ation)s?|unsubscribe)(?:$|[._-])"
+)
+_PLAIN_WORDS = re.compile(r"[a-z]{1,14}(?:[-_.][a-z]{1,14})*|\d{1,5}|v\d")
 _SEGMENT = re.compile(r"(?<=/)(?<!//)[^/\s?#'\"]+")
 
 
@@ -53,10 +59,10 @@ def without_query(url: str) -> str:
 @lru_cache(maxsize=4096)
 def _mask_address(address: str, route: str) -> str:
     origin, path = _split(address)
-    return mask_text(origin + mask_path(path, route))
+    return mask_text(origin + mask_path(path, route, origin))
 
 
-def mask_path(path: str, route: str = "") -> str:
+def mask_path(path: str, route: str = "", origin: str = "") -> str:
     segments = path.split("/")
     names_a_secret = bool(_SECRET_PARAMETER.search(route))
     if not names_a_secret and is_catch_all(route):  # such a route says nothing of the path
@@ -65,12 +71,15 @@ def mask_path(path: str, route: str = "") -> str:
     has_parameters = bool(_PARAMETER.search(route.replace(MASK, "-")))
     # An app that is mounted under a prefix does not have it in its routes.
     first = segments.index(declared[0]) if declared[0] and declared[0] in segments else 0
+    leads = (position for position, part in enumerate([origin, *segments]) if _BEFORE_A_SECRET.search(part))
+    secrets_from = next(leads, len(segments))
 
     def mask(position: int, segment: str) -> str:
         if not segment or segment in declared:
             return _mask_generated(segment)  # some instrumentation passes off the path as the route
         if not has_parameters or position < first:
-            return _mask_undeclared(segment)
+            is_plain = position < secrets_from or _PLAIN_WORDS.fullmatch(segment) or _FILE.fullmatch(segment)
+            return _mask_undeclared(segment) if is_plain else MASK
         if SMALL_NUMBER.fullmatch(segment) and not names_a_secret:
             return segment
         file = _FILE.fullmatch(segment)
@@ -81,9 +90,9 @@ def mask_path(path: str, route: str = "") -> str:
 
 def mask_span_name(name: str, url: str = "", route: str = "") -> str:
     """A span's name or a route. It may hold the request's path, or be a pattern, which stays."""
-    path = _split(without_query(url))[1]
+    origin, path = _split(without_query(url))
     if len(path) > 1 and path in name and not (route and name.endswith(route)):
-        name = name.replace(path, mask_path(path[: 4 * MAX_NAME], route))
+        name = name.replace(path, mask_path(path[: 4 * MAX_NAME], route, origin))
     name = mask_name(name)
     if "/" in name:
         name = _SEGMENT.sub(lambda one: one[0] if _PARAMETER.search(one[0]) else _mask_generated(one[0]), name)

@@ -29,6 +29,10 @@ _VALUE_PLACES = [
         r"(\bconvert ).*(?= to a BigInt)",
         r"(\boperator to search for \S+ in |\bNo enum constant [\w.$]+\.).*",
         r"(\bcolumn \d+: ).{0,200}?(?= \^)",  # a parser's excerpt
+        r"('input': ).*?(?=, '(?:ctx|url)': |\},? \{'type'|\}\]?$|$)",  # pydantic's errors, as FastAPI lists them
+        r"((?<!status)(?<!code)['\"]: ?)-?\d+(?:\.\d+)?(?=[,}])",
+        r"(<[A-Z]\w*: )[^<>]*(?=>)",  # a Django model
+        r"(\b(?:[Pp]assword|[Tt]oken|[Ss]ecret|API key|PIN|OTP) (?:is )?)(?=[^\s'\"]*(?:\d|[a-z][A-Z]))[^\s'\"]{4,}",
         # Redis and its clients quote a command's arguments, which for AUTH and HELLO are the password.
         r"(\b(?:AUTH|HELLO)[`'\"]?,? |HELLO option |Command # \d+ \(\w+ )(?!failed|called|command|option).+",
     )
@@ -61,7 +65,8 @@ _BEFORE_A_NAME = re.compile(
     r"|(?:for|foreign|primary) key|(?:in|type) object|object name|module(?: named)?|import name|package|class|type"
     r"|function|method|variable|fields?|keyword|property|path|reading|setting|template|filter|tag|model|lookup|subcommand|invoke|because"
     r"|(?:keyword|positional|only|required|for) arguments?|(?:bind|required) parameter|reverse for|instances of"
-    r"|did you mean|(?:select|prefetch)_related|for [-+*/%&|]+):? \(?|\bhost=|\w\.)$",
+    r"|did you mean|(?:select|prefetch)_related|for [-+*/%&|]+):? \(?|\bhost=|\w\."
+    r"|\{'type': |'loc': [(\[])$",
     re.IGNORECASE,
 )
 _AFTER_A_NAME = re.compile(
@@ -75,7 +80,8 @@ _HARMLESS = re.compile(
 )
 # The repr of an exception, or of a list of them, quotes its message.
 _BEFORE_A_MESSAGE = re.compile(
-    r"(?:(?:Error|Exception|Disconnected)\((?:.*, )?|\(\d+, |(?:string|details|message) ?= ?)$"
+    r"(?:(?:Error|Exception|Disconnected)\((?:.*, )?|\(\d+, b?|\('[\w*]{3,5}', |'msg': "
+    r"|(?:string|details|message) ?= ?)$"
 )
 _BEFORE_A_SENTENCE = re.compile(r"(?:[\[(]|\.['\"], )$")
 _BEFORE_AN_ADDRESS = re.compile(r"\b(?:url|directory|denied|open|stat|module):? $", re.IGNORECASE)
@@ -145,7 +151,7 @@ def _is_prose(text: str, before: str) -> bool:
 
 
 def _is_a_name(text: str, before: str, after: str, in_a_list: bool) -> bool:
-    if before.endswith("host="):
+    if before.endswith(("host=", "server at ", "host name ")):
         return bool(re.fullmatch(r"[\w.:-]+", text))
     if not _NAME.fullmatch(text):
         return False
@@ -164,7 +170,7 @@ def _without_hashes(name: str) -> str:
 
 
 def _mask_shapes(text: str) -> str:
-    text = _PATH.sub(lambda one: one[1] + mask_path(one[2]), text)
+    text = _PATH.sub(lambda one: one[1] + mask_path(one[2], origin=one[1]), text)
     text = _NUMBER.sub(MASK, EMAIL.sub(MASK, text))
     return _WORD.sub(_mask_word, text)
 

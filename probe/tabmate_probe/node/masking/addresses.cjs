@@ -15,6 +15,10 @@ const FILE =
 const VERSION = /^v\d{1,2}(?:[a-z]+\d?|(?:\.\d+)*)$/;
 // Longer than `oauth2` or `page-3` and with a digit, or long and with more capitals in a row than an acronym has.
 const CODE = /^(?:(?=.{7}).*\d|(?=.{20})(?=.*[a-z]).*[A-Z]{6})/;
+// A host or a segment that a secret tends to follow, as in hooks.slack.com or /reset/. Only words stay after it.
+const BEFORE_A_SECRET =
+  /(?:^|[/._-])(?:(?:web)?hooks?|tokens?|key|secret|reset|confirm|verify|activate|invit(?:e|ation)s?|unsubscribe)(?:$|[._-])/;
+const PLAIN_WORDS = /^(?:[a-z]{1,14}(?:[-_.][a-z]{1,14})*|\d{1,5}|v\d)$/;
 
 /** @param {string} url */
 function withoutQuery(url) {
@@ -29,11 +33,11 @@ function maskUrl(url, route = "") {
   if (url.startsWith("data:")) return url.slice(0, 100).split(/[;,]/, 1)[0];
   const address = withoutQuery(url).slice(0, LONGEST);
   const origin = ORIGIN.exec(address)?.[0] ?? "";
-  return maskSecrets(origin + maskPath(address.slice(origin.length), route));
+  return maskSecrets(origin + maskPath(address.slice(origin.length), route, origin));
 }
 
 /** @param {string} path */
-function maskPath(path, pattern = "") {
+function maskPath(path, pattern = "", origin = "") {
   const segments = path.split("/");
   const namesASecret = SECRET_PARAMETER.test(pattern);
   const route = !namesASecret && CATCH_ALL.test(pattern) ? "" : pattern; // such a route says nothing of the path
@@ -43,9 +47,13 @@ function maskPath(path, pattern = "") {
     .split("/");
   // An app that is mounted under a prefix does not have it in its routes.
   const first = declared[0] ? segments.indexOf(declared[0]) : 0;
+  const secretsFrom = [origin, ...segments].findIndex((part) => BEFORE_A_SECRET.test(part));
   const masked = segments.map((segment, position) => {
     if (!segment || declared.includes(segment)) return maskGenerated(segment);
-    if (!PARAMETER.test(route) || position < first) return maskUndeclared(segment);
+    if (!PARAMETER.test(route) || position < first) {
+      const isPlain = secretsFrom < 0 || position < secretsFrom || PLAIN_WORDS.test(segment) || FILE.test(segment);
+      return isPlain ? maskUndeclared(segment) : MASK;
+    }
     return /^-?\d{1,5}$/.test(segment) && !namesASecret ? segment : MASK + (FILE.exec(segment)?.[2] ?? "");
   });
   return masked.join("/");
@@ -59,7 +67,7 @@ function maskSpanName(whole, url = "", route = "") {
   const path = withoutQuery(url).replace(ORIGIN, "");
   let name = whole;
   if (path.length > 1 && !(route && name.endsWith(route))) {
-    name = name.replaceAll(path, () => maskPath(path.slice(0, LONGEST), route));
+    name = name.replaceAll(path, () => maskPath(path.slice(0, LONGEST), route, ORIGIN.exec(withoutQuery(url))?.[0]));
   }
   name = name.slice(0, LONGEST);
   return maskSecrets(startOfSql(name) === 0 ? maskStatement(name) : name)

@@ -19,6 +19,10 @@ const VALUE_PLACES = [
   /(\bconvert ).*(?= to a BigInt)/g,
   /(\boperator to search for \S+ in |\bNo enum constant [\w.$]+\.).*/g,
   /(\bcolumn \d+: ).{0,200}?(?= \^)/g,
+  /('input': ).*?(?=, '(?:ctx|url)': |\},? \{'type'|\}\]?$|$)/g,
+  /((?<!status)(?<!code)['"]: ?)-?\d+(?:\.\d+)?(?=[,}])/g,
+  /(<[A-Z]\w*: )[^<>]*(?=>)/g,
+  /(\b(?:[Pp]assword|[Tt]oken|[Ss]ecret|API key|PIN|OTP) (?:is )?)(?=[^\s'"]*(?:\d|[a-z][A-Z]))[^\s'"]{4,}/g,
   /(\b(?:AUTH|HELLO)[`'"]?,? |HELLO option |Command # \d+ \(\w+ )(?!failed|called|command|option).+/g,
 ];
 // The few words that end a complaint about input, as in `Unknown encoding: abc`. More would be an explanation.
@@ -29,12 +33,12 @@ const ASSIGNED =
 
 const NAME = /^(?:[A-Za-z_$][\w$.:<>[\]/-]{0,127}(?:\(\))?)$/;
 const BEFORE_A_NAME =
-  /(?:\b(?:attribute|column(?: name)?|table|relation|constraint|index|schema|database|sequence|collection|(?:for|foreign|primary) key|(?:in|type) object|object name|module(?: named)?|import name|package|class|type|function|method|variable|fields?|keyword|property|path|reading|setting|template|filter|tag|model|lookup|subcommand|invoke|because|(?:keyword|positional|only|required|for) arguments?|(?:bind|required) parameter|reverse for|instances of|did you mean|(?:select|prefetch)_related|for [-+*/%&|]+):? \(?|\bhost=|\w\.)$/i;
+  /(?:\b(?:attribute|column(?: name)?|table|relation|constraint|index|schema|database|sequence|collection|(?:for|foreign|primary) key|(?:in|type) object|object name|module(?: named)?|import name|package|class|type|function|method|variable|fields?|keyword|property|path|reading|setting|template|filter|tag|model|lookup|subcommand|invoke|because|(?:keyword|positional|only|required|for) arguments?|(?:bind|required) parameter|reverse for|instances of|did you mean|(?:select|prefetch)_related|for [-+*/%&|]+):? \(?|\bhost=|\w\.|\{'type': |'loc': [([])$/i;
 const AFTER_A_NAME = /^ (?:object|argument|codec|property|invocation|instance|is not (?:defined|callable|a function)|is undefined)\b/;
 const BEFORE_A_KEY = /(?:Key(?:NotFound)?(?:Error|Exception)[:(] ?|(?:given|array) key )$/;
 const HARMLESS =
   /^(?:[ -/:-@[-^`{-~]{0,3}|(?:%[A-Za-z][^\w%]{0,2}T?)+|[1-5]\d\d(?: [A-Z][A-Za-z]+)+|str|int|float|bool|bytes|list|dict|tuple|NoneType|None|null|undefined|\[object Object\]|\w+ object)$/;
-const BEFORE_A_MESSAGE = /(?:(?:Error|Exception|Disconnected)\((?:.*, )?|\(\d+, |(?:string|details|message) ?= ?)$/;
+const BEFORE_A_MESSAGE = /(?:(?:Error|Exception|Disconnected)\((?:.*, )?|\(\d+, b?|\('[\w*]{3,5}', |'msg': |(?:string|details|message) ?= ?)$/;
 const BEFORE_A_SENTENCE = /(?:[[(]|\.['"], )$/;
 const BEFORE_AN_ADDRESS = /\b(?:url|directory|denied|open|stat|module):? $/i;
 const PATH = /(:\/\/[^/\s]*|(?<![^\s'"(=]))(\/[^\s?#'"]*[^\s?#'".,:;)])/g;
@@ -131,7 +135,7 @@ function isProse(text, before) {
  * @param {boolean} inAList
  */
 function isAName(text, before, after, inAList) {
-  if (before.endsWith("host=")) return /^[\w.:-]+$/.test(text);
+  if (/(?:host=|server at |host name )$/.test(before)) return /^[\w.:-]+$/.test(text);
   if (!NAME.test(text)) return false;
   if (inAList || BEFORE_A_NAME.test(before) || AFTER_A_NAME.test(after)) return !isOpaque(withoutHashes(text));
   // A key may be data as well as a name, so it must look more like one.
@@ -150,7 +154,7 @@ function withoutHashes(name) {
 /** @param {string} text */
 function maskShapes(text) {
   return text
-    .replace(PATH, (_, origin, path) => origin + maskPath(path))
+    .replace(PATH, (_, origin, path) => origin + maskPath(path, "", origin))
     .replace(EMAIL, MASK)
     .replace(NUMBER, MASK)
     .replace(/[A-Za-z0-9][\w+=-]{7,}/g, (word, at, all) => {

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.report import FindingKind, Timing, TraceReport, TraceSummary
 from tabmate.analysis.runs import Run
+from tabmate_probe.masking.addresses import mask_span_name, mask_url
 
 Origin = Literal["export", "upload"]
 Role = Literal["page", "call", ""]
@@ -38,6 +39,16 @@ class TraceEntry(BaseModel):
     span_count: int
     kinds: list[FindingKind]  # of each finding
     problems: list[str]
+    is_masked: bool = True  # absent from those of release 0.2.0, which left secrets in paths
+
+    @classmethod
+    def read(cls, stored: bytes | str) -> Self:
+        entry = cls.model_validate_json(stored)
+        if "is_masked" not in entry.model_fields_set:
+            entry.name, entry.route = mask_span_name(entry.name), mask_span_name(entry.route)
+            pattern = entry.route.partition(" ")[2]
+            entry.address = mask_url(entry.address, pattern)
+        return entry
 
     @classmethod
     def of(cls, summary: TraceSummary, key: str, origin: Origin, address: str = "", status: int = 0) -> Self:

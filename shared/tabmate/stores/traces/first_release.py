@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 from redis.asyncio import Redis
 
+from tabmate.analysis.masking.stored import read_summary
 from tabmate.analysis.report import TraceSummary
 from tabmate.stores.keys import Keys
 from tabmate.stores.traces.entries import ListedTrace, TraceEntry
@@ -40,7 +41,7 @@ class FirstReleaseTraces:
                 pipe.hget(self._keys.waterfall(item.token), "summary")
             summaries = await pipe.execute()
         return [
-            _as_listed(item, TraceSummary.model_validate_json(summary), age)
+            _as_listed(item, read_summary(summary), age)
             for age, (item, summary) in enumerate(zip(items, summaries, strict=True))
             if summary
         ]

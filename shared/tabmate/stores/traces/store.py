@@ -1,5 +1,6 @@
 """Analysed traces in Redis: a report for each, and a list of them for each scope and each session."""
 
+import asyncio
 import secrets
 import zlib
 from collections.abc import Iterable, Sequence
@@ -11,12 +12,13 @@ import orjson
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
+from tabmate.analysis.masking.stored import is_from_earlier_release, mask_report, read_summary
 from tabmate.analysis.report import TraceReport, TraceSummary
 from tabmate.problems.problem import Problem
 from tabmate.runtime.users import LOCAL_USER
 from tabmate.stores.keys import Keys
 from tabmate.stores.scopes import SCOPE_SECONDS, Viewer
-from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, StoredTrace, TraceEntry
+from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, StoredTrace, TraceEntry, pack_report
 from tabmate.stores.traces.first_release import FirstReleaseTraces
 
 KEPT_SECONDS = 24 * 3600
@@ -95,7 +97,7 @@ class TraceStore:
                 pipe.hget(self._keys.waterfall(trace.token), "summary")
             summaries = await pipe.execute()
         return [
-            StoredTrace(trace.token, trace.entry.id, TraceSummary.model_validate_json(summary))
+            StoredTrace(trace.token, trace.entry.id, read_summary(summary))
             for trace, summary in zip(traces, summaries, strict=True)
             if summary
         ]
@@ -107,8 +109,12 @@ class TraceStore:
 
     async def packed_report(self, token: str) -> bytes | None:
         """The same as zlib-compressed JSON, for a reader that only passes it on."""
-        packed = await self._redis.hget(self._keys.waterfall(token), "report")
-        return packed if isinstance(packed, bytes) else None
+        packed, summary = await self._redis.hmget(self._keys.waterfall(token), ["report", "summary"])
+        if not isinstance(packed, bytes):
+            return None
+        if summary and is_from_earlier_release(TraceSummary.model_validate_json(summary)):
+            return await asyncio.to_thread(_masked, packed)
+        return packed
 
     # Who may open a waterfall
 
@@ -211,7 +217,7 @@ class TraceStore:
             request["records"] = records
         return [
             ListedTrace(
-                entry=TraceEntry.model_validate_json(entry),
+                entry=TraceEntry.read(entry),
                 record=record.decode(),
                 token=token.decode(),
                 position=int(float(position)),
@@ -231,6 +237,10 @@ class TraceStore:
         return await self._script(
             [], [orjson.dumps({"action": action, "prefixes": prefixes, **request}), *contents], pipe
         )
+
+
+def _masked(packed: bytes) -> bytes:
+    return pack_report(mask_report(TraceReport.model_validate_json(zlib.decompress(packed))))[1]
 
 
 def _most_recent_in(list_name: str) -> int:

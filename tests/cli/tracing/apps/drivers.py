@@ -13,6 +13,7 @@ with psycopg2.connect(sys.argv[1]) as connection:
         cursor = connection.cursor(cursor_factory=factory)
         cursor.execute("SELECT oid FROM pg_class WHERE relname = %s", ["pg_class"])
         print(type(connection), type(cursor), next(cursor), connection.cursor_factory)
+        print(type(connection) is psycopg2.extensions.connection, type(cursor) is psycopg2.extensions.cursor)
 
 with psycopg.connect(sys.argv[1]) as connection:
     cursor = connection.execute(sql.SQL("SELECT count(*) > 0 FROM {}").format(sql.Identifier("pg_type")))
