@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 # These names are written into the app's source, so they can be nothing but names.
 Name = Annotated[str, Meta(pattern=r"\A(?:[^\W\d]\w*)?\Z", max_length=200)]
+Parameter = Annotated[str, Meta(pattern=r"\A\*{0,2}[^\W\d]\w*\Z", max_length=200)]
 Module = Annotated[str, Meta(pattern=r"\A[\w.]*\Z", max_length=500)]
 Ordering = Annotated[str, Meta(pattern=r"\A[-?\w]+\Z", max_length=200)]
 Printable = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z", max_length=500)]
@@ -19,7 +20,7 @@ How = Literal[
     "expired",  # the row was read again, after a commit
     "count",
     "exists",
-    "altered",  # a relation's query was filtered, ordered or cut, which no plain prefetch serves
+    "altered",  # a relation's query was filtered or ordered, which no plain prefetch serves
     "same",  # any other query, with the same values for each row
     "query",  # any other query
 ]
@@ -29,8 +30,8 @@ Form = Literal[
     "defer",
     "caller",  # a call of the helper that built it
     "prefetch_call",  # `prefetch_related_objects(rows, …)`
-    "view",  # a class whose base builds it, as does the next
-    "admin",
+    "class",  # whose base builds it
+    "generic",  # it builds the queries of other models too, so no relation can be named there
 ]
 
 
@@ -58,6 +59,8 @@ class Place(Struct, frozen=True):
     function: Printable
     end: tuple[int, int] | None = None  # the line and the byte at which the expression ends
     path: Annotated[Path, Meta(max_length=20)] = ()
+    method: Name = ""  # that a class would have to override
+    parameters: tuple[Parameter, ...] = ()  # of that method
 
 
 class Annotation(Struct, frozen=True):
@@ -75,6 +78,7 @@ class RowLoop(Struct, frozen=True):
     method: Printable = ""  # that altered the relation's query
     prefetched: bool = False
     annotation: Annotation | None = None
+    cause: Place | None = None  # the commit that expired the rows, or the line that builds the query for each
     places: Annotated[tuple[Place, ...], Meta(max_length=10)] = ()  # the best first
     repository: Printable = ""  # the Spring Data method that read the rows
     paged: bool = False  # their query has a limit

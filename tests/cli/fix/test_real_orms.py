@@ -24,6 +24,8 @@ NEWEST = ["django", "sqlalchemy[asyncio]", "flask-sqlalchemy"]
 AUTHOR = "Book.author", 'select_related("author")'
 DJANGO = {
     **dict.fromkeys(["plain", "helper", "manager", "base_query", "paginated", "listed", "streamed", "stale"], AUTHOR),
+    **dict.fromkeys(["inherited", "any_model"], AUTHOR),
+    **dict.fromkeys(["sliced", "exchanged"], ("Book.tags", 'prefetch_related("tags")')),
     "admin/shop/book/": AUTHOR,
     "api": ("Book.author, Book.tags", 'select_related("author").prefetch_related("tags")'),
     "nested": ("Author.country, Author.books", 'select_related("country").prefetch_related("books__tags")'),
@@ -48,6 +50,7 @@ DJANGO = {
     "written": ("shop_review", "bulk_create(…)"),
     "invariant": (None, "Run it once, before the loop"),
     "by_key": (None, None),
+    "lazily": (None, None),
 }
 SQLALCHEMY = {
     "nested": ("Post.user", "options(joinedload(Post.user).joinedload(User.team))"),
@@ -58,7 +61,8 @@ SQLALCHEMY = {
     "after_join": ("User.team", "options(joinedload(Post.user).joinedload(User.team))"),
     "after_selectin": ("Comment.user", "options(selectinload(Post.comments).joinedload(Comment.user))"),
     "deferred": ("Post.body", "options(undefer(Post.body))"),
-    "expired": ("Post", None),
+    **dict.fromkeys(["inherited", "any_model"], ("Post.user", "options(joinedload(Post.user))")),
+    "expired": ("Post", "Commit before the rows are fetched, or after they are used"),
     "counted": (None, None),
     "awaited_get": (None, None),
 }
@@ -123,7 +127,6 @@ def test_each_sqlalchemy_loop_of_three_rows_names_its_change_and_line_and_no_hea
     found = remedies((scripts / "pytest", "pages.py"), "sqlalchemy_app")
 
     assert {page: (one["subject"], one["change"]) for page, one in found.items()} == SQLALCHEMY
-    assert found.pop("expired")["line"] is None
     assert [mark_on("sqlalchemy_app", remedy) for remedy in found.values()] == list(found)
 
 
@@ -140,12 +143,12 @@ def test_a_django_patch_has_all_that_is_proved_and_leaves_out_the_change_that_al
 
     subprocess.run(["git", "apply"], input=result.stdout, text=True, cwd="django_app", check=True)
     left = remedies(django_tests(newest), "django_app")
-    assert sorted(left) == ["by_key", "bypassed", "invariant", "stale", "written"]
+    assert sorted(left) == ["by_key", "bypassed", "invariant", "lazily", "stale", "written"]
 
 
 def test_a_sqlalchemy_patch_is_written_with_its_imports_and_the_accepted_problems_do_not_count(scripts):
     command = scripts / "pytest", "pages.py"
-    unwritable = "-k", "expired or counted or async"
+    unwritable = "-k", "expired or counted or async or any_model"
     run_tabmate("check", "--update-baseline", "--", *command, *unwritable, cwd="sqlalchemy_app")
 
     result = run_tabmate("fix", "--apply", "--", *command, cwd="sqlalchemy_app")

@@ -17,11 +17,10 @@ from typing import Any, NamedTuple
 
 from tabmate_probe import faults
 from tabmate_probe.auto.callers import hide_hook
-from tabmate_probe.auto.orm.origins import origins_from
+from tabmate_probe.auto.orm.origins import class_origin, origin_at, origins_from, within_reach
 from tabmate_probe.auto.orm.requests import Running, current_rows, judge_queries, running
 from tabmate_probe.auto.orm.results import Origin, Result, Step
 from tabmate_probe.auto.orm.rows import Load, Rows
-from tabmate_probe.definitions import class_place
 from tabmate_probe.sites import Project
 
 VERSIONS = (4, 2), (6, 1)
@@ -33,8 +32,9 @@ _LOADING_MODULES = {
     "django.db.models.query_utils",
 }
 _LOADING_FUNCTIONS = {"__get__", "get_queryset", "_apply_rel_filters", "count", "exists"}
+_FOR_EVERY_QUERY = {"get_queryset", "__init__", "_clone", "_chain"}
 _SAYS_WHAT_TO_LOAD = {"select_related", "prefetch_related", "only", "defer"}
-_KEEPS_THE_PREFETCH = {"all", "count", "exists", "get_queryset"}
+_KEEPS_THE_PREFETCH = {"all", "count", "exists", "get_queryset", "__getitem__"}
 _VALUE_ITERABLES = ("ValuesIterable", "ValuesListIterable", "FlatValuesListIterable")
 _END: Any = object()
 
@@ -42,6 +42,7 @@ _END: Any = object()
 class _Tag(NamedTuple):
     origins: tuple[Origin, ...]
     load: Load | None = None
+    last: Origin | None = None  # that added to it
 
 
 class _Prefetch(NamedTuple):
@@ -64,6 +65,7 @@ def follow(project: Project, query: Any) -> None:
     _follow_rows(query.ModelIterable, _add_instance)
     for name in _VALUE_ITERABLES:
         _follow_rows(getattr(query, name), Rows.add_values)
+    query.ModelIterable.__init_subclass__ = classmethod(_follow_exchanged_rows)
     _follow_prefetches(query, project)
     judge_queries()
 
@@ -77,7 +79,7 @@ def _tag_querysets(queryset_class: Any, project: Project) -> None:
         try:
             frame = sys._getframe(1)
             if frame.f_code.co_name != "_clone":
-                _tags[queryset] = _first_tag(frame, project)
+                _tags[queryset] = _first_tag(frame, queryset.model, project)
         except Exception as error:
             faults.report("follow a queryset", error)
 
@@ -85,7 +87,7 @@ def _tag_querysets(queryset_class: Any, project: Project) -> None:
     def clone_tagged(queryset: Any) -> Any:
         copy = clone(queryset)
         try:
-            _tags[copy] = _next_tag(_tags.get(queryset, _Tag(())), sys._getframe(1), project)
+            _tags[copy] = _next_tag(_tags.get(queryset, _Tag(())), sys._getframe(1), copy.model, project)
         except Exception as error:
             faults.report("follow a queryset", error)
         return copy
@@ -101,7 +103,7 @@ class _Way(NamedTuple):
     loader: FrameType | None  # of the descriptor or manager of a relation, if the way leads through one
 
 
-def _way_in(frame: FrameType | None) -> _Way:
+def _way_in(frame: FrameType | None, project: Project) -> _Way:
     entry = loader = None
     while frame is not None:
         module, function = frame.f_globals.get("__name__", ""), frame.f_code.co_name
@@ -109,37 +111,42 @@ def _way_in(frame: FrameType | None) -> _Way:
             entry = frame
             if function in _LOADING_FUNCTIONS and module in _LOADING_MODULES:
                 loader = frame
-        elif module != __name__ and not _is_a_managers_base_query(frame):
+        elif module != __name__ and not _extends_the_orm(frame, project):
             break
         frame = frame.f_back
     method = entry.f_code.co_name if entry else ""
     return _Way(frame, entry.f_locals["name"] if entry and method == "manager_method" else method, loader)
 
 
-def _is_a_managers_base_query(frame: FrameType) -> bool:
-    """What a manager's own `get_queryset` builds serves every query of the model, so the place is its caller."""
-    if frame.f_code.co_name != "get_queryset":
+def _extends_the_orm(frame: FrameType, project: Project) -> bool:
+    """A library's queryset or manager, or the part of the app's own that serves every query. The place is its caller."""
+    code = frame.f_code
+    if code.co_varnames[:1] != ("self",) or (
+        code.co_name not in _FOR_EVERY_QUERY and project.own_path(code.co_filename)
+    ):
         return False
-    return issubclass(type(frame.f_locals.get("self")), sys.modules["django.db.models.manager"].BaseManager)
+    bases = sys.modules["django.db.models.manager"].BaseManager, sys.modules["django.db.models.query"].QuerySet
+    return issubclass(type(frame.f_locals.get("self")), bases)
 
 
-def _first_tag(frame: FrameType, project: Project) -> _Tag:
-    way = _way_in(frame)
+def _first_tag(frame: FrameType, model: type | None, project: Project) -> _Tag:
+    way = _way_in(frame, project)
     load = _load_in(way.loader) if way.loader else None
     # `book.author` runs its query at once, and leaves the app no queryset to add to.
     is_hidden = way.method == "__get__" or _prefetch.get() is not None
-    return _Tag(() if is_hidden else _origins(way.caller, project), load)
+    return _Tag(() if is_hidden else _origins(way.caller, model, project), load)
 
 
-def _next_tag(tag: _Tag, frame: FrameType, project: Project) -> _Tag:
-    way = _way_in(frame)
+def _next_tag(tag: _Tag, frame: FrameType, model: type | None, project: Project) -> _Tag:
+    way = _way_in(frame, project)
     if way.loader:
         return tag if tag.load else tag._replace(load=_load_in(way.loader))
+    if way.caller and way.method not in _KEEPS_THE_PREFETCH:
+        tag = tag._replace(last=origin_at(way.caller, project, "query") or tag.last)
     if tag.load and tag.load.how == "relation" and way.method not in _KEEPS_THE_PREFETCH:
-        method = "a slice" if way.method == "__getitem__" else way.method
-        tag = tag._replace(load=tag.load._replace(how="altered", method=method))
+        tag = tag._replace(load=tag.load._replace(how="altered", method=way.method))
     if not tag.origins:
-        return tag._replace(origins=_origins(way.caller, project))
+        return tag._replace(origins=_origins(way.caller, model, project))
     if way.method in _SAYS_WHAT_TO_LOAD and way.caller:
         # The app already says here what to load with these rows, so the rest belongs beside it.
         form = way.method if way.method in ("only", "defer") else "query"
@@ -147,17 +154,14 @@ def _next_tag(tag: _Tag, frame: FrameType, project: Project) -> _Tag:
     return tag
 
 
-def _origins(caller: FrameType | None, project: Project) -> tuple[Origin, ...]:
+def _origins(caller: FrameType | None, model: type | None, project: Project) -> tuple[Origin, ...]:
     """A generic view or an admin may build the query with no line of the app's running. Then the place is its class."""
     view: Any = None
     while caller and caller.f_code.co_name == "get_queryset" and not project.own_path(caller.f_code.co_filename):
         view, caller = type(caller.f_locals.get("self")), caller.f_back
     if view is None or (caller and caller.f_code.co_name == "get_queryset"):
-        return origins_from(caller, project)
-    place = class_place(view)
-    file = place and project.own_path(place.file)
-    form = "admin" if hasattr(view, "get_readonly_fields") else "view"
-    return (Origin(form, file, place.line, view.__name__),) if place and file else ()
+        return origins_from(caller, project, model=model)
+    return class_origin(view, "get_queryset", project)
 
 
 def _load_in(loader: FrameType) -> Load | None:
@@ -241,13 +245,25 @@ def _follow_rows(iterable_class: Any, add: Callable[[Rows, Result, Any], object]
     iterable_class.__iter__ = iterate_followed
 
 
+def _follow_exchanged_rows(iterable_class: Any) -> None:
+    """A polymorphic queryset yields the rows of other queries, one for each subclass. They count as its own."""
+
+    def adopt(rows: Rows, result: Result, instance: Any) -> None:
+        row = rows.find(instance)
+        if row and row.result.origins != result.origins:
+            rows.add(result, instance)
+
+    if "__iter__" in vars(iterable_class):
+        _follow_rows(iterable_class, adopt)
+
+
 def _result_of(queryset: Any) -> Result:
     prefetch, tag = _prefetch.get(), _tag_of(queryset)
     if prefetch and prefetch.result:
         return prefetch.result
     if tag.load and tag.load.how == "relation":
-        return tag.load.row.result.branch(tag.load.step, tag.origins)
-    return Result("django", tag.origins)
+        return tag.load.row.result.branch(tag.load.step, within_reach(tag.origins))
+    return Result("django", within_reach(tag.origins))
 
 
 def _order_if_grouped(query: Any) -> list[str] | None:
@@ -298,16 +314,16 @@ def _follow_prefetches(query: Any, project: Project) -> None:
 
 def _note_prefetch_call(result: Result, frame: FrameType, project: Project, *, is_for_all: bool) -> None:
     """The app's own `prefetch_related_objects(rows, …)` is the narrowest place to load more for these rows."""
-    way = _way_in(frame)
+    way = _way_in(frame, project)
     if is_for_all and way.method == "prefetch_related_objects":
         result.prefer(origins_from(way.caller, project, "prefetch_call")[:1])
 
 
 def _running(queryset: Any, method: str = "") -> Running:
-    load = _tag_of(queryset).load
+    _, load, last = _tag_of(queryset)
     if load and load.how == "relation" and method:
         load = load._replace(how="altered", method=method) if method == "aggregate" else load._replace(how=method)
-    return Running(load, _prefetch.get() is not None, _annotation)
+    return Running(load, _prefetch.get() is not None, _annotation, last)
 
 
 def _annotation(load: Load) -> dict[str, Any] | None:

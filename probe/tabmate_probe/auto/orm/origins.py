@@ -4,28 +4,70 @@ from __future__ import annotations
 
 import itertools
 import sys
+import traceback
 from functools import lru_cache
 from types import CodeType, FrameType
 
+from tabmate_probe.auto.orm.generic import is_generic, parameters_of, special_class
 from tabmate_probe.auto.orm.results import Origin
-from tabmate_probe.definitions import function_name
+from tabmate_probe.definitions import class_place, function_name
 from tabmate_probe.sites import Project
 
 _CALLERS = 3
 
 
-def origins_from(frame: FrameType | None, project: Project, form: str = "query") -> tuple[Origin, ...]:
+def origins_from(
+    frame: FrameType | None, project: Project, form: str = "query", model: type | None = None
+) -> tuple[Origin, ...]:
     """The expression that this frame is running, then the calls that led to it: a helper may return its query."""
     origins: list[Origin] = []
-    while frame is not None and len(origins) <= _CALLERS:
-        code = frame.f_code
-        file = project.own_path(code.co_filename)
-        if not file.endswith(".py"):
+    callee = None
+    while model and frame and (origin := origin_at(frame, project, "generic")) and is_generic(frame, model, callee):
+        origins += [origin] if callee else [origin, *_override(frame, model, project)]
+        callee, frame = frame, frame.f_back
+    for _ in range(1 + _CALLERS):
+        origin = frame and origin_at(frame, project, "caller" if origins else form)
+        if not frame or not origin:
             break
-        end = _end(code, frame.f_lasti)
-        origins.append(Origin("caller" if origins else form, file, frame.f_lineno, function_name(frame), end))
+        origins.append(origin)
         frame = frame.f_back
     return tuple(origins)
+
+
+def origin_at(frame: FrameType, project: Project, form: str) -> Origin | None:
+    """None unless the frame is of the app's own Python."""
+    code = frame.f_code
+    file = project.own_path(code.co_filename)
+    if not file.endswith(".py"):
+        return None
+    return Origin(form, file, frame.f_lineno, function_name(frame), _end(code, frame.f_lasti))
+
+
+def class_origin(heir: type, method: str, project: Project) -> tuple[Origin, ...]:
+    """The class, as the place to override the method that it inherits."""
+    place = class_place(heir)
+    file = place and project.own_path(place.file)
+    if not place or not file:
+        return ()
+    return (Origin("class", file, place.line, heir.__name__, None, method, parameters_of(getattr(heir, method))),)
+
+
+def within_reach(origins: tuple[Origin, ...]) -> tuple[Origin, ...]:
+    """Call it as the query runs: a generic function that has not returned by then hands the query to no caller."""
+    generic = [origin for origin in origins if origin.form == "generic"]
+    if not generic:
+        return origins
+    names = {origin.function.rpartition(".")[2] for origin in generic}
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_name in names)
+    running = set(map(function_name, frames))
+    reached = itertools.takewhile(lambda origin: origin.form != "generic" or origin.function not in running, origins)
+    return (*(origin for origin in reached if origin.form != "generic"), generic[0])
+
+
+def _override(frame: FrameType, model: type, project: Project) -> tuple[Origin, ...]:
+    heir, method = special_class(frame, model), frame.f_code.co_name
+    is_inherited = getattr(getattr(heir, method, None), "__code__", None) is frame.f_code
+    return class_origin(heir, method, project) if heir and is_inherited else ()
 
 
 @lru_cache(maxsize=4096)

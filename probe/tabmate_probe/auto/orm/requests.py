@@ -9,6 +9,7 @@ from types import FrameType
 from typing import NamedTuple
 
 from tabmate_probe.activities import Activity, current_activity, current_greenlet
+from tabmate_probe.auto.orm.results import Origin
 from tabmate_probe.auto.orm.rows import Load, Rows
 from tabmate_probe.auto.queries import Query, before_query
 
@@ -21,6 +22,7 @@ class Running(NamedTuple):
     load: Load | None = None
     is_eager: bool = False  # it serves all the rows of a result at once
     annotation: Callable[[Load], object] | None = None  # how a count could be part of its rows' own query
+    built_at: Origin | None = None  # the last line that added to it, where a query runs only once it is read
 
 
 running: ContextVar[Running] = ContextVar("tabmate_running", default=Running())  # noqa: B039
@@ -47,13 +49,13 @@ def _judge(query: Query) -> None:
     rows: Rows | None = activity.of_request.get("rows") if activity else None
     if activity is None or rows is None or not rows.has_a_list or not query.statement:
         return
-    load, is_eager, annotation = running.get()
+    load, is_eager, annotation, built_at = running.get()
     if is_eager:
         return
     if load:
         fact = rows.fact_of_load(load, annotation)
     else:
-        fact = rows.fact_of_query(query.statement, query.parameters, _looping_frames(activity))
+        fact = rows.fact_of_query(query.statement, query.parameters, _looping_frames(activity), built_at)
     if fact:
         query.attributes[ATTRIBUTE] = fact
 

@@ -19,11 +19,13 @@ _numbers = itertools.count(1)
 class Origin(NamedTuple):
     """A place in the app's source at which a query can be told what to load."""
 
-    form: str  # "query", "caller", "only", "defer", "prefetch_call", "view" or "admin"
+    form: str  # "query", "caller", "only", "defer", "prefetch_call", "class" or "generic"
     file: str
     line: int
     function: str
     end: tuple[int, int] | None = None  # the line and the byte at which the expression ends, from Python 3.11
+    method: str = ""  # that a class would have to override
+    parameters: tuple[str, ...] = ()  # of that method
 
 
 class Step(NamedTuple):

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from tabmate_probe.auto.orm.results import Result, Step
+from tabmate_probe.auto.orm.results import Origin, Result, Step
 from tabmate_probe.definitions import variables_in
 
 _ROWS_OF_A_RESULT = 200  # two would show a loop, but one with a condition may pass over many
 _ROWS_OF_A_REQUEST = 20_000
 _STATEMENTS = 1000
-_PLACES = 5
+_PLACES = 6
 # A query for each hundredth row is a batch, though its loop's variable still holds the batch's last row.
 _ROWS_APART = 10
 
@@ -32,6 +32,7 @@ class Load(NamedTuple):
     how: str  # "relation", "field", "expired", "count", "exists" or "altered"
     method: str = ""  # that altered the relation's query, such as "filter"
     prefetched: bool = False
+    commit: Origin | None = None  # that expired the row
 
 
 class _Turn(NamedTuple):
@@ -43,6 +44,7 @@ class Rows:
     def __init__(self) -> None:
         self.has_a_list = False
         self.latest: dict[object, Result] = {}  # by model, for an eager load that does not name the rows that it serves
+        self.last_commit: list[Origin] = []  # the calls that led to it, the innermost first
         # Weakly, since a row that stayed in SQLAlchemy's identity map would save the app a query.
         self._objects: dict[int, tuple[Callable[[], object], Row]] = {}
         self._values: dict[object, Row] = {}
@@ -84,11 +86,12 @@ class Rows:
                 "method": load.method,
                 "prefetched": load.prefetched,
                 "annotation": annotation and annotation(load),
+                "cause": load.commit and load.commit._asdict(),
             }
             self._facts[key] = self._fact(result, load.how, load.step, details)
         return self._facts[key]
 
-    def fact_of_query(self, statement: str, parameters: Any, stack: list[FrameType]) -> str:
+    def fact_of_query(self, statement: str, parameters: Any, stack: list[FrameType], built_at: Origin | None) -> str:
         """The same for any other query: it last ran from the same stack, while a variable held another row."""
         key = statement, *[(frame.f_code, frame.f_lineno) for frame in stack]
         last = self._turns.get(key)
@@ -99,9 +102,10 @@ class Rows:
             before = last and last.held.get(variable)
             if last and before and before.result is row.result and 0 < abs(row.number - before.number) <= _ROWS_APART:
                 how = "same" if last.parameters == parameters else "query"
-                if (row.result, how) not in self._facts:
-                    self._facts[row.result, how] = self._fact(row.result, how, None, {})
-                return self._facts[row.result, how]
+                if (row.result, how, built_at) not in self._facts:
+                    details: dict[str, object] = {"cause": built_at and built_at._asdict()}
+                    self._facts[row.result, how, built_at] = self._fact(row.result, how, None, details)
+                return self._facts[row.result, how, built_at]
         return ""
 
     def _next_row(self, result: Result) -> Row | None:

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import functools
 import sys
+import traceback
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
 from tabmate_probe import faults
-from tabmate_probe.auto.orm.origins import origins_from
+from tabmate_probe.auto.orm.origins import origin_at, origins_from, within_reach
 from tabmate_probe.auto.orm.requests import Running, current_rows, judge_queries, running
 from tabmate_probe.auto.orm.results import Origin, Result, Step
 from tabmate_probe.auto.orm.rows import Load, Rows
@@ -49,6 +50,7 @@ def follow(project: Project, orm: Any) -> None:
 
     listen = sqlalchemy.event.listen
     listen(orm.Session, "do_orm_execute", _contained(_before_statement))
+    listen(orm.Session, "after_commit", _contained(functools.partial(_after_commit, project)))
     listen(orm.Mapper, "load", _contained(_after_row), raw=True)
     listen(orm.Mapper, "refresh", _contained(_after_row), raw=True)
     listen(sqlalchemy.engine.Engine, "before_cursor_execute", _contained(_before_query))
@@ -75,13 +77,20 @@ def _with_origins(build: Callable[..., Any], project: Project) -> Callable[..., 
             frame: FrameType | None = sys._getframe(1)
             while frame is not None and _is_the_librarys(frame):
                 frame = frame.f_back
+            origins = origins_from(frame, project, model=_model_in(args))
             # Plain tuples, so that a pickled statement opens without the probe.
-            vars(target if built is None else built)[_ORIGINS] = tuple(map(tuple, origins_from(frame, project)))
+            vars(target if built is None else built)[_ORIGINS] = tuple(map(tuple, origins))
         except Exception as error:
             faults.report("follow a statement", error)
         return built
 
     return build_tagged
+
+
+def _model_in(arguments: tuple[Any, ...]) -> type | None:
+    """`Query` takes a sequence of entities, or one. `Select` takes each as an argument."""
+    entities = arguments[0] if arguments and isinstance(arguments[0], list | tuple) else arguments
+    return next((entity for entity in entities if isinstance(entity, type)), None)
 
 
 def _is_the_librarys(frame: FrameType) -> bool:
@@ -101,7 +110,7 @@ def _execution(rows: Rows, state: Any) -> _Execution:
     path = state.loader_strategy_path
     if not state.is_relationship_load or not path:
         origins = vars(state.statement).get(_ORIGINS, ())
-        return _Execution(rows, Result("sqlalchemy", tuple(Origin(*origin) for origin in origins)))
+        return _Execution(rows, Result("sqlalchemy", within_reach(tuple(Origin(*origin) for origin in origins))))
     relationship = path[-1]
     if state.lazy_loaded_from is None:
         parent = rows.latest.get(relationship.parent.base_mapper)
@@ -123,8 +132,21 @@ def _column_load(rows: Rows, state: Any) -> Load | None:
         return None
     names = state.statement._compile_options._only_load_props or ()
     if instance.expired:
-        return Load(row, Step.of(instance.class_, ""), "expired")
+        return Load(row, Step.of(instance.class_, ""), "expired", commit=_commit_for(row.result, rows.last_commit))
     return Load(row, Step.of(instance.class_, *names), "field") if len(names) == 1 else None
+
+
+def _after_commit(project: Project, _session: Any) -> None:
+    rows = current_rows()
+    if rows is not None and rows.has_a_list:
+        calls = (origin_at(frame, project, "caller") for frame, _ in traceback.walk_stack(sys._getframe()))
+        rows.last_commit = list(filter(None, calls))
+
+
+def _commit_for(result: Result, calls: list[Origin]) -> Origin | None:
+    """The commit may lie deep in a `save`. The call to move is in the function that fetched the rows."""
+    fetching = {(origin.file, origin.function) for origin in result.top().origins}
+    return next((call for call in calls if (call.file, call.function) in fetching), calls[0] if calls else None)
 
 
 def _step(relationship: Any) -> Step:

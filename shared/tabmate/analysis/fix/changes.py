@@ -45,7 +45,10 @@ class Workspace:
         annotated = loadings(loops)
         plain = {loading.place: loading for loading in loadings(loops, annotate=False)}
         changes, refusal = [], Unwritable("the line that builds its rows' query is not in the app's Python source")
-        for loading in list(self._reachable(annotated))[:_MOST_PLACES]:
+        writable = [loading for loading in annotated if loading.place.form != "generic"]
+        if len(writable) < len(annotated):
+            refusal = Unwritable("the line that builds its rows' query serves other models too")
+        for loading in list(self._reachable(writable))[:_MOST_PLACES]:
             ways = [Change(plain[loading.place]), Change(replace(plain[loading.place], may_join=False))]
             if loading.counts and all(site.file == loading.place.file for site in counted_at):
                 ways.insert(0, Change(loading, tuple(counted_at)))
@@ -75,7 +78,9 @@ class Workspace:
         """A helper's caller can add to the query only if the helper returns it."""
         is_passed_up = True
         for loading in candidates:
-            if loading.place.form != "caller" or is_passed_up:
+            if loading.place.form == "class":
+                yield loading
+            elif loading.place.form != "caller" or is_passed_up:
                 yield loading
                 is_passed_up = self._is_returned(loading)
 

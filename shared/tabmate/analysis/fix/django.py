@@ -7,7 +7,7 @@ import libcst as cst
 from libcst import matchers
 
 from tabmate.analysis.call_sites import CallSite
-from tabmate.analysis.fix import chains
+from tabmate.analysis.fix import chains, overrides
 from tabmate.analysis.fix.chains import links, method_of, receiver_of
 from tabmate.analysis.fix.sources import Edits, Source, Unwritable
 from tabmate.analysis.remedies.loading import Count, Loading
@@ -23,7 +23,6 @@ _RUNS_THE_QUERY = frozenset({
 })  # fmt: skip
 _SHORTCUTS = frozenset({"get_object_or_404", "get_list_or_404", "aget_object_or_404", "aget_list_or_404"})
 _KNOWN = _GIVES_A_QUERYSET | _RUNS_THE_QUERY | _SHORTCUTS | {"get_queryset", "prefetch_related_objects"}
-_PASS = matchers.SimpleStatementLine([matchers.Pass()])
 _ROWS_AT_A_TIME = "chunk_size=2000"  # Django's own default, which `iterator` must be given once it has to prefetch
 
 
@@ -36,8 +35,10 @@ def find(source: Source, loading: Loading) -> cst.BaseExpression:
 
 def write(source: Source, loading: Loading, counted_at: Sequence[CallSite], edits: Edits) -> None:
     strings = partial(_strings, source.quote)
-    if loading.place.form in ("view", "admin"):
-        edits.replacements.append((_class_at(source, loading), partial(_with_get_queryset, source, loading)))
+    if loading.place.form == "class":
+        if loading.counts:
+            raise Unwritable("the count is read too far from its query to be an annotation")
+        overrides.write(source, loading.place, partial(_loaded, source, loading), edits)
         return
     node = find(source, loading)
     if loading.place.form == "prefetch_call":
@@ -112,33 +113,6 @@ def _annotation_read(count: Count, call: cst.BaseExpression) -> cst.BaseExpressi
         return call
     relation = receiver_of(relation) or relation  # without `.all()`
     return relation.with_changes(attr=cst.Name(count.name), lpar=call.lpar, rpar=call.rpar)
-
-
-def _class_at(source: Source, loading: Loading) -> cst.ClassDef:
-    """Python gives a class the line of its first decorator, and LibCST that of its name."""
-    for line in range(loading.place.line, loading.place.line + 20):
-        for node in source.on_line(line):
-            is_it = isinstance(node, cst.ClassDef) and node.name.value == loading.place.function
-            if is_it and isinstance(node, cst.ClassDef) and isinstance(node.body, cst.IndentedBlock):
-                if loading.counts:
-                    raise Unwritable("the count is read too far from its query to be an annotation")
-                return node
-    raise Unwritable("its class was not found on that line")
-
-
-def _with_get_queryset(source: Source, loading: Loading, view: cst.ClassDef) -> cst.ClassDef:
-    """The class has no such method of its own, unless another change has just given it one."""
-    statements = [one for one in view.body.body if not matchers.matches(one, _PASS)]
-    if not statements or not matchers.matches(statements[-1], matchers.FunctionDef(matchers.Name("get_queryset"))):
-        request = "request" if loading.place.form == "admin" else ""
-        parameters = ", ".join(filter(None, ("self", request)))
-        method = cst.parse_statement(f"def get_queryset({parameters}):\n    return super().get_queryset({request})\n")
-        statements.append(method.with_changes(leading_lines=[cst.EmptyLine(indent=False)] if statements else []))
-    [returned] = matchers.findall(statements[-1], matchers.Return())
-    assert isinstance(returned, cst.Return)
-    assert returned.value
-    method_now = statements[-1].deep_replace(returned.value, _loaded(source, loading, returned.value))
-    return view.with_changes(body=view.body.with_changes(body=[*statements[:-1], method_now]))
 
 
 def _strings(quote: str, names: Sequence[str]) -> list[str]:

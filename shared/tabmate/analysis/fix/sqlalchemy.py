@@ -1,10 +1,11 @@
 """Writing a change in SQLAlchemy's words."""
 
 import re
+from functools import partial
 
 import libcst as cst
 
-from tabmate.analysis.fix import chains
+from tabmate.analysis.fix import chains, overrides
 from tabmate.analysis.fix.chains import method_of, receiver_of
 from tabmate.analysis.fix.sources import Edits, Source
 from tabmate.analysis.remedies.loading import Loading
@@ -32,13 +33,16 @@ def find(source: Source, loading: Loading) -> cst.BaseExpression:
 
 
 def write(source: Source, loading: Loading, edits: Edits) -> None:
-    node, options = find(source, loading), loading.options
-    if _gets_by_key(node):
+    options = loading.options
+    with_options = partial(chains.extended, method="options", arguments=options)
+    node: cst.CSTNode
+    if loading.place.form == "class":
+        node = overrides.write(source, loading.place, with_options, edits)
+    elif _gets_by_key(node := find(source, loading)):
         edits.replacements.append((node, lambda call: chains.with_arguments(call, [f"options=[{', '.join(options)}]"])))
     else:
         receiver = receiver_of(node) if method_of(node) in _RUNS_THE_QUERY else None
-        statement = receiver or source.end_of_chain(node, _GIVES_A_STATEMENT)
-        edits.replacements.append((statement, lambda chain: chains.extended(chain, "options", options)))
+        edits.replacements.append((receiver or source.end_of_chain(node, _GIVES_A_STATEMENT), with_options))
 
     names = {("sqlalchemy.orm", loader[0]) for option in options if (loader := _LOADER.match(option))}
     names |= {(step.module, step.model) for path in (*loading.relations, *loading.fields) for step in path}

@@ -77,7 +77,13 @@ def _load_with_the_rows(loops: list[RowLoop]) -> Diagnosis:
         str(best),
         "Load it with the query that fetches the rows. `tabmate fix` writes that, if the tests prove it.",
     )
-    if best.counts:
+    if best.place.form == "class":
+        fact += f" {best.place.function} inherits that query: override {best.place.method}()."
+    if best.place.form == "generic":
+        advice = (
+            "Load it with the query that fetches the rows. That line serves other models too, so pass the change in."
+        )
+    elif best.counts:
         advice = "Count in the query that fetches the rows, and read the annotation in place of `count()`."
     elif len(loops) == 1 and first.how == "exists" and first.annotation and len(best.relations[0]) == 1:
         change = f"annotate(has_{first.annotation.lookup}=Exists(…))"
@@ -92,7 +98,7 @@ def _other_read(call: Call, loop: RowLoop) -> Diagnosis:
         case "altered":
             lookup = "__".join(step.name for step in place.path) if place else "…"
             change = f'prefetch_related(Prefetch("{lookup}", queryset=…, to_attr="…"))'
-            method = f"{loop.method}()" if loop.method.isidentifier() else loop.method
+            method = f"{loop.method}()"
             fact = f"{subject} is queried with {method} for each {_row(loop)}."
             if loop.prefetched:
                 fact = f"{subject} is prefetched, but {method} bypasses the prefetch and queries for each row."
@@ -103,15 +109,20 @@ def _other_read(call: Call, loop: RowLoop) -> Diagnosis:
             return Diagnosis(_remedy(subject, change, place), fact, advice)
         case "expired":
             fact = f"A commit expired each {_row(loop)}, so each is read again."
-            advice = "Commit once, after the rows have been used, or make the session with `expire_on_commit=False`."
-            return Diagnosis(_remedy(subject, None, None), fact, advice)
+            advice = (
+                "Commit before the rows are fetched or after they have been used, "
+                "or make the session with `expire_on_commit=False`."
+            )
+            change = "Commit before the rows are fetched, or after they are used"
+            return Diagnosis(_remedy(subject, change, loop.cause), fact, advice)
         case "same":
             fact = f"It runs with the same values for each {_row(loop)}."
             remedy = _remedy(None, "Run it once, before the loop", call.span.code)
             return Diagnosis(remedy, fact, "Make the query once, before the loop, and reuse its result.")
         case _:
             advice = "Fetch what all the rows need with one query before the loop: a join, an IN or an annotation."
-            return Diagnosis(_remedy(None, None, call.span.code), f"It runs once for each {_row(loop)}.", advice)
+            where = loop.cause or call.span.code  # a lazy query may run far from the line that builds it
+            return Diagnosis(_remedy(None, None, where), f"It runs once for each {_row(loop)}.", advice)
 
 
 def _row(loop: RowLoop) -> str:

@@ -8,6 +8,36 @@ def _newest():
     return select(Post).order_by(Post.id.desc())  # helper
 
 
+def _save(session):
+    session.commit()
+
+
+class Repository:
+    def __init__(self, model):
+        self.model = model
+
+    def statement(self, limit=10):
+        return select(self.model).limit(limit)
+
+    def rows(self, session):
+        return session.scalars(self.statement()).all()
+
+    def everything(self, session):
+        return session.query(self.model).all()  # any_model
+
+
+class Posts(Repository):  # inherited
+    pass
+
+
+def inherited(session):
+    return [post.user.name for post in Posts(Post).rows(session)]
+
+
+def any_model(session):
+    return [post.user.name for post in Repository(Post).everything(session)]
+
+
 def nested(session):
     posts = session.scalars(select(Post).order_by(Post.id))  # nested
     return [post.user.team.name for post in posts.all()]
@@ -43,5 +73,5 @@ def counted(session):
 
 def expired(session):
     posts = session.query(Post).all()
-    session.commit()
+    _save(session)  # expired
     return [post.title for post in posts]

@@ -96,6 +96,26 @@ class Listed(ListView):  # listed
     template_name = "books.html"
 
 
+class BookListing(queries.Listing):  # inherited
+    model = Book
+
+
+def inherited(request):
+    return [book.author.name for book in BookListing().rows()]
+
+
+def any_model(request):
+    return [book.author.name for book in queries.everything(Book)]  # any_model
+
+
+def exchanged(request):
+    return [len(book.tags.all()) for book in Book.exchanging.filter(in_print=True)]  # exchanged
+
+
+def sliced(request):
+    return [len(book.tags.all()[:5]) for book in Book.objects.all()]  # sliced
+
+
 def bypassed(request):
     books = Book.objects.prefetch_related("review_set")  # bypassed
     return [len(book.review_set.filter(stars=5)) for book in books]
@@ -114,6 +134,13 @@ def invariant(request):
 def by_key(request):
     keys = Book.objects.values_list("author_id", flat=True)
     return [Author.objects.get(id=key).name for key in keys]  # by_key
+
+
+def lazily(request):
+    def reviews(book):
+        return Review.objects.filter(book=book)  # lazily
+
+    return [len(reviews(book)) for book in Book.objects.all()]
 
 
 def stale(request):

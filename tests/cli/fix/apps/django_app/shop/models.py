@@ -20,6 +20,22 @@ class Tag(models.Model):
     name = models.TextField()
 
 
+class Fresh(models.query.ModelIterable):
+    """Yields the rows of another query, as a polymorphic queryset does."""
+
+    def __iter__(self):
+        yield from self.queryset.model.objects.filter(id__in=list(self.queryset.values_list("id", flat=True)))
+
+
+class Exchanging(models.QuerySet):
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self._iterable_class = Fresh
+
+    def _clone(self):
+        return super()._clone()
+
+
 class InPrint(models.Manager):
     def get_queryset(self):
         return super().get_queryset().filter(in_print=True)
@@ -37,6 +53,7 @@ class Book(models.Model):
 
     objects = models.Manager()
     available = InPrint()
+    exchanging = Exchanging.as_manager()
 
     class Meta:
         ordering = ("-title",)

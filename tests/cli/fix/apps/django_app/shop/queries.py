@@ -12,3 +12,19 @@ def shelf():
 
 def catalogue():
     return Book.objects.all()  # shared
+
+
+class Listing:
+    """For any model."""
+
+    model = None
+
+    def query(self):
+        return self.model.objects.all()
+
+    def rows(self):
+        return list(self.query())
+
+
+def everything(model):
+    return model.objects.order_by("id")
