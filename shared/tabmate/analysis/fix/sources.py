@@ -107,9 +107,10 @@ class Source:
                 return updated_node
 
         context = CodemodContext()
-        for module, name in sorted(set(edits.imports)):
-            AddImportsVisitor.add_needed_import(context, module, name)
-        return self.module.visit(Editor()).visit(AddImportsVisitor(context)).bytes
+        for package, name in sorted(set(edits.imports)):
+            AddImportsVisitor.add_needed_import(context, package, name)
+        module = self.module.visit(Editor())
+        return (module.visit(AddImportsVisitor(context)) if edits.imports else module).bytes
 
 
 def _chain_of(value: object) -> list[cst.CSTNode | None]:
