@@ -85,7 +85,7 @@ def test_a_count_is_an_annotation_only_where_its_rows_can_come_from_no_other_que
 def test_a_loader_comes_with_the_imports_that_it_lacks():
     source = '"""Views."""\n\nfrom sqlalchemy.orm import Session\n\nrow = session.get(models.Book, 1)^\n'
     assert patches(source, TAGS, orm="sqlalchemy") == [
-        '"""Views."""\n\nfrom sqlalchemy.orm import selectinload, Session\nfrom shop.models import Book\n\n'
+        '"""Views."""\n\nfrom sqlalchemy.orm import Session, selectinload\nfrom shop.models import Book\n\n'
         "row = session.get(models.Book, 1, options=[selectinload(Book.tags)])\n"
     ]
 
@@ -99,3 +99,22 @@ def test_a_name_from_a_trace_cannot_be_code():
     fact = '{"orm":"django","result":1,"how":"relation","step":{"model":"Book","module":"m","name":"%s"}}'
     assert read_row_loop(fact % "author").step.name == "author"
     assert read_row_loop(fact % 'a\\"); boom(\\"') is None
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("Mapped, aliased, relationship", "Mapped, aliased, joinedload, relationship"),
+        ("Session", "Session, joinedload"),
+        ("(\n    Mapped,\n    aliased,\n)", "(\n    Mapped,\n    aliased,\n    joinedload,\n)"),
+        ("relationship, Mapped", "joinedload, relationship, Mapped"),
+    ],
+)
+def test_an_imported_name_goes_where_a_sorter_would_put_it(names, expected):
+    source = f"from sqlalchemy.orm import {names}\nfrom shop.models import Book\nselect(Book)^\n"
+    assert patches(source, orm="sqlalchemy")[0].startswith(f"from sqlalchemy.orm import {expected}\n")
+
+
+def test_a_line_that_builds_the_queries_of_other_models_is_never_changed():
+    with pytest.raises(Unwritable, match="serves other models too"):
+        patches("self.model.objects.all()^", form="generic")

@@ -7,11 +7,10 @@ from typing import Any
 
 import libcst as cst
 from libcst import matchers
-from libcst.codemod import CodemodContext
-from libcst.codemod.visitors import AddImportsVisitor
 from libcst.metadata import ParentNodeProvider, PositionProvider, ScopeProvider
 
 from tabmate.analysis.fix.chains import links, method_of, receiver_of
+from tabmate.analysis.fix.imports import with_imports
 from tabmate.analysis.row_loops import Place
 
 
@@ -106,11 +105,7 @@ class Source:
                     updated_node = replace(updated_node)
                 return updated_node
 
-        context = CodemodContext()
-        for package, name in sorted(set(edits.imports)):
-            AddImportsVisitor.add_needed_import(context, package, name)
-        module = self.module.visit(Editor())
-        return (module.visit(AddImportsVisitor(context)) if edits.imports else module).bytes
+        return with_imports(self.module.visit(Editor()), set(edits.imports)).bytes
 
 
 def _chain_of(value: object) -> list[cst.CSTNode | None]:
