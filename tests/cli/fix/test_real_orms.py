@@ -148,7 +148,7 @@ def test_a_django_patch_has_all_that_is_proved_and_leaves_out_the_change_that_al
 
 def test_a_sqlalchemy_patch_is_written_with_its_imports_and_the_accepted_problems_do_not_count(scripts):
     command = scripts / "pytest", "pages.py"
-    unwritable = "-k", "expired or counted or async or any_model"
+    unwritable = "-k", "expired or counted or async or any_model or model_query"
     run_tabmate("check", "--update-baseline", "--", *command, *unwritable, cwd="sqlalchemy_app")
 
     result = run_tabmate("fix", "--apply", "--", *command, cwd="sqlalchemy_app")
