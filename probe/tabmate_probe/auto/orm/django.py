@@ -21,6 +21,7 @@ from tabmate_probe.auto.orm.origins import class_origin, origin_at, origins_from
 from tabmate_probe.auto.orm.requests import Running, current_rows, judge_queries, running
 from tabmate_probe.auto.orm.results import Origin, Result, Step
 from tabmate_probe.auto.orm.rows import Load, Rows
+from tabmate_probe.definitions import variables_in
 from tabmate_probe.sites import Project
 
 VERSIONS = (4, 2), (6, 1)
@@ -119,14 +120,14 @@ def _way_in(frame: FrameType | None, project: Project) -> _Way:
 
 
 def _extends_the_orm(frame: FrameType, project: Project) -> bool:
-    """A library's queryset or manager, or the part of the app's own that serves every query. The place is its caller."""
+    """A library's queryset or manager, or the part of the app's own that serves every query."""
     code = frame.f_code
     if code.co_varnames[:1] != ("self",) or (
         code.co_name not in _FOR_EVERY_QUERY and project.own_path(code.co_filename)
     ):
         return False
     bases = sys.modules["django.db.models.manager"].BaseManager, sys.modules["django.db.models.query"].QuerySet
-    return issubclass(type(frame.f_locals.get("self")), bases)
+    return issubclass(type(variables_in(frame).get("self")), bases)
 
 
 def _first_tag(frame: FrameType, model: type | None, project: Project) -> _Tag:

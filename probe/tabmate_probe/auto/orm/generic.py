@@ -10,12 +10,12 @@ from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any
 
-from tabmate_probe.definitions import class_place, function_name
+from tabmate_probe.definitions import class_place, function_name, variables_in
 
 
 def is_generic(frame: FrameType, model: type, callee: FrameType | None) -> bool:
     """Whether the function is given the model, and does not name it. `callee` is the generic one that it called."""
-    code, variables = frame.f_code, frame.f_locals
+    code, variables = frame.f_code, variables_in(frame)
     receiver = receiver_of(frame)
     owner = _owner(frame, receiver)
     if owner and _is_bound_to(owner, model):
@@ -44,7 +44,7 @@ def special_class(frame: FrameType, model: type) -> type | None:
 
 def receiver_of(frame: FrameType) -> Any:
     code = frame.f_code
-    return frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+    return variables_in(frame).get(code.co_varnames[0]) if code.co_argcount else None
 
 
 def parameters_of(method: Any) -> tuple[str, ...]:
