@@ -9,8 +9,9 @@ from tests.support.trace_builders import kinds
 
 KNOWN_MISSES = {
     "falcon-urllib3-retry.json.gz",  # the tries are inside one span
-    "aiohttp-ok-scores.json.gz",  # nothing shows that it is a stream, here or in the next
+    "aiohttp-ok-scores.json.gz",  # nothing shows that it is a stream, here or in the next two
     "fastify-ok-ticks.json.gz",
+    "spring-ok-sse.json.gz",
     "fastify-bull-error.json.gz",  # the job's span is not marked as failed, so the request's is blamed
     "pyramid-requests-n1.json.gz",  # eight addresses with no id in them pass for different calls in a row
 }
