@@ -10,7 +10,7 @@ from tabmate.errors import SetupError
 from tabmate_cli.tracing.private_copy import make_node_private
 from tabmate_cli.tracing.side_folders import install_once
 
-_PACKAGES = ["@opentelemetry/api@1", "@opentelemetry/auto-instrumentations-node@0.81"]
+_PACKAGES = ["@opentelemetry/api@1", "@opentelemetry/auto-instrumentations-node@0.81", "@jridgewell/trace-mapping@0.3"]
 _SDKS = {
     *(f"@opentelemetry/{name}" for name in ("sdk-node", "sdk-trace", "sdk-trace-base", "sdk-trace-node")),
     *("@opentelemetry/auto-instrumentations-node", "@sentry/node", "@sentry/nextjs", "@vercel/otel", "dd-trace"),

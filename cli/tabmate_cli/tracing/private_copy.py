@@ -23,7 +23,12 @@ def make_python_private(packages: Path) -> None:
 def make_node_private(folder: Path) -> None:
     """An instrumentation takes off any wrapper that has these marks. Global symbols are renamed as they are loaded."""
     marks = {rb"\b__(wrapped|original|unwrap|ot_middlewares)\b": rb"__tabmate_\1"}
-    _rename(folder.glob("node_modules/**/@opentelemetry/*/build/src/**/*.js"), marks)
+    # Jest runs the app with a `Promise` and an `Error` of its own, and a query's span would never be ended.
+    realms = {
+        rb"(?<![.\w])(\w+) instanceof Promise\b": rb'(\g<0> || require("node:util").types.isPromise(\1))',
+        rb"(?<![.\w])(\w+) instanceof Error\b": rb'(\g<0> || require("node:util").types.isNativeError(\1))',
+    }
+    _rename(folder.glob("node_modules/**/@opentelemetry/*/build/src/**/*.js"), marks | realms)
 
 
 def _rename(files: Iterable[Path], names: dict[bytes, bytes]) -> None:

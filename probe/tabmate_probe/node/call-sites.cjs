@@ -1,77 +1,145 @@
-// A span processor that gives each query and outgoing call the nearest line of the app's own code on the stack.
+// A span processor that gives each query and outgoing call its line of the app's source, and exceptions their frames.
 "use strict";
 
 const path = require("node:path");
-const { fileURLToPath } = require("node:url");
+const { pathToFileURL } = require("node:url");
 
 const FRAMES = 60;
-const PLACE = ["code.file.path", "code.line.number", "code.function.name"];
+const ORIGIN = Symbol("the place where a query was built");
+const FRAME = /^(\s+at (?:async )?(?:.*? \()?)(.+?):(\d+):(\d+)(\)?(?: \{)?)$/;
 
 class CallSites {
   #root;
-  #calls;
-  /** @type {Span | null} */
-  #connection = null; // the span that has just got one, while its callback runs
+  #scripts;
+  #api;
+  /** @type {WeakMap<Span, Origin>} */
+  #origins = new WeakMap();
+  /** @type {Origin | undefined} */
+  #connecting; // that of the span which has just got a connection, while its callback runs
 
   /**
    * @param {string} root
    * @param {NodeJS.Require} load
+   * @param {import("./scripts.cjs").Scripts} scripts
    */
-  constructor(root, load) {
-    const { SpanKind } = load("@opentelemetry/api");
+  constructor(root, load, scripts) {
     this.#root = root;
-    this.#calls = [SpanKind.CLIENT, SpanKind.PRODUCER];
+    this.#scripts = scripts;
+    this.#api = load("@opentelemetry/api");
+  }
+
+  /**
+   * The app's code that is asking for something now. While a library works on its own, that is where it was asked.
+   * @param {Partial<Origin> | (() => Partial<Origin>)} [details] of a new one
+   * @returns {Origin | undefined}
+   */
+  origin(details) {
+    const carried = this.carried();
+    /** @type {Site[]} */
+    const sites = [];
+    for (const frame of stack()) {
+      // V8 adds the callers that are awaiting. They are further from the query than the line that built it.
+      if (carried && !sites.length && frame.isAsync()) break;
+      const script = this.#scripts.find(frame.getScriptNameOrSourceURL());
+      const site = script?.site(frame.getLineNumber() ?? 1, frame.getColumnNumber() ?? 1, frame.getFunctionName());
+      if (site && site === carried?.site && !sites.length) break; // one method of the ORM's has called another
+      if (site) sites.push(site);
+    }
+    if (!sites.length) return carried;
+    const callers = sites.map(({ file, line, column }) => `${file}:${line}:${column}`).join(" ");
+    return { ...(typeof details === "function" ? details() : details), site: sites[0], callers };
+  }
+
+  /** @returns {Origin | undefined} */
+  carried() {
+    return this.#api.context.active().getValue(ORIGIN);
+  }
+
+  /**
+   * @param {Origin | undefined} origin
+   * @returns {unknown} OpenTelemetry's context, which drivers' instrumentations carry through pools and callbacks
+   */
+  contextWith(origin) {
+    return this.#api.context.active().setValue(ORIGIN, origin);
+  }
+
+  /** @param {Span} span */
+  originOf(span) {
+    return this.#origins.get(span);
+  }
+
+  /** @param {Span} span */
+  isCall({ kind }) {
+    return kind === this.#api.SpanKind.CLIENT || kind === this.#api.SpanKind.PRODUCER;
   }
 
   /** @param {Span} span */
   onStart(span) {
-    try {
-      if (this.#calls.includes(span.kind)) this.#locate(span);
-    } catch {
-      // A missing line must never cost a request.
-    }
-  }
-
-  /** @param {Span} span */
-  #locate(span) {
-    const frame = stack().find((one) => ownFile(one.getFileName()));
     // `pool.query()` starts its query in the callback of `connect`, which alone had the app on its stack.
-    const values = frame ? this.#place(frame) : PLACE.map((name) => this.#connection?.attributes[name]);
-    PLACE.forEach((name, index) => values[index] && span.setAttribute(name, values[index]));
-  }
-
-  /** @param {NodeJS.CallSite} frame */
-  #place(frame) {
-    const file = path.relative(this.#root, ownFile(frame.getFileName()) ?? "");
-    return [file.split(path.sep).join("/"), frame.getLineNumber(), frame.getFunctionName()];
+    const origin = this.isCall(span) && (this.origin() ?? this.#connecting);
+    if (!origin) return;
+    this.#origins.set(span, origin);
+    Object.assign(span.attributes, attributesOf(origin.site));
+    noteIfBuilt(span, origin.site);
   }
 
   /** @param {Span} span */
   onEnd(span) {
-    this.#connection = String(span.name).endsWith(".connect") ? span : null;
-    if (this.#connection) queueMicrotask(() => (this.#connection = null));
-    this.#shortenPaths(span);
-  }
-
-  // A stack trace has this machine's paths. Relative ones read the same everywhere.
-  /** @param {Span} span */
-  #shortenPaths(span) {
+    this.#connecting = String(span.name).endsWith(".connect") ? this.#origins.get(span) : undefined;
+    if (this.#connecting) queueMicrotask(() => (this.#connecting = undefined));
     for (const { attributes } of span.events) {
       const trace = attributes?.["exception.stacktrace"];
-      if (attributes && typeof trace === "string") {
-        const prefix = this.#root + path.sep;
-        attributes["exception.stacktrace"] = trace.replaceAll(`file://${prefix}`, "").replaceAll(prefix, "");
-      }
+      if (!attributes || typeof trace !== "string") continue;
+      const frames = this.readStack(trace);
+      attributes["exception.stacktrace"] = frames.map(({ text }) => text).join("\n");
+      const deepest = frames.find(({ site }) => site)?.site;
+      if (deepest) Object.assign(attributes, attributesOf(deepest));
+      noteIfBuilt(span, deepest);
     }
   }
 
-  async forceFlush() {}
-
-  async shutdown() {}
+  /**
+   * The lines of a stack trace, in the source's terms, and without this machine's paths.
+   * @param {string} trace
+   * @returns {{ text: string, site?: Site }[]}
+   */
+  readStack(trace) {
+    const prefix = this.#root + path.sep;
+    const address = pathToFileURL(prefix).href;
+    return trace.split("\n").flatMap((text) => {
+      const [, before, name, line, column, after] = (text.length < 2000 && FRAME.exec(text)) || [];
+      if (name?.includes(__dirname)) return [];
+      const script = this.#scripts.find(name);
+      const relative = text.replaceAll(address, "").replaceAll(prefix, "");
+      const called = /at (?:async )?(.*) \($/.exec(before)?.[1] ?? "";
+      if (!script) {
+        const file = name && this.#scripts.sourceFile(name);
+        return { text: relative, site: file ? { file, line: +line, column: +column, function: called } : undefined };
+      }
+      const asItIs = script.siteInSource(+line, +column, called);
+      if (asItIs) return { text: relative, site: asItIs };
+      const site = script.site(+line, +column, called);
+      if (!site) return [];
+      const place = `${site.file}:${site.line}:${site.column}`;
+      return { text: site.function ? before + place + after : `    at ${place}`, site };
+    });
+  }
 }
 
-// V8 adds the callers that are awaiting, so a query that a pool starts later often still has its line.
-/** @returns {NodeJS.CallSite[]} */
+/** @param {Site} site */
+function attributesOf({ file, line, function: name }) {
+  return { "code.file.path": file, "code.line.number": line, ...(name && { "code.function.name": name }) };
+}
+
+/**
+ * @param {Span} span
+ * @param {Site | undefined} site that it names
+ */
+function noteIfBuilt(span, site) {
+  if (site?.isBuilt) span.attributes["tabmate.built_file"] = site.file;
+}
+
+/** @returns {Frame[]} */
 function stack() {
   const { prepareStackTrace, stackTraceLimit } = Error;
   try {
@@ -83,11 +151,4 @@ function stack() {
   }
 }
 
-/** @param {string | null | undefined} name */
-function ownFile(name) {
-  const file = name?.startsWith("file:") ? fileURLToPath(name) : name;
-  if (!file || !path.isAbsolute(file)) return null;
-  return file.split(path.sep).includes("node_modules") || file.startsWith(__dirname) ? null : file;
-}
-
-module.exports = { CallSites, ownFile };
+module.exports = { CallSites, noteIfBuilt };

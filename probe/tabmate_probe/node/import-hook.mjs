@@ -1,18 +1,16 @@
-// Runs in Node's thread for `import`, and hands each of the app's modules to `loaded-code.cjs` as it is loaded.
+// Runs in Node's thread for `import`, before Node 25. See `patching.cjs`.
 
-import { readSource } from "./loaded-code.cjs";
+import { withReport } from "./patching.cjs";
 
-/** @type {import("node:worker_threads").MessagePort} */
-let port;
+/** @type {Omit<Patch, "patch">[]} */
+let wanted;
 
-/** @param {import("node:worker_threads").MessagePort} data */
+/** @param {typeof wanted} data */
 export function initialize(data) {
-  port = data;
+  wanted = data;
 }
 
 /** @type {import("node:module").LoadHook} */
-export function load(url, context, next) {
-  const source = readSource(url);
-  if (source) port.postMessage(source);
-  return next(url, context);
+export async function load(url, context, next) {
+  return withReport(wanted, url, await next(url, context));
 }

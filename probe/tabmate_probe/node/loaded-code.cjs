@@ -2,12 +2,7 @@
 "use strict";
 
 const { createHash } = require("node:crypto");
-const fs = require("node:fs");
-const Module = require("node:module");
-const path = require("node:path");
-const { pathToFileURL } = require("node:url");
-const { MessageChannel, receiveMessageOnPort } = require("node:worker_threads");
-const { ownFile } = require("./call-sites.cjs");
+const { fromRoot } = require("./scripts.cjs");
 
 const MOST_FILES = 3000;
 const MOST_FUNCTIONS = 1000;
@@ -15,7 +10,6 @@ const MOST_LINES = 500;
 const EDITED_LAST = 10;
 const OPENS_A_FUNCTION = /\bfunction\b|=>|^\s*(?!(?:if|for|while|switch|catch)\b)[\w#* ]+\(.*\)[^;]*\{$/;
 
-/** @typedef {{ file: string, text: string, editedAt: number }} Source */
 /** @typedef {{ first: number, last: number, digest: string }} Block */
 
 class LoadedCode {
@@ -24,33 +18,17 @@ class LoadedCode {
   #files = new Map(); // by path from the root, in the order of loading
   /** @type {Map<string, [string, number]>} */
   #lines = new Map();
-  /** @type {import("node:worker_threads").MessagePort | undefined} */
-  #imports;
+  /** @type {import("./scripts.cjs").Script[]} */
+  #unlisted = [];
   #listing = "";
 
-  /** @param {string} root */
-  constructor(root) {
+  /**
+   * @param {string} root
+   * @param {import("./scripts.cjs").Scripts} scripts
+   */
+  constructor(root, scripts) {
     this.#root = root;
-  }
-
-  follow() {
-    const note = (/** @type {string} */ name) => this.#add(readSource(name));
-    const modules = /** @type {any} */ (Module);
-    if (parseInt(process.versions.node) >= 25) {
-      /** @type {(url: string, context: unknown, next: Function) => unknown} */
-      const load = (url, context, next) => (note(url), next(url, context));
-      modules.registerHooks({ load });
-      return;
-    }
-    const { _compile: compile } = modules.prototype;
-    modules.prototype._compile = function (/** @type {any[]} */ ...args) {
-      note(args[1]);
-      return compile.apply(this, args);
-    };
-    // There `import` is served by a thread of its own.
-    const { port1, port2 } = new MessageChannel();
-    this.#imports = port1;
-    Module.register(pathToFileURL(path.join(__dirname, "import-hook.mjs")), { data: port2, transferList: [port2] });
+    scripts.watch((_, script) => script && this.#unlisted.length < MOST_FILES && this.#unlisted.push(script));
   }
 
   /**
@@ -65,7 +43,7 @@ class LoadedCode {
   }
 
   listing() {
-    for (let got; (got = this.#imports && receiveMessageOnPort(this.#imports)); ) this.#add(got.message);
+    for (const source of this.#unlisted.splice(0).flatMap((script) => script.takeSources())) this.#add(source);
     this.#listing ||= [...this.#entries()].map(([name, digest]) => digestOf(name, 5) + digest).join("");
     return this.#listing;
   }
@@ -93,28 +71,12 @@ class LoadedCode {
     return source ? (source.blocks ??= functionsIn(source.text)) : [];
   }
 
-  /** @param {Source | undefined} source */
+  /** @param {import("./scripts.cjs").Source} source */
   #add(source) {
-    if (!source || this.#files.size >= MOST_FILES) return;
-    const file = path.relative(this.#root, source.file).split(path.sep).join("/");
+    if (this.#files.size >= MOST_FILES) return;
+    const file = fromRoot(this.#root, source.file);
     this.#files.set(file, { ...source, digest: digestOf(source.text.replaceAll("\r\n", "\n"), 4) });
     this.#listing = "";
-  }
-}
-
-// Taken now, since a test may replace them.
-const { readFileSync, statSync } = fs;
-
-/**
- * @param {string} name a path or an address
- * @returns {Source | undefined} nothing for a library's file
- */
-function readSource(name) {
-  try {
-    const file = ownFile(name);
-    return file ? { file, text: readFileSync(file, "utf8"), editedAt: statSync(file).mtimeMs } : undefined;
-  } catch {
-    return undefined; // it was made in memory
   }
 }
 
@@ -145,4 +107,4 @@ function digestOf(text, length) {
   return createHash("sha256").update(text).digest("base64").slice(0, length);
 }
 
-module.exports = { LoadedCode, readSource };
+module.exports = { LoadedCode };

@@ -6,8 +6,12 @@ const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { isMainThread } = require("node:worker_threads");
 const { CallSites } = require("./call-sites.cjs");
+const { Orms } = require("./orms.cjs");
 const { OwnTelemetry, loadPrivately } = require("./own-telemetry.cjs");
+const { attempt, patchLibraries } = require("./patching.cjs");
 const { RequestFacts } = require("./request-facts.cjs");
+const { RowLoops } = require("./row-loops.cjs");
+const { Scripts } = require("./scripts.cjs");
 const { Sender } = require("./sender.cjs");
 
 // These only start the app.
@@ -21,10 +25,19 @@ function start(plan) {
   const { NodeSDK, resources } = load("@opentelemetry/sdk-node");
   const { getNodeAutoInstrumentations } = load("@opentelemetry/auto-instrumentations-node");
   const options = UNWANTED.map((name) => [`@opentelemetry/instrumentation-${name}`, { enabled: false }]);
-  const facts = new RequestFacts(plan);
+  // Only now, since a Node that was built without the inspector throws.
+  const { Session } = require("node:inspector");
+  const { Sampler } = require("./sampler.cjs");
+  const session = new Session();
+  session.connect();
+  const scripts = new Scripts(plan.root, load, session);
+  const sites = new CallSites(plan.root, load, scripts);
+  const loops = new RowLoops(sites, load);
+  const facts = new RequestFacts(plan, scripts, loops);
   /** @type {any[]} */
   const instrumentations = getNodeAutoInstrumentations(Object.fromEntries([...options, ...facts.options()]));
   const modules = instrumentations.flatMap((one) => one.getModuleDefinitions?.() ?? []);
+  patchLibraries(new Orms(sites, load).patches(), scripts, instrumentations);
   hookImports(load, [...new Set(modules.map((module) => module.name))]);
 
   const scopes = [...instrumentations.map((one) => one.instrumentationName), ...options.map(([name]) => name)];
@@ -34,12 +47,27 @@ function start(plan) {
     serviceName: process.env.OTEL_SERVICE_NAME || plan.service,
     resourceDetectors: [resources.envDetector], // those of clouds call out
     sampler: own.sampler(),
-    spanProcessors: [new CallSites(plan.root, load), facts, new Sender(plan, load, own)],
+    spanProcessors: [inOrder([sites, loops, new Sampler(scripts, load, session), facts]), new Sender(plan, load, own)],
     metricReaders: [],
     logRecordProcessors: [],
     ...(plan.node_has_sdk && { textMapPropagator: own.propagator() }),
   }).start();
   if (plan.node_has_sdk) own.copySpans();
+}
+
+/**
+ * One span processor of these. A fault in one costs its fact, and never a request.
+ * @param {{ onStart?(span: Span, context: unknown): void, onEnd(span: Span): void }[]} recorders
+ */
+function inOrder(recorders) {
+  return {
+    /** @type {(span: Span, context: unknown) => void} */
+    onStart: (span, context) => recorders.forEach((one) => attempt(() => one.onStart?.(span, context))),
+    /** @type {(span: Span) => void} */
+    onEnd: (span) => recorders.forEach((one) => attempt(() => one.onEnd(span))),
+    async forceFlush() {},
+    async shutdown() {},
+  };
 }
 
 /**

@@ -12,21 +12,25 @@ const IDLE_COOKIE = /csrf|xsrf|^_(?:ga|gid|gcl|fb|hj|pk)|^messages$/i;
 const TELLING_HEADER =
   /^(?:authorization$|accept$|x-(?!.*(?:csrf|xsrf|request|trace|forward|b3|correlation|real-ip|time|nonce)))/;
 const LONGEST_FORM = 65_536;
-const FRAME = /^\s+at (?:.* \()?(?:async )?(.+?):(\d+):\d+\)?$/gm;
 
 /** A span processor, which also has options for the stock instrumentations. */
 class RequestFacts {
   #code;
   #app;
   #masker;
+  #loops;
   /** @type {WeakMap<object, { start: string, hash: import("node:crypto").Hash }>} */
   #bodies = new WeakMap();
 
-  /** @param {Plan} plan */
-  constructor(plan) {
+  /**
+   * @param {Plan} plan
+   * @param {import("./scripts.cjs").Scripts} scripts
+   * @param {import("./row-loops.cjs").RowLoops} loops
+   */
+  constructor(plan, scripts, loops) {
+    this.#loops = loops;
     this.#masker = new Masker([], readKey(plan.key_file));
-    this.#code = new LoadedCode(plan.root);
-    this.#code.follow();
+    this.#code = new LoadedCode(plan.root, scripts);
     // An app that nobody named is told from others by its folder and its first file.
     const place = createHash("sha256").update(`${plan.root}\n${process.argv[1]}`).digest("hex").slice(0, 8);
     this.#app = (plan.replaced.OTEL_SERVICE_NAME || "app") === "app" ? place : "";
@@ -47,8 +51,21 @@ class RequestFacts {
           this.#describe(span, request);
         },
       },
-      pg: { responseHook: (span, { data }) => setRows(span, data?.rowCount) },
-      mysql2: { responseHook: (span, { queryResults: got }) => setRows(span, got?.affectedRows ?? got?.length) },
+      pg: {
+        requestHook: (span, { query }) => this.#loops.noteQuery(span, query.text, query.values),
+        responseHook: (span, { data }) => {
+          setRows(span, data?.rowCount);
+          const names = data?.fields?.map((/** @type {any} */ field) => field.name);
+          this.#loops.noteRows(span, data?.rows, names);
+        },
+      },
+      mysql2: {
+        responseHook: (span, { queryResults: got }) => {
+          setRows(span, got?.affectedRows ?? got?.length);
+          this.#loops.noteRows(span, got);
+        },
+      },
+      mongoose: { responseHook: (span, { response }) => this.#loops.noteRows(span, response) },
     };
     return Object.entries(hooks).map(([name, options]) => [`@opentelemetry/instrumentation-${name}`, options]);
   }
@@ -92,25 +109,16 @@ class RequestFacts {
     span.setAttribute("tabmate.input", this.#masker.digest(input));
   }
 
-  onStart() {}
-
   /**
-   * After `CallSites`, which has named the call's line and made the paths of a stack trace relative.
+   * After `CallSites`, which has named the line of a call and of an exception.
    * @param {Span} span
    */
-  onEnd({ attributes, events }) {
-    const file = attributes["code.file.path"];
-    if (typeof file === "string") this.#code.noteLine(file, Number(attributes["code.line.number"]));
-    for (const event of events) {
-      const frames = [...String(event.attributes?.["exception.stacktrace"]).slice(0, 20_000).matchAll(FRAME)];
-      const own = frames.find(([, name]) => !/node_modules|^node:/.test(name));
-      if (own) this.#code.noteLine(own[1], Number(own[2]));
+  onEnd(span) {
+    for (const { attributes } of [span, ...span.events]) {
+      const file = attributes?.["code.file.path"];
+      if (typeof file === "string") this.#code.noteLine(file, Number(attributes?.["code.line.number"]));
     }
   }
-
-  async forceFlush() {}
-
-  async shutdown() {}
 }
 
 /**

@@ -18,4 +18,44 @@ interface Span {
   events: { attributes?: Record<string, unknown> }[];
   resource: { attributes: Record<string, unknown> };
   setAttribute(name: string, value: unknown): void;
+  ended: boolean;
+}
+
+/** A place in the app's source or, with `isBuilt`, in a built file that has no map. */
+interface Site {
+  file: string;
+  line: number;
+  column: number;
+  function: string;
+  isBuilt?: boolean;
+}
+
+/** Where the app asked for a query or a call, and what its ORM says of it. */
+interface Origin {
+  site: Site;
+  callers: string; // all the app's frames, which tell a loop from several calls of one helper
+  orm?: string;
+  model?: string;
+  reads?: "relation" | "count"; // what it could be replaced by, in the query of the rows that it serves
+  relations?: () => Relation[]; // those that this query could be told to load
+  filter?: unknown; // MongoDB's, which has no parameters
+}
+
+interface Relation {
+  name: string;
+  model: string;
+  many: boolean;
+  key?: string; // the column that it follows, if the ORM says
+}
+
+interface Frame extends NodeJS.CallSite {
+  getScriptNameOrSourceURL(): string;
+  isAsync(): boolean;
+}
+
+/** A file of a library's, and what to do to its exports. `replaces` names one that `patch` gives a substitute for. */
+interface Patch {
+  file: RegExp;
+  patch(exports: any): unknown;
+  replaces?: string;
 }

@@ -56,6 +56,7 @@ SYNONYMS = {
     "line": ("code.line.number", "code.lineno"),
     "call_stack": ("code.stacktrace",),
     "own_time": ("tabmate.own_time",),  # from the probe's sampler
+    "built_file": ("tabmate.built_file",),  # one that the span names, and for which the probe found no source map
     "row_loop": ("tabmate.loop",),  # from the probe: see `row_loops`
     "template": ("jinja2.template_name", "template.name", "django.template.name", "spring-webmvc.view.name"),
     "error_type": ("error.type",),

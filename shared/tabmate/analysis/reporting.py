@@ -245,7 +245,7 @@ def _finding(evidence: Evidence, trace: Trace, rows: dict[Node, int]) -> Finding
         count=evidence.count,
         total_ms=milliseconds(evidence.total),
         saving_ms=milliseconds(evidence.saving),
-        detail=evidence.detail,
+        detail=evidence.detail + _if_built(evidence),
         advice=evidence.advice or kind.advice,
         spans=sorted({rows[node] for node in evidence.nodes if node in rows}),
         code=_code(evidence.code),
@@ -256,6 +256,13 @@ def _finding(evidence: Evidence, trace: Trace, rows: dict[Node, int]) -> Finding
         gate=evidence.gate or ("always" if evidence.unhandled else kind.gate),
         loop=evidence.loop,
     )
+
+
+def _if_built(evidence: Evidence) -> str:
+    file = evidence.code and evidence.code.file
+    if file and any(node.span.attributes.get("built_file") == file for node in evidence.nodes):
+        return " The line is that of the built file, since no source map was found."
+    return ""
 
 
 def _code(site: CallSite | None) -> Code | None:

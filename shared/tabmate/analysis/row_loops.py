@@ -13,7 +13,9 @@ Module = Annotated[str, Meta(pattern=r"\A[\w.]*\Z", max_length=500)]
 Ordering = Annotated[str, Meta(pattern=r"\A[-?\w]+\Z", max_length=200)]
 Printable = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z", max_length=500)]
 
-Orm = Literal["django", "sqlalchemy", "hibernate"]
+Orm = Literal[
+    "django", "sqlalchemy", "hibernate", "prisma", "drizzle", "typeorm", "sequelize", "knex", "mongoose", "sql"
+]
 How = Literal[
     "relation",  # was loaded lazily
     "field",  # was deferred, and then read

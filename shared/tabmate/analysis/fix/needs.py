@@ -10,6 +10,7 @@ from tabmate.analysis.fingerprint import problem_id
 from tabmate.analysis.fix.changes import Change, Workspace
 from tabmate.analysis.fix.sources import Unwritable
 from tabmate.analysis.fix.trials import Key, Load, Trial, loads_of
+from tabmate.analysis.remedies.javascript import is_of_node
 from tabmate.analysis.remedies.loading import is_loadable
 from tabmate.analysis.remedies.loops import by_result
 from tabmate.analysis.row_loops import RowLoop
@@ -32,7 +33,7 @@ def needs_of(trial: Trial, problems: Container[str], thresholds: Thresholds, wor
     needs: dict[object, Need] = {}
     for problem, route, calls in _loops(trial, thresholds):
         for of_result in by_result(calls) if problem in problems else ():
-            loops = [loop for loop in of_result if is_loadable(loop)]
+            loops = [loop for loop in of_result if is_loadable(loop) or is_of_node(loop)]
             if not loops:
                 continue
             key = frozenset((loop.how, loop.step, loop.places) for loop in loops)
@@ -59,6 +60,9 @@ def _loops(trial: Trial, thresholds: Thresholds) -> Iterator[tuple[str, str, lis
 
 
 def _need(loops: list[RowLoop], calls: list[Call], workspace: Workspace) -> Need:
+    if is_of_node(loops[0]):
+        subject = ", ".join(dict.fromkeys(str(loop.step or "a query for each row") for loop in loops))
+        return Need(subject, set(), [], refusals=["Tabmate changes only Python source, so make this change by hand"])
     counts = [loop for loop in loops if loop.how == "count"]
     counted_at = dict.fromkeys(call.span.code or CallSite() for call in calls if call.span.row_loop in counts)
     subject = ", ".join(dict.fromkeys(str(loop.step) for loop in loops))

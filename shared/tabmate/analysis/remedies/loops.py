@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tabmate.analysis.activity.calls import Call
 from tabmate.analysis.call_sites import CallSite
-from tabmate.analysis.remedies import hibernate
+from tabmate.analysis.remedies import hibernate, javascript
 from tabmate.analysis.remedies.loading import is_loadable, loadings
 from tabmate.analysis.report import Remedy
 from tabmate.analysis.row_loops import Place, RowLoop
@@ -44,6 +44,8 @@ def diagnose(calls: Sequence[Call]) -> Diagnosis | None:
     made_for_rows = [(call, call.span.row_loop) for call in calls if call.span.row_loop]
     if not made_for_rows:
         return None
+    if javascript.is_of_node(made_for_rows[0][1]):
+        return Diagnosis(*javascript.diagnose(made_for_rows))
     if made_for_rows[0][1].orm == "hibernate":
         return Diagnosis(*hibernate.diagnose(by_result(calls)[0]))
     # A prefetch removes reads whatever else the loop does, so it is the first thing to do.
