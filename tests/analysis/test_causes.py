@@ -291,6 +291,17 @@ def test_the_rows_before_tell_slow_rows_from_polls_whose_values_are_not_recorded
     assert ("n_plus_one" in kinds(served("/jobs", 12 * pause, source, *calls))) is is_a_loop
 
 
+def test_a_list_and_then_a_query_with_other_values_every_second_is_a_loop():
+    calls = rows(13, 1000, "SELECT * FROM tags WHERE id = {}")[1:]
+    assert "n_plus_one" in kinds(served("/export", 13_000, query("SELECT * FROM orders", 0, 1), *calls))
+
+
+@pytest.mark.parametrize(("error", "found"), [("KeyError: name", ["error"]), ("BrokenPipeError: closed", [])])
+def test_a_stream_that_ends_in_a_mistake_has_failed_but_not_one_whose_client_left(error, found):
+    tags = OK | {"http.response.header.content-type": "text/event-stream"}
+    assert kinds(analysed(request(30, error=error, tags=tags))) == found
+
+
 def test_a_loop_says_what_it_does_for_each_row_whatever_their_number():
     def shape(count, *tables):
         calls = [

@@ -34,6 +34,12 @@ def test_a_run_that_did_less_is_no_improvement(later, said):
     assert compared.findings[0].change == "only_before"
 
 
+def test_a_loop_over_fewer_rows_is_no_improvement_though_rows_are_not_counted():
+    compared = compare_runs(analysed(request(500, *loop(40))), analysed(request(30, *loop(2))))
+    assert "ran 40 times in the earlier run, and 2" in compared.other_work
+    assert compared.findings[0].change == "only_before"
+
+
 def test_an_error_is_new_or_gone_though_it_cut_the_work_short():
     failed, answered, refused = (page(status=status, ms=10) for status in (500, 200, 403))
     pairs = (answered, failed), (failed, answered), (failed, refused)

@@ -117,7 +117,7 @@ def _gather(
     files: list[Path], command: list[str], *, keep_stdout_free: bool
 ) -> "tuple[list[Span], list[str], list[str]]":
     """The spans to judge, how the command failed if it did, and how spans were lost."""
-    from tabmate.analysis.check.losses import losses
+    from tabmate.analysis.check.losses import losses, lost_requests
     from tabmate_cli.check.receiver import record
 
     if not files and not command:
@@ -127,6 +127,7 @@ def _gather(
     recordings = [_read(file) for file in files]
     spans = [span for recording in recordings for span in recording.spans]
     lost = list(losses(spans, max((recording.dropped for recording in recordings), default=0)))
+    lost += lost_requests(spans, judged=[])
     if not command:
         return spans, [], lost
     run = record(command, output=sys.stderr.fileno() if keep_stdout_free else None)

@@ -74,8 +74,7 @@ class CheckedProblem(ProblemItem):
             life.count_occurrence(problem, finding, run, run.started_at)
         problem.finding, problem.route = worst, verdict.route
         detail = worst.detail
-        if verdict.grown_from:
-            growth = f"It makes {verdict.calls_in_loop} different calls, and the baseline accepts {verdict.grown_from}."
-            detail = f"This loop has grown. {growth} {detail}"
+        if verdict.growth:
+            detail = f"This loop has grown. {verdict.growth} {detail}"
         standing = {"new": verdict.new, "timed": verdict.timed, "on_purpose": verdict.on_purpose}
         return cls.of(problem, **standing, tests=verdict.tests, detail=detail, advice=worst.advice, plan=worst.plan)

@@ -151,9 +151,9 @@ def _is_the_same_way(problem: Problem, fault: Fault, run: Run, *, has_rows: bool
     if run.work.has_query_string == fault.work.has_query_string:
         return True
     then, now = _versions(problem, fault, run)
-    remedy = problem.finding.remedy
-    is_at_the_remedy = bool(remedy and remedy.file and now.has_other_file(then, remedy.file))
-    is_elsewhere = bool(now.code) and not (is_at_the_remedy or _has_changed(problem, fault, run, whole_file=True))
+    place = (problem.finding.remedy and problem.finding.remedy.code) or problem.finding.code
+    is_in_place = bool(place and place.file and now.has_other_file(then, place.file))
+    is_elsewhere = bool(now.code) and not (is_in_place or _has_changed(problem, fault, run))
     return has_rows and not (is_elsewhere and run.work.has_query_string)
 
 

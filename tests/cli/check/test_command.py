@@ -175,11 +175,30 @@ def test_a_loop_in_the_baseline_fails_once_it_gains_queries_but_not_for_more_row
     assert code == 1
     assert "It makes 3 different calls, and the baseline accepts 2." in printed
 
+    code, printed = run("check", saved("swapped.json", with_more_in_its_loop(*[prices] * 10)))
+    assert (code, "It queries prices" in printed) == (1, True)
+
+    nested = saved("nested.json", with_more_in_its_loop(*[tags] * 10))
+    assert [run("check", nested, *more)[0] for more in ([], ["--update-baseline"], [])] == [1, 0, 0]
+
+
+def test_a_copy_of_an_accepted_loop_in_the_same_function_fails(run):
+    run("check", saved("before.json", orders()), "--update-baseline")
+    page, copy = orders(), orders(line=30).children
+    for one in copy:
+        one.start += 100
+    assert run("check", saved("twice.json", request(200, *page.children, *copy)))[0] == 1
+
+
+def test_a_file_whose_calls_have_lost_their_request_is_not_passed(run):
+    Path("lost.json").write_bytes(encode(otlp(flatten(healthy())[1:])))
+    assert run("check", "lost.json")[0] == 2
+
 
 def test_an_entry_of_version_1_accepts_its_loop_at_any_size_and_one_problem_in_its_place(run):
     run("check", saved("before.json", orders()), "--update-baseline")
     [entry] = json.loads(Path("tabmate-baseline.json").read_text())["problems"]
-    del entry["calls_in_loop"]
+    del entry["calls_in_loop"], entry["tables_in_loop"]
     grown = saved("grown.json", with_more_in_its_loop("SELECT * FROM tags WHERE item_id"))
     for id in (entry["id"], "an earlier id"):
         Path("tabmate-baseline.json").write_text(json.dumps({"version": 1, "problems": [entry | {"id": id}]}))

@@ -72,13 +72,15 @@ class History:
         self.clock = itertools.count(0, 10_000)
         self.restart()
 
-    def restart(self, **changes):
+    def restart(self, settings="", **changes):
         self.code, self.is_warm = replace(self.code, **changes), False
         file = self.folder / "views.py"
         file.write_text(self.code.text)
         self.project = Project(str(self.folder))
         self.loaded = LoadedCode(self.project)
         self.loaded.add(str(file))
+        (self.folder / "settings.py").write_text(settings)
+        self.loaded.add(str(self.folder / "settings.py"))
 
     @property
     def problem(self):

@@ -139,6 +139,11 @@ def test_a_loop_that_has_a_new_condition_is_still_there(history, has_probe):
 
 def test_a_query_string_that_always_took_a_way_without_the_loop_proves_nothing(history):
     app = history("loop")
+    app.restart(settings="DEBUG = True")
+    app.visit(3, input="eager")
+    assert "The same request" in app.waits_for
+
+    app.visit()
     app.visit(input="eager")
     app.restart(unrelated_edits=1)
     app.visit(3, input="eager")

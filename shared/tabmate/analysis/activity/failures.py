@@ -27,6 +27,11 @@ _RPC_REFUSALS = {"3", "5", "6", "7", "9", "11", "16"} | {
     "OUT_OF_RANGE",
     "UNAUTHENTICATED",
 }
+# Exceptions that a mistake in the code raises, and that neither a time limit nor a client's leaving does.
+MISTAKES = (
+    *("KeyError", "IndexError", "TypeError", "AttributeError", "NameError", "ValueError", "ZeroDivisionError"),
+    *("ReferenceError", "NullPointerException"),
+)
 
 
 def has_failed(node: Node) -> bool:
@@ -71,7 +76,7 @@ def timed_out(node: Node) -> bool:
         return True
     raised = span.raised or Raised()
     # A KeyError or a TypeError that mentions a setting called `timeout` is no timeout.
-    if raised.type.endswith(("KeyError", "TypeError", "AttributeError", "NameError", "ValueError", "ReferenceError")):
+    if raised.type.endswith(MISTAKES):
         return False
     return bool(_TIMEOUT.search(f"{span.error} {raised.type} {raised.message} {span.attributes.get('error_type')}"))
 

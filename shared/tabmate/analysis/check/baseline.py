@@ -11,11 +11,12 @@ from tabmate.analysis.check.verdict import Verdict, worst_first
 from tabmate.analysis.fingerprint import Place
 
 _SUBJECT_LENGTH = 160
+_PLAINLY_NESTED = 2  # well above what is written as nested, so that other test data does not tip it
 _CUT_WORD = 20  # what was cut in two may be masked differently
 
 
 class Entry(BaseModel):
-    """The id and a loop's size are compared. The rest is mostly for whoever reviews the file."""
+    """The id and a loop's size and tables are compared. The rest is mostly for whoever reviews the file."""
 
     service: str = ""
     route: str = ""
@@ -24,6 +25,8 @@ class Entry(BaseModel):
     function: str = ""
     subject: str = ""
     calls_in_loop: int = 0  # 0 accepts any number, as version 1 does
+    tables_in_loop: list[str] = []  # likewise
+    nested: bool = False  # a call of its loop runs several times for a row, as often as the data has it
     id: str
 
     def lies_at(self, place: Place) -> bool:
@@ -62,7 +65,13 @@ class Baseline(BaseModel):
 
 def _accepted(verdict: Verdict, entry: Entry) -> Verdict:
     if 0 < entry.calls_in_loop < verdict.calls_in_loop:
-        return replace(verdict, grown_from=entry.calls_in_loop)
+        growth = f"It makes {verdict.calls_in_loop} different calls, and the baseline accepts {entry.calls_in_loop}."
+        return replace(verdict, growth=growth)
+    added = [table for table in verdict.tables_in_loop if table not in entry.tables_in_loop]
+    if entry.tables_in_loop and added:
+        return replace(verdict, growth=f"It queries {', '.join(added)}, which the baseline does not list.")
+    if entry.calls_in_loop and not entry.nested and verdict.repeats_per_row >= _PLAINLY_NESTED:
+        return replace(verdict, growth="It now has a loop within it, and the baseline accepts each call once a row.")
     return replace(verdict, new=False)
 
 
@@ -89,5 +98,7 @@ def _entry(verdict: Verdict) -> Entry:
         function=(finding.code and finding.code.function) or "",
         subject=finding.subject[:_SUBJECT_LENGTH],
         calls_in_loop=verdict.calls_in_loop,
+        tables_in_loop=verdict.tables_in_loop,
+        nested=verdict.repeats_per_row > 1,
         id=verdict.id,
     )

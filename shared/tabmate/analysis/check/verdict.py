@@ -10,7 +10,7 @@ from tabmate.analysis.reporting import findings, outline
 from tabmate.analysis.runs import Run
 from tabmate.analysis.spans import Span
 from tabmate.analysis.thresholds import Thresholds
-from tabmate.analysis.work import signature_of
+from tabmate.analysis.work import signature_of, tables_in
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Verdict:
     new: bool  # it fails the check
     timed: bool  # a faster machine might not show it
     on_purpose: bool  # the app means to do it, so it never fails the check
-    grown_from: int = 0  # the `calls_in_loop` that a baseline accepts, if there are more now
+    growth: str = ""  # a sentence on what its loop does that a baseline does not accept
 
     @property
     def worst(self) -> Finding:
@@ -42,9 +42,25 @@ class Verdict:
     def calls_in_loop(self) -> int:
         """How many different calls its loop makes. Unlike their count, this does not depend on a test's data."""
         calls: Counter[str] = Counter()
-        for finding, _ in self.occurrences:
-            calls |= Counter(map(signature_of, finding.loop.statements if finding.loop else ()))
+        for _, run in self.occurrences:
+            calls |= Counter(map(signature_of, self._statements(run)))
         return calls.total()
+
+    @property
+    def tables_in_loop(self) -> list[str]:
+        statements = {statement for _, run in self.occurrences for statement in self._statements(run)}
+        return sorted({table for statement in statements for table in tables_in(statement)[:1]})
+
+    @property
+    def repeats_per_row(self) -> float:
+        """How often each call of its loop runs for a row, on average. More than once shows a loop within it."""
+        loops = (finding.loop for finding, _ in self.occurrences if finding.loop)
+        return max((loop.calls_per_row / len(loop.statements) for loop in loops), default=0)
+
+    def _statements(self, run: Run) -> list[str]:
+        """Two like loops in one function have one id."""
+        loops = (one.loop for one in run.findings if one.loop and one.problem == self.id)
+        return [statement for loop in loops for statement in loop.statements]
 
 
 def judge(spans: Iterable[Span], thresholds: Thresholds, *, fail_on_timed: bool) -> list[Verdict]:

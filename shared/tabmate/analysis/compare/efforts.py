@@ -60,7 +60,7 @@ def other_work(before: Effort, after: Effort) -> str:
     """A sentence on how the runs' work differed, or nothing if no difference was recorded."""
     if before.outcome != after.outcome:
         return f"The earlier run {_ending(before)}, and the later {_ending(after)}."
-    return _other_rows(before.work, after.work) or _left_out(before, after)
+    return _other_rows(before.work, after.work) or _fewer_rounds(before.work, after.work) or _left_out(before, after)
 
 
 def _ending(run: Effort) -> str:
@@ -78,6 +78,20 @@ def _other_rows(before: Work, after: Work) -> str:
                     f"A query on {then.targets[0]} had {counted(then.rows, 'row')} in the earlier run, "
                     f"and {now.rows:,} in the later."
                 )
+    return ""
+
+
+def _fewer_rounds(before: Work, after: Work) -> str:
+    """With no count of rows: a loop that still runs, but far less often, and with nothing new in its place."""
+    if any(step.rows is not None or not before.step(step.signature) for step in after.steps):
+        return ""
+    for then in before.steps:
+        now = after.step(then.signature)
+        if now and now.count > 1 and now.batch <= max(1, then.batch) and then.count > now.count * _ROWS_RATIO:
+            return (
+                f"A call to {then.targets[0]} ran {then.count:,} times in the earlier run, and {now.count:,} in the "
+                "later, as it does for fewer rows."
+            )
     return ""
 
 

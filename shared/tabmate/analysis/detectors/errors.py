@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from tabmate.analysis.activity.calls import Call
 from tabmate.analysis.activity.failures import (
+    MISTAKES,
     is_declined,
     is_progress,
     is_refusal,
@@ -106,7 +107,7 @@ def _went_unhandled(trace: Trace, failure: _Failure) -> bool:
     if span.transfer:
         return True
     is_a_client_leaving = 0 < span.status < 300 and len(failure.chain) == 1 and trace.is_streaming(top)
-    if is_a_client_leaving or _is_an_answer(top):
+    if (is_a_client_leaving and not _class_of([top]).endswith(MISTAKES)) or _is_an_answer(top):
         return False
     if "graphql_field" in span.attributes:  # the reply is a 200 with the error in it
         return True
@@ -191,14 +192,19 @@ def _cause(failure: _Failure) -> str:
     witnesses = failure.witnesses
     shape = failure.call.action.shape if failure.call else failure.origin.action.shape
     message = message_of(witnesses)
-    named = _CLASS.match(message)
-    kind = type_of(witnesses) or (named[0] if named else "")
+    kind = _class_of(witnesses)
     if failure.kind != "error":
         return shape
     if kind not in ("", "Error", "Exception"):
         return f"{shape} {kind.rpartition('.')[2]}"
     words = _VALUES.sub("", message.removeprefix(f"{kind}:")).split()
     return " ".join([shape, str(failure.origin.span.status), *words[:3]])
+
+
+def _class_of(nodes: list[Node]) -> str:
+    """The exception's, as recorded or else as its message names it."""
+    named = _CLASS.match(message_of(nodes))
+    return type_of(nodes) or (named[0] if named else "")
 
 
 def _evidence(trace: Trace, alike: list[_Failure]) -> Evidence:

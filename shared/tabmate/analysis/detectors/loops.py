@@ -137,23 +137,25 @@ def _is_polling(case: Case, handler: Handler, series: _Series) -> bool:
     calls, is_counted = series.calls, _is_counted(case, series)
     if not (is_counted and has_long_pauses(calls)):
         return is_polling(calls)
-    rows = _rows_before(handler, calls[0])
-    if not calls[0].span.exact and not calls[0].action.writes and rows is not None and rows <= 1:
-        return True  # a job was started or looked up, and there was no list to go over
-    has_a_value_for_each_row = len({call.span.exact for call in calls}) * 2 > len(calls)
-    # However slow the work on each row is, the rows show that it is a loop.
-    is_over_rows = rows is not None and rows >= len(calls) and (has_a_value_for_each_row or not calls[0].span.exact)
-    return not is_over_rows and is_polling(calls, is_long=True)
+    lists = _rows_before(handler, calls[0])
+    has_enough_rows = any(rows and rows >= len(calls) for rows in lists)
+    # However slow the work on each row is, a list before it shows that it is a loop.
+    if calls[0].span.exact:
+        may_have_rows = has_enough_rows or (None in lists and _role(series) is Role.QUERY)
+        is_over_rows = may_have_rows and len({call.span.exact for call in calls}) * 2 > len(calls)
+        return not is_over_rows and is_polling(calls, is_long=True)
+    # A job that was started or looked up leaves no list to go over.
+    is_after_one_thing = bool(lists) and set(lists) <= {0, 1} and not calls[0].action.writes
+    return is_after_one_thing or (not has_enough_rows and is_polling(calls, is_long=True))
 
 
-def _rows_before(handler: Handler, first: Call) -> int | None:
-    """The most rows that one of the request's earlier calls read. None if there was none, or if one does not say."""
+def _rows_before(handler: Handler, first: Call) -> list[int | None]:
+    """How many rows each of the request's earlier calls read, or None where the trace does not say."""
     earlier = handler.calls[: bisect_left(handler.calls, first.start, key=attrgetter("start"))][-_CALLS_LOOKED_BACK:]
     earlier = [call for call in earlier if call.action.role is not Role.HOUSEKEEPING]
     facts = handler.node.span.facts if handler.node else None
     listed = dict(facts.rows) if facts else {}
-    counts = [rows_of([call], listed) for call in earlier if not call.action.writes]
-    return None if not earlier or None in counts else max(filter(None, counts), default=0)
+    return [0 if call.action.writes else rows_of([call], listed) for call in earlier]
 
 
 def _awaits_a_task(case: Case, handler: Handler, series: _Series) -> bool:
