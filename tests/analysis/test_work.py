@@ -50,11 +50,11 @@ def test_a_resources_version_or_revision_tells_releases_apart_in_otlp_and_jaeger
     ("tags", "is_known"),
     [
         ({"http.method": "GET", "url.path": "/orders/13"}, True),
-        ({"http.method": "GET", "url.path": "/orders/13", "url.query": "q=ann"}, False),
-        ({"http.method": "GET", "http.target": "/orders/13?q=ann"}, False),
+        ({"http.method": "GET", "url.path": "/orders/13", "url.query": "q=ann"}, True),
+        ({"http.method": "GET", "http.target": "/orders/13?q=ann"}, True),
         ({"http.method": "POST", "url.path": "/orders/13"}, False),
     ],
 )
-def test_without_the_probe_an_input_is_known_only_where_the_path_is_all_of_it(tags, is_known):
+def test_without_the_probe_an_input_is_known_only_where_the_address_is_all_of_it(tags, is_known):
     [trace] = analyze(encode(otlp(flatten(request(10, tags=tags))))).traces
     assert (bool(trace.work.input), "ann" in trace.model_dump_json()) == (is_known, False)
