@@ -70,7 +70,7 @@ def test_the_mcp_file_names_a_program_and_an_address(monkeypatch):
 
 
 async def test_the_rule_for_jaeger_is_served_as_it_is_written(copilot, agent_dir):
-    rule = json.loads(examples("traces.md", "json")[0])
+    rule = json.loads(examples("tracing.md", "json")[0])
     client = await copilot("gateway", agent_dir=agent_dir(onHttpRequest=[rule]))
     assert (await client.get("/manifest.json")).json["onHttpRequest"] == [rule]
 
