@@ -210,6 +210,9 @@ class _Builtin:
     def __call__(self) -> Method:  # a property, so that the call adds no frame
         return self.__wrapped__
 
+    def __repr__(self) -> str:
+        return f"<built-in function {self.__name__}>"
+
     def __reduce__(self) -> str:
         return self.__name__
 

@@ -90,7 +90,7 @@ class Test(unittest.TestCase):
             os._exit(0)
         print(asyncio.run(AsyncClient().get("/same_task")).content)
         print(self.connect(":memory:").total_changes, pickle.loads(pickle.dumps(sqlite3.connect)) is sqlite3.connect)
-        print(flask.Flask("shop"), flask.Flask is flask.app.Flask)
+        print(sqlite3.connect, flask.Flask("shop"), flask.Flask is flask.app.Flask)
 
 
 Test("test_it").run(result := unittest.TestResult())
