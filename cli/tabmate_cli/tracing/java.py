@@ -84,7 +84,7 @@ def _side_folder(command: list[str]) -> Path:
     def build(folder: Path) -> None:
         javac, agent = _javac(command), _agent(command)
         say("Compiling the probe for Java. This happens once.")
-        (folder / "opentelemetry.jar").hardlink_to(agent)
+        shutil.copyfile(agent, folder / "opentelemetry.jar")
         _compile(javac, agent, folder, [])
 
     sources = b"".join(file.read_bytes() for file in sorted(_SOURCES.glob("*/*.java")))

@@ -134,7 +134,8 @@ def test_check_names_the_lines_and_remedies_of_a_spring_boot_app(tmp_path):
     command = ["mvn", "--batch-mode", "--quiet", "test"]
     result = run_tabmate("check", "--format", "json", "--", *command, cwd=app, java_tool_options=QUICK)
     assert result.returncode == 1, result.stderr
-    new = {one["route"]: one for one in json.loads(result.stdout)["problems"] if one["new"]}
+    problems = json.loads(result.stdout)["problems"]
+    new = {one["route"]: one for one in problems if one["new"]}
 
     def at(place):
         return place["file"], place["line"]
@@ -153,6 +154,7 @@ def test_check_names_the_lines_and_remedies_of_a_spring_boot_app(tmp_path):
     assert new["GET /page"]["remedy"]["change"] == "@BatchSize(size = 50) on Author.books"
     assert (books["tests"], authors["tests"]) == (["shop.ShopTest#withMockMvc"], ["shop.ShopTest#onARealPort"])
     assert at(new["GET /price/{text}"]["code"]) == line("throws")
+    assert [at(one["code"]) for one in problems if one["route"] == "GET /report"] == [line("waits")]
 
 
 @pytest.mark.install

@@ -48,8 +48,8 @@ public final class HibernateHooks extends InstrumentationModule {
 
     public static final class Select {
         @Advice.OnMethodEnter(suppress = Throwable.class)
-        public static Object enter() {
-            return Hooks.listener().select();
+        public static Object enter(@Advice.Argument(0) Object operation) {
+            return Hooks.listener().select(operation);
         }
 
         @Advice.OnMethodExit(onThrowable = Throwable.class, suppress = Throwable.class)

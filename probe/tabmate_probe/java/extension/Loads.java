@@ -1,5 +1,7 @@
 package tabmate.extension;
 
+import java.util.HashMap;
+import java.util.Map;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import tabmate.hooks.Hooks;
@@ -18,6 +20,7 @@ final class Loads implements Hooks.Listener {
     // With `@BatchSize`, one query loads for many rows.
     private static final Pattern BATCH = Pattern.compile("(?i)\\b(?:in|any|array_contains) ?\\( ?\\(?\\?");
     private static final Pattern PAGED = Pattern.compile("(?i)\\b(?:limit|offset|fetch first|top) ?\\(?\\?");
+    private static final Pattern LITERAL = Pattern.compile("(?:'[^']*+')++|\\b\\d[\\d.]*+");
 
     private enum Kind { SELECT, FETCH, LOAD }
 
@@ -26,6 +29,7 @@ final class Loads implements Hooks.Listener {
         private final Frame below;
         private final Request request;
         private Association association; // that is fetched or loaded, if it is known
+        private Object operation; // of a SELECT: Hibernate's, which holds its SQL
         private Result result; // of a SELECT that has run, as are the rest
         private String statement;
         private String spanId;
@@ -45,16 +49,32 @@ final class Loads implements Hooks.Listener {
         this.currentRequest = currentRequest;
     }
 
-    /** Tells of a query that is beginning on this thread. Returns its `tabmate.loop`, or null. */
-    String query(String spanId, String statement, Site site) throws ReflectiveOperationException {
+    /** Tells of a query that is beginning on this thread, and returns the attributes to add to it. */
+    Map<String, Object> query(String spanId, String recorded, Site site) throws ReflectiveOperationException {
         Frame select = top.get();
         if (select == null || select.kind != Kind.SELECT || select.statement != null) {
-            return null;
+            return Map.of();
         }
-        select.statement = statement;
+        Map<String, Object> added = new HashMap<>();
+        select.statement = recorded;
         select.spanId = spanId;
+        if (recorded.contains(" escape ?")) {
+            // The agent takes Spring Data's `escape '\'` for an open string, and drops what follows.
+            String sql = select.operation.getClass().getMethod("getSqlString").invoke(select.operation).toString();
+            select.statement = LITERAL.matcher(sql).replaceAll("?");
+            added.put("db.query.text", select.statement);
+        }
+        String loop = place(select, site);
+        if (loop != null) {
+            added.put("tabmate.loop", loop);
+        }
+        return added;
+    }
+
+    /** Gives the query its result. Returns the attribute `tabmate.loop` if it is one of a loop, and else null. */
+    private static String place(Frame select, Site site) throws ReflectiveOperationException {
         if (select.below == null || select.below.kind == Kind.SELECT) {
-            select.result = new Result(site, PAGED.matcher(statement).find());
+            select.result = new Result(site, PAGED.matcher(select.statement).find());
             return null;
         }
         select.association = select.below.association;
@@ -62,14 +82,18 @@ final class Loads implements Hooks.Listener {
             return null;
         }
         select.result = select.association.result;
-        return BATCH.matcher(statement).find() ? null : select.result.load(select.association.path());
+        return BATCH.matcher(select.statement).find() ? null : select.result.load(select.association.path());
     }
 
     @Override
-    public Object select() {
+    public Object select(Object operation) {
         Frame below = top.get();
         boolean isAnOverload = below != null && below.kind == Kind.SELECT && below.statement == null;
-        return isAnOverload ? null : open(Kind.SELECT);
+        Frame frame = isAnOverload ? null : open(Kind.SELECT);
+        if (frame != null) {
+            frame.operation = operation;
+        }
+        return frame;
     }
 
     @Override

@@ -67,6 +67,20 @@ final class OwnCode implements ClassFileTransformer {
         return WALKER.walk(frames -> nearest(frames.iterator()));
     }
 
+    /** The nearest line of the app's own on another thread's stack, or null. */
+    Site nearestIn(StackTraceElement[] stack) {
+        for (StackTraceElement frame : stack) {
+            String type = frame.getClassName();
+            if (locations.containsKey(type) && frame.getLineNumber() > 0 && frame.getFileName() != null) {
+                return site(type, frame.getMethodName(), frame.getFileName(), frame.getLineNumber(), "");
+            }
+            if (passesTheRequestOn(type, frame.getMethodName())) {
+                break;
+            }
+        }
+        return null;
+    }
+
     /** The deepest line of the app's own in a printed stack trace, which lists the first cause last. Or null. */
     Site deepestIn(String stack) {
         String[] causes = stack.split("\nCaused by: ");

@@ -11,6 +11,9 @@ final class Recorded {
     final Request request;
     final boolean isTheRequest;
     final Map<String, Object> added = new ConcurrentHashMap<>();
+    final Thread thread = Thread.currentThread();
+    final long began = System.nanoTime();
+    final OwnTime ownTime = new OwnTime();
 
     Recorded(ReadableSpan span, Request request, boolean isTheRequest) {
         this.span = span;

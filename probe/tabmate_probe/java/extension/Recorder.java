@@ -24,12 +24,14 @@ final class Recorder implements SpanProcessor {
     private final Loads loads = new Loads(this::currentRequest);
     private final AtomicBoolean hasFailed = new AtomicBoolean();
     private final OwnCode code;
+    private final Sampler sampler;
     private final Sender sender;
     private final Inputs inputs; // null under the app's own agent, which does not record who asked
     private final boolean sendsAtOnce;
 
     Recorder(OwnCode code, Sender sender, Inputs inputs, Plan plan) {
         this.code = code;
+        sampler = new Sampler(open.values(), code);
         this.sender = sender;
         this.inputs = inputs;
         sendsAtOnce = plan.sendsAtOnce();
@@ -51,6 +53,7 @@ final class Recorder implements SpanProcessor {
                 describeCall(recorded);
             } else if (kind == SpanKind.SERVER) {
                 recorded.added.put("test.case.name", JunitHooks.currentTest());
+                sampler.start();
             }
         } catch (ReflectiveOperationException | RuntimeException | LinkageError error) {
             report(error);
@@ -67,6 +70,7 @@ final class Recorder implements SpanProcessor {
             if (recorded.isTheRequest) {
                 describeRequest(recorded);
             }
+            recorded.added.compute("tabmate.own_time", (name, none) -> recorded.ownTime.encoded());
             sender.add(recorded);
             if (recorded.isTheRequest && sendsAtOnce) {
                 sender.flush();
@@ -112,9 +116,8 @@ final class Recorder implements SpanProcessor {
         }
         String statement = call.span.getAttribute(STATEMENT);
         statement = statement == null ? call.span.getAttribute(OLD_STATEMENT) : statement;
-        String loop = statement == null ? null : loads.query(call.span.getSpanContext().getSpanId(), statement, site);
-        if (loop != null) {
-            call.added.put("tabmate.loop", loop);
+        if (statement != null) {
+            call.added.putAll(loads.query(call.span.getSpanContext().getSpanId(), statement, site));
         }
     }
 

@@ -53,7 +53,7 @@ final class Sender {
             }
         }
         if (!hasStarted.getAndSet(true)) {
-            start(this::run);
+            Threads.start("tabmate-sender", this::run);
         }
     }
 
@@ -73,18 +73,10 @@ final class Sender {
     /** The last try, which holds up the app's exit for `EXIT_MS` at most. */
     void close() {
         try {
-            start(this::flush).join(EXIT_MS);
+            Threads.start("tabmate-sender", this::flush).join(EXIT_MS);
         } catch (InterruptedException error) {
             Thread.currentThread().interrupt();
         }
-    }
-
-    private static Thread start(Runnable work) {
-        Thread thread = new Thread(null, work, "tabmate-sender", 0, false);
-        thread.setDaemon(true);
-        thread.setContextClassLoader(null); // Tomcat warns of a thread that keeps an app's classes
-        thread.start();
-        return thread;
     }
 
     private void run() {

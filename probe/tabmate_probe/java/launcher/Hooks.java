@@ -7,7 +7,7 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 public final class Hooks {
     /** Each method that returns something opens a frame, which is then given to `leave`. Null opens none. */
     public interface Listener {
-        Object select();
+        Object select(Object operation);
 
         Object fetch(Object initializer);
 

@@ -25,7 +25,7 @@ public final class Launcher {
         "org\\.codehaus\\.plexus\\.classworlds\\.|org\\.apache\\.maven\\.(?:wrapper|cli)|org\\.mvndaemon\\."
             + "|org\\.gradle\\.|worker\\.org\\.gradle\\.(?!.*Test Executor)|org\\.jetbrains\\.kotlin\\."
             + "|jdk\\.\\w+/(?!com\\.sun\\.tools\\.javac\\.launcher)|\\S*MavenWrapperDownloader"
-            + "|(?:(?! -).)*\\bgradle-(?:wrapper|launcher|gradle-cli-main|cli-main|daemon-main)[\\w.-]*\\.jar");
+            + "|.*?\\bgradle-(?:wrapper|launcher|gradle-cli-main|cli-main|daemon-main)[\\w.-]*\\.jar");
 
     private static boolean hasRun;
 

@@ -10,9 +10,11 @@ import org.springframework.web.bind.annotation.*;
 @RestController
 public class Shop {
     private final Books books;
+    private final Authors authors;
     private final EntityManager entities;
 
-    Shop(Books books, EntityManager entities) {
+    Shop(Books books, Authors authors, EntityManager entities) {
+        this.authors = authors;
         this.books = books;
         this.entities = entities;
     }
@@ -39,8 +41,8 @@ public class Shop {
 
     @GetMapping("/page")
     int page() {
-        var authors = entities.createQuery("from Author", Author.class).setMaxResults(5).getResultList();
-        return authors.stream().mapToInt(author -> author.books.size()).sum();
+        var found = authors.findTop5ByNameStartingWith("A");
+        return found.stream().mapToInt(author -> author.books.size()).sum();
     }
 
     @GetMapping("/batched")
@@ -52,6 +54,12 @@ public class Shop {
     @GetMapping("/awards")
     int awards() {
         return entities.createQuery("from Award", Award.class).getResultList().size(); // loads eagerly
+    }
+
+    @GetMapping("/report")
+    int report() throws InterruptedException {
+        Thread.sleep(1500); // waits
+        return 1;
     }
 
     @GetMapping("/price/{text}")

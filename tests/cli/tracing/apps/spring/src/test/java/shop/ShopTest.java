@@ -20,7 +20,7 @@ class ShopTest {
 
     @Test
     void withMockMvc() throws Exception {
-        for (String path : List.of("/books", "/mended", "/page", "/batched")) {
+        for (String path : List.of("/books", "/mended", "/page", "/batched", "/report")) {
             mock.perform(get(path)).andExpect(status().isOk());
         }
     }
