@@ -128,6 +128,7 @@ def test_fix_leaves_java_alone_and_says_so():
 
 
 @pytest.mark.install
+@pytest.mark.timeout(600)
 @needs_java
 def test_check_names_the_lines_and_remedies_of_a_spring_boot_app(tmp_path):
     app = shutil.copytree(APPS / "spring", tmp_path / "app")
@@ -158,6 +159,7 @@ def test_check_names_the_lines_and_remedies_of_a_spring_boot_app(tmp_path):
 
 
 @pytest.mark.install
+@pytest.mark.timeout(600)
 @needs_java
 def test_values_and_keys_stay_behind_and_an_apps_own_agent_keeps_its_exporter(tmp_path):
     shutil.copy(APPS / "Server.java", tmp_path)
