@@ -11,17 +11,23 @@ from pathlib import Path
 
 import platformdirs
 import pytest
+from msgspec.structs import replace
 
 from tabmate.analysis.call_sites import from_attributes
+from tabmate.analysis.check.verdict import judge
 from tabmate.analysis.examining import analyze
 from tabmate.analysis.fix.changes import Workspace
-from tabmate.analysis.fix.sources import Unwritable
+from tabmate.analysis.fix.needs import needs_of
+from tabmate.analysis.fix.trials import read_trial
+from tabmate.analysis.formats import read
 from tabmate.analysis.remedies import hibernate
 from tabmate.analysis.row_loops import Place, RowLoop, Step
+from tabmate.analysis.thresholds import Thresholds
 from tabmate.errors import SetupError
 from tabmate_cli.tracing import java, maven
 from tests.cli.tracing.environments import APPS
 from tests.probe.collector import Collector
+from tests.support.recordings import recorded
 from tests.support.tracing import run_tabmate
 
 needs_java = pytest.mark.skipif(not (shutil.which("javac") and shutil.which("mvn")), reason="needs a JDK and Maven")
@@ -123,8 +129,12 @@ def test_no_join_is_advised_that_hibernate_would_refuse_or_page_in_memory(loops,
 
 
 def test_fix_leaves_java_alone_and_says_so():
-    with pytest.raises(Unwritable, match="only Python"):
-        Workspace(pytest.fail).changes_for([load("city")], [])
+    spans = read(recorded("spring", "spring-collection-n1")).spans
+    spans = [replace(span, row_loop=load("pets*")) if "from book" in span.statement else span for span in spans]
+    problems = {verdict.id for verdict in judge(spans, Thresholds(), fail_on_timed=False)}
+    [need] = needs_of(read_trial([], spans, passed=True), problems, Thresholds(), Workspace(pytest.fail))
+    assert need.changes == []
+    assert "only Python" in need.refusals[0]
 
 
 @pytest.mark.install

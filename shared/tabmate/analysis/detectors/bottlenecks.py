@@ -184,7 +184,7 @@ def _where_to_look(trace: Trace, node: Node, time: int) -> str:
         )
     if any(scope.startswith("@") for scope in trace.scopes[node.span.service]):  # npm's names
         return "Profile this code with node --cpu-prof, and move heavy work off the event loop or out of the request."
-    return "Profile this code. If it is Python code of your own, tabmate trace names the function and the line."
+    return "Profile this code. If it is Python or Java code of your own, tabmate trace names the function and the line."
 
 
 def _may_hide_a_pool(trace: Trace, step: Node) -> bool:

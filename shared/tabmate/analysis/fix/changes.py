@@ -40,8 +40,6 @@ class Workspace:
 
     def changes_for(self, loops: Sequence[RowLoop], counted_at: Sequence[CallSite]) -> list[Change]:
         """The ways to mend these loads of one result, the best first. Raises `Unwritable` if there is none."""
-        if loops[0].orm not in ("django", "sqlalchemy"):
-            raise Unwritable("`tabmate fix` changes only Python, so make the remedy's change by hand")
         annotated = loadings(loops)
         plain = {loading.place: loading for loading in loadings(loops, annotate=False)}
         changes, refusal = [], Unwritable("the line that builds its rows' query is not in the app's Python source")

@@ -60,7 +60,7 @@ def _loops(trial: Trial, thresholds: Thresholds) -> Iterator[tuple[str, str, lis
 
 
 def _need(loops: list[RowLoop], calls: list[Call], workspace: Workspace) -> Need:
-    if is_of_node(loops[0]):
+    if loops[0].orm not in ("django", "sqlalchemy"):
         subject = ", ".join(dict.fromkeys(str(loop.step or "a query for each row") for loop in loops))
         return Need(subject, set(), [], refusals=["Tabmate changes only Python source, so make this change by hand"])
     counts = [loop for loop in loops if loop.how == "count"]
