@@ -34,5 +34,5 @@ def line(value: str, limit: int) -> str:
 
 def query(statement: str, limit: int) -> str:
     """Like `line`, but the list of columns goes first: an ORM's is long, and the tables and conditions say more."""
-    statement = " ".join(statement.split()).rstrip("; ")
+    statement = " ".join(statement.split())
     return line(statement if len(statement) <= limit else _COLUMNS.sub(r"\1…", statement), limit)

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tabmate.analysis import wording
 from tabmate.markdown import formatting
 from tabmate_llm_worker.traces import views
 from tests.support.rendering import links, rows, tokens, words
@@ -66,7 +67,7 @@ def test_a_long_word_may_break_in_a_table():
 
 def test_a_long_query_loses_its_columns_before_its_conditions():
     columns = ", ".join(f"orders.column_{number}" for number in range(30))
-    assert formatting.query(f"SELECT {columns} FROM orders WHERE id = ?", 90) == "SELECT … FROM orders WHERE id = ?"
+    assert wording.query(f"SELECT {columns} FROM orders WHERE id = ?", 90) == "SELECT … FROM orders WHERE id = ?"
 
 
 @pytest.mark.parametrize(
@@ -74,4 +75,4 @@ def test_a_long_query_loses_its_columns_before_its_conditions():
     [(0, "0 ms"), (0.042, "0.042 ms"), (9.94, "9.9 ms"), (9.96, "10 ms"), (999.4, "999 ms"), (999.6, "1.0 s")],
 )
 def test_a_time_is_written_in_the_unit_that_suits_it(ms, written):
-    assert formatting.duration(ms) == written
+    assert wording.duration(ms) == written
