@@ -17,15 +17,18 @@ const DIALECT = "/drizzle-orm/(?:pg|mysql|sqlite|singlestore)-core";
 
 class Orms {
   #sites;
+  #loops;
   #context;
   /** @type {WeakMap<object, Origin>} */
   #built = new WeakMap();
 
   /**
    * @param {import("./call-sites.cjs").CallSites} sites
+   * @param {import("./row-loops.cjs").RowLoops} loops
    * @param {NodeJS.Require} load
    */
-  constructor(sites, load) {
+  constructor(sites, loops, load) {
+    this.#loops = loops;
     this.#sites = sites;
     this.#context = load("@opentelemetry/api").context;
   }
@@ -44,9 +47,28 @@ class Orms {
       on("/knex/lib/(?:execution/)?runner", ({ prototype }) => this.#runs(prototype, "run", (self) => self.builder)),
       // After the stock instrumentation, whose span would otherwise start outside the origin's context.
       on("/mongoose/lib/index", (mongoose) => setImmediate(() => attempt(() => this.#mongoose(mongoose)))),
+      on("/mysql2/lib/(?:base/connection|base/pool|promise/pool)", ({ prototype }) => this.#mysql(prototype)),
       on("/sequelize/lib/sequelize", (Sequelize) => this.#sequelize(Sequelize)),
       on("/typeorm/(?:entity-manager/EntityManager|query-builder/\\w+QueryBuilder)", (all) => this.#typeorm(all)),
     ];
+  }
+
+  /**
+   * Its stock instrumentation loses the context in a pool's queue, and tells no parameters.
+   * @param {any} prototype
+   */
+  #mysql(prototype) {
+    if (prototype.constructor.name === "PromisePool") return this.#asks(prototype, /^(?:query|execute)$/, "sql");
+    replace(prototype, "getConnection", (original, self, [callback]) =>
+      original.call(self, this.#context.bind(this.#context.active(), callback)),
+    );
+    for (const method of prototype.getConnection ? [] : ["query", "execute"]) {
+      replace(prototype, method, (original, self, args) => {
+        const [query, values] = args;
+        attempt(() => this.#loops.noteMysqlQuery(query.sql ?? query, Array.isArray(values) ? values : query.values));
+        return original.apply(self, args);
+      });
+    }
   }
 
   /** @param {any} Sequelize */

@@ -37,7 +37,7 @@ function start(plan) {
   /** @type {any[]} */
   const instrumentations = getNodeAutoInstrumentations(Object.fromEntries([...options, ...facts.options()]));
   const modules = instrumentations.flatMap((one) => one.getModuleDefinitions?.() ?? []);
-  patchLibraries(new Orms(sites, load).patches(), scripts, instrumentations);
+  patchLibraries(new Orms(sites, loops, load).patches(), scripts, instrumentations);
   hookImports(load, [...new Set(modules.map((module) => module.name))]);
 
   const scopes = [...instrumentations.map((one) => one.instrumentationName), ...options.map(([name]) => name)];

@@ -32,6 +32,8 @@ class RowLoops {
   #spans = new WeakMap();
   /** @type {WeakSet<Origin>} */
   #answered = new WeakSet();
+  /** @type {Span | undefined} */
+  #mysql; // the span that has just begun, for a query that the driver is about to be given
 
   /**
    * @param {import("./call-sites.cjs").CallSites} sites
@@ -58,10 +60,9 @@ class RowLoops {
     this.#spans.set(span, { request, parent: isPart ? parent : undefined });
 
     const { filter } = this.#sites.originOf(span) ?? {};
-    const system = span.attributes["db.system.name"];
     if (filter && isPart) mark(span, parent.attributes["tabmate.loop"]);
     else if (filter) this.#noteTurn(span, span.name, leaves(filter));
-    else if (system === "mysql" && !isPart) this.noteQuery(span, String(span.attributes["db.query.text"]));
+    else if (span.attributes["db.system.name"] === "mysql") this.#mysql = span;
   }
 
   /** @param {Span} span */
@@ -83,6 +84,16 @@ class RowLoops {
       return "?";
     });
     this.#noteTurn(span, shape, values);
+  }
+
+  /**
+   * @param {string} statement
+   * @param {unknown} parameters
+   */
+  noteMysqlQuery(statement, parameters) {
+    const span = this.#mysql;
+    this.#mysql = undefined;
+    if (span) this.noteQuery(span, statement, leaves(parameters));
   }
 
   /**

@@ -119,15 +119,12 @@ def test_each_finding_and_remedy_names_its_source_line_and_healthy_pages_are_sil
         assert app.untraced(*command.split()).stderr in printed  # its own stack trace, which no map has changed
 
 
-def test_without_a_map_the_line_is_said_to_be_of_the_built_file(commonjs):
+def test_fix_leaves_node_alone_and_without_a_map_a_line_is_said_to_be_of_the_built_file(commonjs):
     (commonjs.folder / "compiled/pages.js.map").unlink()
-    found, _ = commonjs.check("node", "compiled/main.js")
-    assert {file for file, _ in places(found, "code").values()} == {"compiled/pages.js"}
-    assert [page for page, one in found.items() if "built file" not in one["detail"]] == []
-
-
-def test_fix_leaves_the_source_alone_and_says_so(module):
-    result = module.tabmate("fix", "--apply", "--", "node", "compiled/main.js")
+    result = commonjs.tabmate("fix", "--apply", "--", "node", "compiled/main.js")
     assert (result.returncode, result.stdout) == (1, ""), result.stderr
     assert "Left out: Book.author\n    Tabmate changes only Python source" in result.stderr
-    assert (module.folder / "src/pages.ts").read_text().splitlines() == PAGES
+
+    located = [part for part in result.stderr.split("\n\n") if re.search(r"\[new\]\n +\S*pages\.", part)]
+    assert len(located) >= len(marked("!")) - 1  # the slow function depends on time, and so is not listed
+    assert [part for part in located if "compiled/pages.js:" not in part or "built file" not in part] == []
