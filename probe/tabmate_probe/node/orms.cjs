@@ -195,7 +195,9 @@ class Orms {
     });
     const create = client._createPrismaPromise;
     client._createPrismaPromise = (/** @type {Function} */ run, /** @type {any} */ spec) => {
-      const origin = this.#origin("prisma", spec?.action ?? "", () => ofModel(spec?.model));
+      // An extension of the app's passes each query on in a promise with no `spec`, and is not its origin.
+      const passedOn = spec ? undefined : this.#sites.carried();
+      const origin = passedOn ?? this.#origin("prisma", spec?.action ?? "", () => ofModel(spec?.model));
       return create(
         (/** @type {unknown[]} */ ...args) => this.#within(this.#sites.contextWith(origin), run, undefined, args),
         spec,

@@ -13,7 +13,9 @@ const url = process.env.DATABASE_URL as string;
 
 export const pool = new pg.Pool({ connectionString: url });
 export const knex = connectKnex({ client: "pg", connection: url });
-export const prisma = new PrismaClient({ adapter: new PrismaPg({ connectionString: url }) });
+export const prisma = new PrismaClient({ adapter: new PrismaPg({ connectionString: url }) }).$extends({
+  query: { author: { findFirst: ({ args, query }) => query(args) } },
+});
 
 export const authors = pgTable("authors", { id: integer(), name: text() });
 export const books = pgTable("books", { id: integer(), authorId: integer("author_id") });
