@@ -36,3 +36,16 @@ def test_runs_that_differ_in_shape_are_compared_by_what_they_share():
     unchanged = [b"<p> x y </p> <b> 3 </b>", b"<p> z </p> <b> 3 </b>"]
     assert likeness(b"<p> u v w </p> <b> 3 </b>", unchanged) is Likeness.ROUGHLY
     assert likeness(b"<p> u </p> <b> 4 </b>", unchanged) is Likeness.DIFFERENT
+
+
+@pytest.mark.parametrize(
+    ("unchanged", "alike", "different"),
+    [
+        ((b"/orders/3/k9fA", b"/orders/3/Zq71"), b"/orders/3/b0Xe", b"/orders/30/b0Xe"),
+        ((b"10:05:07.1/ann", b"10:05:09.8/ann"), b"10:06:01.2/ann", b"10:05:08.2/bob"),
+        ((b"2030-01-01T10:05:07Z", b"2030-01-01T10:05:09Z"), b"2030-01-02T00:00:01Z", b"null"),
+    ],
+)
+def test_noise_hides_no_difference_in_its_own_word(unchanged, alike, different):
+    assert likeness(alike, unchanged) is Likeness.SAME_BUT_FOR_NOISE
+    assert likeness(different, unchanged) is Likeness.DIFFERENT

@@ -28,6 +28,8 @@ class Recording(NamedTuple):
 # Called in the app's thread, before a query runs and after it has. A query that they make is not recorded.
 before_query: list[Callable[[Query], None]] = []
 after_query: list[Callable[[Query], None]] = []
+# Told of each statement and its parameters, also outside a request, where none is recorded.
+statement_watchers: list[Callable[[object, object], None]] = []
 
 _recording: Recording | None = None
 # An ORM calls its driver, and `executemany` may call `execute`. Only the outermost is recorded.
@@ -44,6 +46,8 @@ def begin(database: Database, cursor: Any, statement: object, parameters: object
     if _recording is None or _in_query.get():
         return None
     try:
+        for watch in statement_watchers:
+            watch(statement, parameters)
         span = _recording.current_span()
         parent = span.get_span_context()
         # Migrations, start-up and polling make hundreds outside any request, and each would be listed as a trace.

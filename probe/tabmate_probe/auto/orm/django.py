@@ -130,12 +130,16 @@ def _extends_the_orm(frame: FrameType, project: Project) -> bool:
     return issubclass(type(variables_in(frame).get("self")), bases)
 
 
-def _first_tag(frame: FrameType, model: type | None, project: Project) -> _Tag:
+def _first_tag(frame: FrameType, model: Any, project: Project) -> _Tag:
     way = _way_in(frame, project)
     load = _load_in(way.loader) if way.loader else None
     # `book.author` runs its query at once, and leaves the app no queryset to add to.
     is_hidden = way.method == "__get__" or _prefetch.get() is not None
-    return _Tag(() if is_hidden else _origins(way.caller, model, project), load)
+    origins = () if is_hidden else _origins(way.caller, model, project)
+    if origins and way.method.endswith("_or_404") and not origins[0].method:
+        # Such a shortcut uses the default manager, which may hide rows that `objects` shows.
+        origins = (origins[0]._replace(method=model._default_manager.name or ""), *origins[1:])
+    return _Tag(origins, load)
 
 
 def _next_tag(tag: _Tag, frame: FrameType, model: type | None, project: Project) -> _Tag:

@@ -24,7 +24,7 @@ class Origin(NamedTuple):
     line: int
     function: str
     end: tuple[int, int] | None = None  # the line and the byte at which the expression ends, from Python 3.11
-    method: str = ""  # that a class would have to override
+    method: str = ""  # that a class would have to override, or the manager that a shortcut used
     parameters: tuple[str, ...] = ()  # of that method
 
 

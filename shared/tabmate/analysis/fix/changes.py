@@ -1,6 +1,7 @@
 """The changes that could mend each loop, and the files with those changes made."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tabmate.analysis.call_sites import CallSite
@@ -10,6 +11,8 @@ from tabmate.analysis.remedies.loading import Loading, loadings
 from tabmate.analysis.row_loops import RowLoop
 
 _MOST_PLACES = 4  # each that fails costs a run
+# A join would lock more rows, or be refused by PostgreSQL, and tests on SQLite show neither.
+_BARS_A_JOIN = frozenset({"select_for_update", "with_for_update", "group_by"})
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Workspace:
             ways = [Change(plain[loading.place]), Change(replace(plain[loading.place], may_join=False))]
             if loading.counts and all(site.file == loading.place.file for site in counted_at):
                 ways.insert(0, Change(loading, tuple(counted_at)))
-            for change in ways:
+            for change in map(self._safely_joined, ways):
                 try:
                     if self.patched([change]):
                         changes.append(change)
@@ -71,6 +74,12 @@ class Workspace:
                 sqlalchemy.write(source, change.loading, of_file)
         files = {file: self._source(file).edited(of_file) for file, of_file in sorted(edits.items())}
         return {file: content for file, content in files.items() if content != self.originals[file]}
+
+    def _safely_joined(self, change: Change) -> Change:
+        with suppress(Unwritable):
+            if self._source(change.file).methods_at(change.loading.place.line) & _BARS_A_JOIN:
+                return replace(change, loading=replace(change.loading, may_join=False))
+        return change
 
     def _reachable(self, candidates: list[Loading]) -> Iterator[Loading]:
         """A helper's caller can add to the query only if the helper returns it."""

@@ -46,7 +46,7 @@ def write(source: Source, loading: Loading, counted_at: Sequence[CallSite], edit
         return
     queryset = _queryset_in(source, node)
     if isinstance(queryset, cst.Name | cst.Attribute) and method_of(node) in _SHORTCUTS and _is_a_model(queryset):
-        edits.replacements.append((queryset, _with_manager))
+        edits.replacements.append((queryset, partial(_with_manager, loading.place.method)))
     edits.replacements.append((queryset, partial(_loaded, source, loading)))
     iterator = source.end_of_chain(queryset, frozenset({"iterator"}))
     if loading.prefetched and isinstance(iterator, cst.Call) and iterator is not queryset and not iterator.args:
@@ -72,9 +72,10 @@ def _is_a_model(node: cst.Name | cst.Attribute) -> bool:
     return (node.value if isinstance(node, cst.Name) else node.attr.value)[0].isupper()
 
 
-def _with_manager(model: cst.BaseExpression) -> cst.BaseExpression:
+def _with_manager(manager: str, model: cst.BaseExpression) -> cst.BaseExpression:
     """Once, though several changes may ask for it."""
-    return model if isinstance(model, cst.Call) else cst.Attribute(model, cst.Name("objects"))
+    name = manager if manager.isidentifier() else "_default_manager"
+    return model if isinstance(model, cst.Call) else cst.Attribute(model, cst.Name(name))
 
 
 def _loaded(source: Source, loading: Loading, chain: cst.BaseExpression) -> cst.BaseExpression:

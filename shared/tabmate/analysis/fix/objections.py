@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tabmate.analysis.fix.likeness import Likeness, likeness
+from tabmate.analysis.fix.likeness import Likeness, is_reordered, likeness
 from tabmate.analysis.fix.needs import Need
 from tabmate.analysis.fix.trials import Exchange, Key, Trial
 
@@ -48,7 +48,10 @@ def unproved(need: Need, changed: Trial, unchanged: Sequence[Trial]) -> str:
         return "the loop is still there"
     if not any(exchange.queries < min(one.queries for one in _runs_of(key, unchanged)) for key, exchange in shown):
         return "it saves no query"
-    bodies = (likeness(exchange.body, [one.body for one in _runs_of(key, unchanged)]) for key, exchange in shown)
+    read = [(key, exchange) for key, exchange in shown if not exchange.is_unread]
+    if not read:
+        return "no test reads its streamed response to the end, so that cannot be compared"
+    bodies = (likeness(exchange.body, [one.body for one in _runs_of(key, unchanged)]) for key, exchange in read)
     if all(found is Likeness.ROUGHLY for found in bodies):
         return "its responses differ too much between unchanged runs to be compared word for word"
     return ""
@@ -57,8 +60,13 @@ def unproved(need: Need, changed: Trial, unchanged: Sequence[Trial]) -> str:
 def _differences(after: Exchange, before: list[Exchange]) -> Iterator[str]:
     if likeness(after.head, [one.head for one in before]) is Likeness.DIFFERENT:
         yield "has another status or other headers"
-    if likeness(after.body, [one.body for one in before]) is Likeness.DIFFERENT:
+    body = likeness(after.body, [one.body for one in before])
+    if body is Likeness.DIFFERENT:
         yield "has another body"
+    elif body is not Likeness.SAME and after.queries < before[0].queries:
+        # The words of a random fixture all pass for noise.
+        if is_reordered(after.values_shown, [one.values_shown for one in before]):
+            yield "has its rows in another order"
     if likeness(after.written, [one.written for one in before]) is Likeness.DIFFERENT:
         yield "writes something else"
     most = max(one.queries for one in before)

@@ -17,6 +17,7 @@ from tabmate.analysis.fix.changes import Change, Workspace
 from tabmate.analysis.fix.needs import Need
 from tabmate.analysis.fix.objections import Objection, objections, unproved
 from tabmate.analysis.fix.trials import Trial
+from tabmate.errors import SetupError
 
 Tests = frozenset[str] | None  # None for all
 Runner = Callable[[Mapping[str, bytes], Tests], Trial]
@@ -35,10 +36,15 @@ class Prover:
     _unchanged: dict[Tests, list[Trial]] = field(default_factory=lambda: defaultdict(list))
     _confirmed: set[str] = field(default_factory=set)  # reasons that an unchanged run did not explain
     _runs: int = 0
+    _need_each_other: bool = False  # some tests fail when they run without the rest
 
     @property
     def changes(self) -> list[Change]:
         return list(dict.fromkeys(need.changes[0] for need in self.needs if need.changes))
+
+    @property
+    def _can_select(self) -> bool:
+        return self.first.can_select_tests and not self._need_each_other
 
     def prove(self) -> Trial:
         """The run that proves what is then left in `changes`. With none left, it is the first run."""
@@ -46,7 +52,7 @@ class Prover:
         objected: frozenset[str] = frozenset()  # tests that have refused a change, and so are quick to ask again
         unexplained: set[str] | None = None  # tests that objected in the last whole run, and not when run alone
         while (changes := self.changes) and self._runs < _MOST_RUNS:
-            if objected and self._refute(changes, self._try(changes, objected)[1], objected):
+            if objected and self._can_select and self._refute(changes, self._try(changes, objected)[1], objected):
                 continue
             trial, found = self._try(changes, None)
             if unexplained is not None:
@@ -65,24 +71,45 @@ class Prover:
         return self.first
 
     def _try(self, changes: Sequence[Change], tests: Tests) -> tuple[Trial, list[Objection]]:
+        tests = tests if self._can_select else None
         self._runs += 1
         trial = self.run(self.workspace.patched(changes), tests)
         found = objections(trial, self._baselines(tests), tests)
-        if any(one.may_be_noise and one.reason not in self._confirmed for one in found):
+        is_new_selection = tests is not None and not self._unchanged[tests]  # alone, a test may see other rows
+        if not trial.passed and tests is None:
+            self._require_passing(self._tests_to_rerun(found))
+        elif any(is_new_selection or (one.may_be_noise and one.reason not in self._confirmed) for one in found):
             # It runs afterwards, so that a time that moved on during the changed run has moved on in this one too.
-            self._runs += 1
-            again = self.run({}, tests)
-            if again.passed:
-                self._unchanged[tests].append(again)
+            if not self._passes_unchanged(tests) and tests is not None:
+                return self._try(changes, None)
             found = objections(trial, self._baselines(tests), tests)
             self._confirmed |= {one.reason for one in found if not one.is_noisy}
         return trial, found
+
+    def _passes_unchanged(self, tests: Tests) -> bool:
+        self._runs += 1
+        again = self.run({}, tests)
+        if again.passed:
+            self._unchanged[tests].append(again)
+        elif tests is not None:
+            self._need_each_other = True
+        return again.passed
+
+    def _require_passing(self, failed: Tests) -> None:
+        """A failure counts against a change only if the tests pass a second time without it."""
+        if len(self._unchanged[None]) > 1 or (failed and (self._unchanged[failed] or self._passes_unchanged(failed))):
+            return
+        if not self._passes_unchanged(None):
+            raise SetupError(
+                "The command passed at first, and now fails with no change, so it can prove nothing. "
+                "A test may be flaky, or leave rows or files behind. No file was changed."
+            )
 
     def _baselines(self, tests: Tests) -> list[Trial]:
         return self._unchanged[None] + (self._unchanged[tests] if tests else [])
 
     def _tests_to_rerun(self, found: list[Objection]) -> Tests:
-        if not self.first.can_select_tests:
+        if not self._can_select:
             return None
         # A command that fails before any test, as on an import, does so with any test.
         own = [test for need in self.needs for test, _ in list(need.requests)[:1]]
@@ -95,7 +122,8 @@ class Prover:
         for one in found:
             suspects = self._suspects(changes, [one])
             # Where the unchanged runs differ too, a difference has to come a second time.
-            if len(suspects) == 1 and not (one.is_noisy and tests and not self._unchanged[tests]):
+            has_come_again = bool(self._unchanged[tests]) and len(self._baselines(tests)) > 2
+            if len(suspects) == 1 and (has_come_again or not one.is_noisy):
                 culprits.setdefault(suspects[0], one.reason)
         if found and not culprits:
             culprits = self._search(changes, tests, found)

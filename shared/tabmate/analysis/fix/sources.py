@@ -48,6 +48,10 @@ class Source:
         """The nodes that the line runs through."""
         return [node for node, at in self._positions.items() if at.start.line <= line <= at.end.line]
 
+    def methods_at(self, line: int) -> set[str]:
+        """The names that are called by the calls which the line runs through, and earlier in their chains."""
+        return {method_of(link) for node in self.on_line(line) if isinstance(node, cst.Call) for link in links(node)}
+
     def expression_at(self, place: Place, looks_right: Callable[[cst.CSTNode], bool]) -> cst.BaseExpression:
         """Python 3.10 records no column. Then the line must hold just one chain that `looks_right`."""
         nodes = [node for node in self.on_line(place.line) if isinstance(node, cst.Call | cst.Attribute)]

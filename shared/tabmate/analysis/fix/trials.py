@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ Key = tuple[str, int]
 Load = tuple[str, str, str, str]
 """What is loaded for each row and how, and the file and the function that built the rows' query."""
 
+_VALUES_KEPT = 300
+
 
 class _Record(Struct):
     """A line that `tabmate_probe.trial` wrote."""
@@ -34,9 +36,11 @@ class Exchange:
     """One request, with all that its caller or the database can tell of it."""
 
     key: Key
-    head: bytes = b""  # the status, and the headers that say what the response is
+    head: bytes = b""  # the status and the headers
     parts: list[bytes] = field(default_factory=list)
     writes: list[bytes] = field(default_factory=list)  # each statement with its values
+    is_unread: bool = False  # it is streamed, and the test did not read it to the end
+    stored: tuple[str, ...] = ()  # the last texts that were inserted before it, the newest first
     queries: int = 0
     loads: set[Load] = field(default_factory=set)
     built_at: set[str] = field(default_factory=set)  # each `file:line` that had a part in building its queries
@@ -48,6 +52,13 @@ class Exchange:
             with suppress(OSError, EOFError, zlib.error):  # a test may read only the start of a stream
                 return gzip.decompress(body)
         return body
+
+    @property
+    def values_shown(self) -> list[int]:
+        """Which of `stored` the body shows, in its order. A UUID may be stored without its dashes."""
+        body = self.body.replace(b"-", b"")
+        places = [body.find(text.replace("-", "").encode()) if text else -1 for text in self.stored]
+        return [age for place, age in sorted((place, age) for age, place in enumerate(places)) if place >= 0]
 
     @property
     def written(self) -> bytes:
@@ -69,6 +80,7 @@ def read_trial(records: Iterable[bytes], spans: Sequence[Span], *, passed: bool)
     trial = Trial(passed, spans)
     requests: dict[str, Exchange] = {}
     turns: Counter[str] = Counter()
+    stored: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_VALUES_KEPT))  # by process
     for record in _decoded(records):
         match record.event:
             case "runner":
@@ -80,7 +92,13 @@ def read_trial(records: Iterable[bytes], spans: Sequence[Span], *, passed: bool)
             case "request":
                 turns[record.text] += 1
                 key = record.text, turns[record.text]
-                requests[record.request] = trial.exchanges[key] = Exchange(key)
+                # A server in a process of its own may be given its rows by the tests.
+                texts = stored.get(record.request.partition(".")[0]) or next(iter(stored.values()), ())
+                requests[record.request] = trial.exchanges[key] = Exchange(key, stored=tuple(texts))
+            case "stored":
+                stored[record.request].extendleft(record.text.split("\0"))
+            case "stream" | "end":
+                requests[record.request].is_unread = record.event == "stream"
             case "head":
                 requests[record.request].head = record.text.encode()
             case "built":
