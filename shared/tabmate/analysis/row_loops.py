@@ -61,7 +61,7 @@ class Place(Struct, frozen=True):
     function: Printable
     end: tuple[int, int] | None = None  # the line and the byte at which the expression ends
     path: Annotated[Path, Meta(max_length=20)] = ()
-    method: Name = ""  # that a class would have to override
+    method: Name = ""  # that a class would have to override, or the manager that a shortcut used
     parameters: tuple[Parameter, ...] = ()  # of that method
 
 

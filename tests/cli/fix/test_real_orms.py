@@ -159,6 +159,20 @@ def test_a_sqlalchemy_patch_is_written_with_its_imports_and_the_accepted_problem
     assert remedies(command, "sqlalchemy_app") == {}
 
 
+def test_a_script_is_patched_and_no_difference_hides_in_a_header_a_download_or_a_random_fixture(newest):
+    result = run_tabmate("fix", "--", newest / "python", "club.py", cwd="script_app")
+
+    assert result.returncode == 1, result.stderr
+    added = [line for line in result.stdout.splitlines() if line.startswith("+ ")]
+    assert len(added) == 4, result.stderr
+    assert 'Player.objects.select_related("team")' in added[0]
+    assert 'get_list_or_404(Coach.present.select_related("team"))' in added[1]
+    assert 'select_for_update().prefetch_related("team")' in added[2]
+    assert 'prefetch_related("team")  # reordered' in added[3]
+    for page, reason in {"header": "other headers", "download": "another body", "stream": "to the end"}.items():
+        assert re.search(rf"Left out: Player.team in GET {page}\n.*{reason}", result.stderr)
+
+
 def test_a_file_behind_a_link_is_not_changed(newest):
     Path("django_app/shop/queries.py").rename("queries.py")
     Path("django_app/shop/queries.py").symlink_to("../../queries.py")
@@ -171,11 +185,13 @@ def test_a_file_behind_a_link_is_not_changed(newest):
 
 
 def test_a_patch_that_did_not_run_is_not_proved(newest):
-    """A script is not imported, so its patched form is never loaded."""
+    """`run_path` reads the file itself, so its patched form is never loaded."""
     pages = Path("sqlalchemy_app/pages.py")
     pages.write_text(pages.read_text() + '\napp.test_client().get("/model_query").json\n')
 
-    result = run_tabmate("fix", "--", newest / "python", "pages.py", cwd="sqlalchemy_app")
+    result = run_tabmate(
+        "fix", "--", newest / "python", "-c", "import runpy; runpy.run_path('pages.py')", cwd="sqlalchemy_app"
+    )
 
     assert (result.returncode, result.stdout) == (1, "")
     assert "the patched file was not the one that ran" in result.stderr

@@ -63,10 +63,10 @@ def _differences(after: Exchange, before: list[Exchange]) -> Iterator[str]:
     body = likeness(after.body, [one.body for one in before])
     if body is Likeness.DIFFERENT:
         yield "has another body"
-    elif body is not Likeness.SAME and after.queries < before[0].queries:
-        # The words of a random fixture all pass for noise.
-        if is_reordered(after.values_shown, [one.values_shown for one in before]):
-            yield "has its rows in another order"
+    # The words of a random fixture all pass for noise.
+    may_hide_order = body is not Likeness.SAME and after.queries < before[0].queries
+    if may_hide_order and is_reordered(after.values_shown, [one.values_shown for one in before]):
+        yield "has its rows in another order"
     if likeness(after.written, [one.written for one in before]) is Likeness.DIFFERENT:
         yield "writes something else"
     most = max(one.queries for one in before)
