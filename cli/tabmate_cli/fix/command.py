@@ -45,7 +45,9 @@ def fix(
     last = prover.prove()
     if last is not first:
         # Unless the patch is written, the lines that the user has are those of the first run.
-        as_they_lie = {} if apply else {verdict.id: verdict for verdict in verdicts}
+        # But what is left of a loop that was mended in part must not be given the remedy that was just proved.
+        mended = {problem for need in needs if need.changes for problem in need.problems}
+        as_they_lie = {} if apply else {verdict.id: verdict for verdict in verdicts if verdict.id not in mended}
         left = accepted.accept(judge(last.spans, thresholds, fail_on_timed=False))
         verdicts = [as_they_lie.get(verdict.id, verdict) for verdict in left if verdict.new]
 

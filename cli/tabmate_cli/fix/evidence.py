@@ -26,8 +26,8 @@ def report(needs: Sequence[Need], first: Trial, last: Trial, verdicts: Sequence[
     if proved:
         changes, compared = counted(len(proved), "change"), counted(len(last.exchanges), "request")
         parts.append(
-            f"With {changes}, the tests pass, and each of {compared} "
-            "has the same status, body and writes, and makes no more queries. "
+            f"With {changes}, the tests pass, and each request has the same status, body and writes, "
+            f"and makes no more queries ({compared} compared). "
             + ("The files have been changed." if applied else "To write the patch, run with --apply.")
         )
     else:

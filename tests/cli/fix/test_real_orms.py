@@ -24,7 +24,7 @@ NEWEST = ["django", "sqlalchemy[asyncio]", "flask-sqlalchemy"]
 AUTHOR = "Book.author", 'select_related("author")'
 DJANGO = {
     **dict.fromkeys(["plain", "helper", "manager", "base_query", "paginated", "listed", "streamed", "stale"], AUTHOR),
-    **dict.fromkeys(["inherited", "any_model"], AUTHOR),
+    **dict.fromkeys(["inherited", "any_model", "partly"], AUTHOR),
     **dict.fromkeys(["sliced", "exchanged"], ("Book.tags", 'prefetch_related("tags")')),
     "admin/shop/book/": AUTHOR,
     "api": ("Book.author, Book.tags", 'select_related("author").prefetch_related("tags")'),
@@ -138,12 +138,13 @@ def test_a_django_patch_has_all_that_is_proved_and_leaves_out_the_change_that_al
     assert files("django_app") == before
     assert "GET nested: 10 → 3 queries" in result.stderr
     assert re.search(r"Left out: Book.author in GET stale\n.*test_stale has another body", result.stderr)
+    assert "in partly: select_related" not in result.stderr  # that part of its loop is proved
     assert len(re.findall(r"Run \d+: the whole command", result.stderr)) <= 4
     assert 'queries.catalogue().prefetch_related("tags")' in result.stdout  # in the helper, it costs /titles a query
 
     subprocess.run(["git", "apply"], input=result.stdout, text=True, cwd="django_app", check=True)
     left = remedies(django_tests(newest), "django_app")
-    assert sorted(left) == ["by_key", "bypassed", "invariant", "lazily", "stale", "written"]
+    assert sorted(left) == ["by_key", "bypassed", "invariant", "lazily", "partly", "stale", "written"]
 
 
 def test_a_sqlalchemy_patch_is_written_with_its_imports_and_the_accepted_problems_do_not_count(scripts):

@@ -44,6 +44,8 @@ def unproved(need: Need, changed: Trial, unchanged: Sequence[Trial]) -> str:
     if need.changes[0].file not in changed.patched_files:
         return "the patched file was not the one that ran"
     shown = [(key, changed.exchanges[key]) for key in need.requests if key in changed.exchanges]
+    if shown and not any(exchange.built_at for _, exchange in shown):
+        return "the probe did not follow the ORM in that run"
     if any(need.loads & exchange.loads for _, exchange in shown):
         return "the loop is still there"
     if not any(exchange.queries < min(one.queries for one in _runs_of(key, unchanged)) for key, exchange in shown):

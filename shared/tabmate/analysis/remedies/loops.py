@@ -123,8 +123,11 @@ def _other_read(call: Call, loop: RowLoop) -> Diagnosis:
             return Diagnosis(remedy, fact, "Make the query once, before the loop, and reuse its result.")
         case _:
             advice = "Fetch what all the rows need with one query before the loop: a join, an IN or an annotation."
-            where = loop.cause or call.span.code  # a lazy query may run far from the line that builds it
-            return Diagnosis(_remedy(None, None, where), f"It runs once for each {_row(loop)}.", advice)
+            fact, code, built = f"It runs once for each {_row(loop)}.", call.span.code, loop.cause
+            # A lazy query may run far from the line that builds it.
+            if built and not (code and (code.file, code.function) == (built.file, built.function)):
+                fact += f" It is built at {built.file}:{built.line}."
+            return Diagnosis(_remedy(None, None, built or code), fact, advice)
 
 
 def _row(loop: RowLoop) -> str:

@@ -136,6 +136,11 @@ def by_key(request):
     return [Author.objects.get(id=key).name for key in keys]  # by_key
 
 
+def partly(request):
+    books = Book.objects.all()  # partly
+    return [(Review.objects.filter(book=book).count(), book.author.name) for book in books]
+
+
 def lazily(request):
     def reviews(book):
         return Review.objects.filter(book=book)  # lazily
