@@ -8,7 +8,7 @@ import pytest
 
 from tabmate.analysis.examining import analyze
 from tabmate.markdown import news
-from tabmate.recorder import Batch, Recorder
+from tabmate.recorder import Recorder, TraceBatch
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.traces.entries import AnalysedTrace, StoredTrace, TraceEntry, pack_report
 
@@ -86,7 +86,7 @@ def keep(redis, keys):
     """`await keep(session, *reports)` gives a session these traces, oldest first, and returns the last one's page."""
 
     async def save(session, *reports):
-        batch = Batch.uploaded(
+        batch = TraceBatch.uploaded(
             list(map(analysed, reports)), await Sessions(redis, keys).find(session), uuid.uuid4().hex
         )
         recorded = await Recorder(redis, keys).record(batch)

@@ -15,7 +15,7 @@ from tabmate.errors import BadInput
 from tabmate.stores.traces.entries import AnalysedTrace, Origin, TraceEntry, pack_report
 from tabmate.stores.traces.store import TRACES_PER_SESSION
 from tabmate_interactions.exports.parcels import Parcel, unwrap
-from tabmate_interactions.exports.sampling import Sample
+from tabmate_interactions.exports.sampling import StorageQuota
 
 MAX_TRACES_PER_FILE = 5000  # that are counted
 _NOTE_VALUES, _NOTE_CHARACTERS = 200, 2000
@@ -50,12 +50,12 @@ def pack_interaction(data: bytes, thresholds: Thresholds, history: Sequence[Timi
 
 
 def pack_gathered(
-    parcels: Sequence[Parcel], thresholds: Thresholds, history: Sequence[Timing], sample: Sample | None
+    parcels: Sequence[Parcel], thresholds: Thresholds, history: Sequence[Timing], quota: StorageQuota | None
 ) -> list[AnalysedTrace]:
-    """With a `sample`, only the traces that it takes get a report."""
+    """With a `quota`, only the traces that it takes get a report."""
     traces = []
     for examined in examine(unwrap(parcels), thresholds, history):
-        traces.append(_sampled(examined, sample) if sample else _with_report(examined, "export"))
+        traces.append(_sampled(examined, quota) if quota else _with_report(examined, "export"))
         examined.trace.release()
     return traces
 
@@ -74,9 +74,9 @@ def _worst_and_newest(examined: list[Examined], most: int) -> list[Examined]:
     return [one for one in examined if one.trace in kept]
 
 
-def _sampled(examined: Examined, sample: Sample) -> AnalysedTrace:
+def _sampled(examined: Examined, quota: StorageQuota) -> AnalysedTrace:
     outlined = _outlined(examined, "export")
-    return _with_report(examined, "export") if sample.take(outlined.entry) else outlined
+    return _with_report(examined, "export") if quota.take(outlined.entry) else outlined
 
 
 def _with_report(examined: Examined, origin: Origin) -> AnalysedTrace:

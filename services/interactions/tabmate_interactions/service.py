@@ -20,7 +20,7 @@ from tabmate.stores.sightings import Sightings
 from tabmate.stores.unclaimed import UnclaimedTraces
 from tabmate_interactions.exports.delivery import Delivery
 from tabmate_interactions.exports.gathering import Gathering, GatheringLimits
-from tabmate_interactions.exports.intake import Intake
+from tabmate_interactions.exports.intake import ExportIntake
 from tabmate_interactions.exports.recipients import Recipients
 from tabmate_interactions.offload import Offload
 from tabmate_interactions.uploads import Uploads
@@ -42,7 +42,7 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
     worker = Worker(redis, keys, "interactions", settings.worker_capacity or _CAPACITY)
     uploads = Uploads(thresholds, offload, recorder, sessions, routes, exports, ProblemStore(redis, keys))
     worker.handle(RecordInteraction, uploads.record)
-    intake = Intake(offload, gathering, exports)
+    intake = ExportIntake(offload, gathering, exports)
     worker.handle(GatherSpans, intake.gather)
     worker.handle(GatherExceptions, intake.gather_exceptions)
     async with running(delivery.keep_delivering(), recipients.keep_matching()):

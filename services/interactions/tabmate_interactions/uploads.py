@@ -12,7 +12,7 @@ from tabmate.bus.run import Run
 from tabmate.jobs.traces import RecordInteraction, Upload
 from tabmate.markdown import news
 from tabmate.markdown.formatting import paragraphs
-from tabmate.recorder import Batch, Recorder
+from tabmate.recorder import Recorder, TraceBatch
 from tabmate.stores.exports import Exports
 from tabmate.stores.problems import ProblemStore
 from tabmate.stores.routes import RouteStore
@@ -41,7 +41,9 @@ class Uploads:
         if interaction.note:
             await self.sessions.note(session.id, interaction.note)
         await self.exports.count("too_many_traces", traces_dropped=interaction.left_out)
-        recorded = await self.recorder.record(Batch.uploaded(interaction.traces, session, job.id, repeat=job.is_file))
+        recorded = await self.recorder.record(
+            TraceBatch.uploaded(interaction.traces, session, job.id, repeat=job.is_file)
+        )
         if job.is_file:
             runs = [trace.run for trace in interaction.traces]
             found = {one.problem: Place.of(one, run.route) for run in runs for one in run.findings}

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from tabmate.stores.scopes import export_scopes, upload_scopes
 from tabmate.stores.sessions import Session
-from tabmate.stores.traces.entries import AnalysedTrace, Role, short_hash
+from tabmate.stores.traces.entries import AnalysedTrace, Purpose, short_hash
 
 
 @dataclass(frozen=True)
-class Batch:
+class TraceBatch:
     traces: Sequence[AnalysedTrace]
     """Oldest first."""
     source: str
@@ -17,7 +17,7 @@ class Batch:
     scopes: Sequence[str]
     """The narrowest first."""
     session: Session | None
-    roles: Mapping[str, Role] = field(default_factory=dict)
+    roles: Mapping[str, Purpose] = field(default_factory=dict)
     """By the id of a trace."""
     reply_to: str = ""
     """The job whose reply gives the news. Without one the news goes to the session's outbox."""
@@ -30,13 +30,13 @@ class Batch:
         exporter: str,
         user: str | None,
         session: Session | None,
-        roles: Mapping[str, Role] | None = None,
-    ) -> "Batch":
-        return Batch(traces, exporter, export_scopes(exporter, user), session, roles or {})
+        roles: Mapping[str, Purpose] | None = None,
+    ) -> "TraceBatch":
+        return TraceBatch(traces, exporter, export_scopes(exporter, user), session, roles or {})
 
     @staticmethod
-    def uploaded(traces: Sequence[AnalysedTrace], session: Session, job: str, *, repeat: bool = False) -> "Batch":
-        return Batch(traces, session.id, upload_scopes(session.user), session, reply_to=job, repeat=repeat)
+    def uploaded(traces: Sequence[AnalysedTrace], session: Session, job: str, *, repeat: bool = False) -> "TraceBatch":
+        return TraceBatch(traces, session.id, upload_scopes(session.user), session, reply_to=job, repeat=repeat)
 
     def record_of(self, trace: AnalysedTrace) -> str:
         """Trace ids are no secret, so one source must not be able to replace the copy of another."""

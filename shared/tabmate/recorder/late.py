@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from redis.asyncio import Redis
 
-from tabmate.recorder.batch import Batch
+from tabmate.recorder.batch import TraceBatch
 from tabmate.recorder.recorder import Recorder
 from tabmate.stores.keys import Keys
 from tabmate.stores.scopes import export_scopes
 from tabmate.stores.sessions import Session
 from tabmate.stores.sightings import Sightings
-from tabmate.stores.traces.entries import AnalysedTrace, Role
+from tabmate.stores.traces.entries import AnalysedTrace, Purpose
 from tabmate.stores.traces.store import TRACES_PER_SESSION, TraceStore
 from tabmate.stores.unclaimed import UnclaimedTrace, UnclaimedTraces
 
@@ -29,7 +29,7 @@ class LateDelivery:
             traces = [trace for trace in await self._unclaimed.waiting() if trace.user == session.user]
             await self.deliver(traces[-TRACES_PER_SESSION:], session, {})
 
-    async def deliver(self, traces: Sequence[UnclaimedTrace], session: Session, roles: Mapping[str, Role]) -> None:
+    async def deliver(self, traces: Sequence[UnclaimedTrace], session: Session, roles: Mapping[str, Purpose]) -> None:
         """`roles` are by record."""
         by_exporter = defaultdict(list)
         for trace in traces:
@@ -40,4 +40,4 @@ class LateDelivery:
             oldest_first = [trace for trace in reversed(listed) if trace.token in summaries]
             analysed = [AnalysedTrace(trace.entry, summaries[trace.token]) for trace in oldest_first]
             by_id = {trace.entry.id: roles.get(trace.record, "") for trace in listed}
-            await self._recorder.record(Batch.exported(analysed, exporter, session.user, session, by_id))
+            await self._recorder.record(TraceBatch.exported(analysed, exporter, session.user, session, by_id))

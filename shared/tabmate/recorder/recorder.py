@@ -21,7 +21,7 @@ from tabmate.analysis.kinds import KINDS
 from tabmate.markdown import news as wording
 from tabmate.markdown.news import Mention
 from tabmate.problems.problem import Problem
-from tabmate.recorder.batch import Batch
+from tabmate.recorder.batch import TraceBatch
 from tabmate.recorder.news import News, compose
 from tabmate.recorder.tally import Tally
 from tabmate.stores.counted import CountedTraces
@@ -61,7 +61,7 @@ class Recorder:
         self._notices = Notices(redis, keys)
         self._turn = asyncio.Lock()  # two batches of one process would only make each other start again
 
-    async def record(self, batch: Batch) -> Recorded:
+    async def record(self, batch: TraceBatch) -> Recorded:
         if not batch.traces:
             return Recorded([])
         async with self._turn:
@@ -72,7 +72,7 @@ class Recorder:
                 except WatchError:  # another process has changed one of the scopes
                     await asyncio.sleep(random.uniform(0, _RETRY_SECONDS))
 
-    async def _try_to_record(self, batch: Batch, pipe: Pipeline) -> Recorded:
+    async def _try_to_record(self, batch: TraceBatch, pipe: Pipeline) -> Recorded:
         revisions = [self._keys.scope(scope, "revision") for scope in batch.scopes]
         await pipe.watch(*revisions)
         earlier = await self._earlier_analyses(batch)
@@ -103,11 +103,11 @@ class Recorder:
         await pipe.execute()
         return Recorded(list(stored.values()), frozenset(tallies[-1].new_traces), reply, fuller)
 
-    async def _earlier_analyses(self, batch: Batch) -> dict[str, ListedTrace]:
+    async def _earlier_analyses(self, batch: TraceBatch) -> dict[str, ListedTrace]:
         records = [batch.record_of(trace) for trace in batch.traces]
         return {trace.entry.id: trace for trace in await self._traces.among(batch.scopes[-1:], records)}
 
-    async def _earlier_reply(self, batch: Batch) -> str:
+    async def _earlier_reply(self, batch: TraceBatch) -> str:
         """An earlier attempt at this job may have marked the news as heard, and died before it could reply."""
         reply = await self._redis.get(self._keys.reply(batch.reply_to)) if batch.reply_to else None
         return reply.decode() if isinstance(reply, bytes) else ""
@@ -115,7 +115,7 @@ class Recorder:
     async def _tally(
         self,
         scope: str,
-        batch: Batch,
+        batch: TraceBatch,
         traces: Sequence[AnalysedTrace],
         stored: dict[str, ListedTrace],
         earlier: dict[str, ListedTrace],
@@ -151,7 +151,7 @@ class Recorder:
     async def _news(
         self,
         pipe: Pipeline,
-        batch: Batch,
+        batch: TraceBatch,
         traces: Sequence[AnalysedTrace],
         stored: dict[str, ListedTrace],
         tallies: Sequence[Tally],
@@ -204,7 +204,9 @@ def _is_outdated(trace: AnalysedTrace, earlier: ListedTrace | None) -> bool:
     return bool(earlier and trace.entry.span_count < earlier.entry.span_count)
 
 
-def _place(batch: Batch, traces: Sequence[AnalysedTrace], earlier: dict[str, ListedTrace]) -> dict[str, ListedTrace]:
+def _place(
+    batch: TraceBatch, traces: Sequence[AnalysedTrace], earlier: dict[str, ListedTrace]
+) -> dict[str, ListedTrace]:
     """Where each trace will be stored. An export keeps its place in the lists when late spans come."""
     now = time.time_ns() // 1000
     placed = {}
@@ -236,7 +238,7 @@ def _worst_of_each_problem(
     return list({mention.finding.problem: mention for mention in mentions}.values())
 
 
-def _fixes_by_session(batch: Batch, tallies: Sequence[Tally]) -> dict[str, list[Problem]]:
+def _fixes_by_session(batch: TraceBatch, tallies: Sequence[Tally]) -> dict[str, list[Problem]]:
     """Those that met a problem hear of its fix. So does the session that proved it, if its user has met it."""
     fixes: dict[str, dict[str, Problem]] = defaultdict(dict)
     for tally in tallies:

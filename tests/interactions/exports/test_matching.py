@@ -7,7 +7,7 @@ import pytest
 from tabmate.stores.sightings import Browser, Sighting
 from tabmate.stores.unclaimed import ServedRequest
 from tabmate_interactions.exports.clocks import Clocks
-from tabmate_interactions.exports.matching import Seeker, match
+from tabmate_interactions.exports.matching import UnmatchedTrace, match
 
 CHROME, FIREFOX = Browser.of("10.0.0.1", "Chrome"), Browser.of("10.0.0.1", "Firefox")
 OTHER_CHROME = Browser.of("10.0.0.2", "Chrome")
@@ -16,7 +16,7 @@ OTHER_CHROME = Browser.of("10.0.0.2", "Chrome")
 def traced(key, ended, path="/orders", *, skew=0, delay=0.3, browser=CHROME, user=None, ms=200):
     """`skew` is how far the app's clock is ahead, and `delay` how long its exporter held the spans back."""
     end = ended + skew
-    return Seeker(
+    return UnmatchedTrace(
         key, ServedRequest(path=path, start=end - ms / 1000, end=end, lag=delay - skew, browser=browser), user
     )
 
@@ -25,8 +25,8 @@ def sighted(session, at, folder="", *, kind="page", browser=CHROME):
     return Sighting(session=session, user=session, kind=kind, at=at, folder=folder, browser=browser)
 
 
-def sessions(seekers, sightings, now=102):
-    return {key: sighting.session for key, sighting in match(seekers, sightings, {}, now).found.items()}
+def sessions(traces, sightings, now=102):
+    return {key: sighting.session for key, sighting in match(traces, sightings, {}, now).found.items()}
 
 
 @pytest.mark.parametrize(
@@ -59,8 +59,8 @@ def test_the_user_agent_and_then_the_address_break_a_tie():
         sighted("bob", 100.05, browser=FIREFOX),
         sighted("cy", 100.05, browser=OTHER_CHROME),
     ]
-    seekers = [traced("a", 100), traced("b", 100, browser=FIREFOX), traced("c", 100, browser=OTHER_CHROME)]
-    assert sessions(seekers, sightings) == {"a": "ann", "b": "bob", "c": "cy"}
+    traces = [traced("a", 100), traced("b", 100, browser=FIREFOX), traced("c", 100, browser=OTHER_CHROME)]
+    assert sessions(traces, sightings) == {"a": "ann", "b": "bob", "c": "cy"}
 
 
 def test_a_trace_that_fits_several_goes_to_none_unless_it_names_its_user():
@@ -87,15 +87,15 @@ def test_a_form_is_sighted_as_it_is_sent():
 
 
 def test_the_start_of_a_session_stands_for_the_page_that_opened_it_even_after_a_sign_in():
-    seekers = [traced("earlier", 80, "/a/b"), traced("opening", 88, "/c/d"), traced("curl", 99, browser=FIREFOX)]
-    assert sessions(seekers, [sighted("ann", 100, kind="start")], now=104) == {"opening": "ann"}
+    traces = [traced("earlier", 80, "/a/b"), traced("opening", 88, "/c/d"), traced("curl", 99, browser=FIREFOX)]
+    assert sessions(traces, [sighted("ann", 100, kind="start")], now=104) == {"opening": "ann"}
 
 
 @pytest.mark.parametrize(("skew", "delay"), [(-3, 0.3), (0.5, 0.4), (2, 4)])
 def test_with_a_clock_that_is_a_little_off_a_chance_fit_is_not_trusted(skew, delay):
-    seekers = [traced("ann's", 100, skew=skew, delay=delay)]
-    assert sessions(seekers, [sighted("ann", 100.05), sighted("bob", 100.05 + skew)], now=120) == {}
-    assert sessions(seekers, [sighted("ann", 100.05)], now=120) == {"ann's": "ann"}
+    traces = [traced("ann's", 100, skew=skew, delay=delay)]
+    assert sessions(traces, [sighted("ann", 100.05), sighted("bob", 100.05 + skew)], now=120) == {}
+    assert sessions(traces, [sighted("ann", 100.05)], now=120) == {"ann's": "ann"}
 
 
 def test_a_request_that_was_never_traced_does_not_stand_in_the_way_of_a_prompt_export():
@@ -110,9 +110,9 @@ def browse(seed, skew):
     waiting = {}
     for ended, tester in visits:
         waiting[f"{tester} {ended}"] = traced("", ended, skew=skew, delay=rng.uniform(0.01, 0.6)).request
-        seekers = [Seeker(key, clocks.corrected(request)) for key, request in waiting.items()]
+        traces = [UnmatchedTrace(key, clocks.corrected(request)) for key, request in waiting.items()]
         so_far = [sighting for sighting in sightings if sighting.at < ended + 2]
-        for key, sighting in match(seekers, so_far, taken, ended + 2).found.items():
+        for key, sighting in match(traces, so_far, taken, ended + 2).found.items():
             clocks.learn(waiting.pop(key), sighting)
             taken[sighting.id] = key
             verdicts.append(key.startswith(sighting.session))

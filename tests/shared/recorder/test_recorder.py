@@ -9,7 +9,7 @@ import pytest
 
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.problems.problem import Problem
-from tabmate.recorder import Batch, Recorder
+from tabmate.recorder import Recorder, TraceBatch
 from tabmate.stores.problems import PROBLEMS_PER_SCOPE, ProblemStore
 from tabmate.stores.scopes import SCOPE_SECONDS, Viewer
 from tabmate.stores.sessions import Sessions
@@ -43,7 +43,7 @@ class Sidebar:
         self.recorder, self.sessions, self.session = Recorder(redis, keys), Sessions(redis, keys), session
 
     async def export(self, *traces):
-        await self.recorder.record(Batch.exported(traces, "local", self.session.user, self.session))
+        await self.recorder.record(TraceBatch.exported(traces, "local", self.session.user, self.session))
 
     async def poll(self):
         return "\n\n".join((await self.sessions.use(self.session.id, self.session.user, "poll")).news)

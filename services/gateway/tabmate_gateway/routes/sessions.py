@@ -15,7 +15,7 @@ from tabmate_gateway.state import Gateway
 
 router = signed_in_router("Sessions")
 
-Role = Literal["user", "assistant"]
+Speaker = Literal["user", "assistant"]
 
 _TITLE_CHARACTERS = 80
 
@@ -51,7 +51,7 @@ class Notice(BaseModel):
 class Message(BaseModel):
     id: str = Field(description="Of the turn, so a question and its answer share it.")
     reason: EndReason = Field(description="How the turn's answer ended.")
-    role: Role
+    role: Speaker
     content: str
     created_at: datetime
 
@@ -123,5 +123,5 @@ async def delete_session(id: str, gateway: Gateway, caller: ChatCaller) -> dict[
     return {}
 
 
-def _sides(turn: Turn) -> list[tuple[Role, str]]:
+def _sides(turn: Turn) -> list[tuple[Speaker, str]]:
     return [("user", turn.question), ("assistant", turn.answer)]

@@ -13,15 +13,15 @@ from redis.exceptions import RedisError
 
 from tabmate.analysis.spans import digest
 from tabmate.analysis.thresholds import Thresholds
-from tabmate.recorder import Batch, Recorder
+from tabmate.recorder import Recorder, TraceBatch
 from tabmate.stores.exports import Exports, Reason
 from tabmate.stores.routes import RouteStore
 from tabmate.stores.scopes import export_scopes
 from tabmate.stores.traces.entries import AnalysedTrace
 from tabmate.stores.unclaimed import UnclaimedTrace
-from tabmate_interactions.exports.gathering import Claim, GatheredTrace, Gathering
+from tabmate_interactions.exports.gathering import ClaimedTraces, GatheredTrace, Gathering
 from tabmate_interactions.exports.recipients import Recipient, Recipients
-from tabmate_interactions.exports.sampling import Sample, Sampler
+from tabmate_interactions.exports.sampling import Sampler, StorageQuota
 from tabmate_interactions.offload import Offload
 from tabmate_interactions.packing import pack_gathered
 
@@ -60,7 +60,7 @@ class Delivery:
                 if not await self._is_behind():
                     await asyncio.sleep(_IDLE_SECONDS)  # a batch of many costs little more than a batch of one
 
-    async def _next_claim(self) -> Claim:
+    async def _next_claim(self) -> ClaimedTraces:
         while True:
             with suppress(RedisError):  # the worker's lease logs that Redis is away
                 claim = await self.gathering.claim()
@@ -74,7 +74,7 @@ class Delivery:
         except RedisError:
             return False
 
-    async def _deliver_claim(self, claim: Claim) -> None:
+    async def _deliver_claim(self, claim: ClaimedTraces) -> None:
         is_flood = self.sampler.is_flood(claim)
         with suppress(RedisError):  # the claim lapses, and is tried again
             await self._drop([trace for trace in claim.traces if not trace.parcels], "expired")
@@ -107,16 +107,16 @@ class Delivery:
         # The smallest first, so that a tester does not wait for a flood.
         for destination, group in sorted(groups.items(), key=lambda item: len(item[1])):
             is_testers = any(recipient.role for recipient in group.values())
-            sample = self.sampler.sample_of(destination) if is_flood and not is_testers else None
-            await self._record(group, destination, await self._analyse(group, destination, sample))
+            quota = self.sampler.quota_of(destination) if is_flood and not is_testers else None
+            await self._record(group, destination, await self._analyse(group, destination, quota))
 
     async def _analyse(
-        self, traces: Collection[GatheredTrace], destination: _Destination, sample: Sample | None
+        self, traces: Collection[GatheredTrace], destination: _Destination, quota: StorageQuota | None
     ) -> list[AnalysedTrace]:
         history = await self.routes.recent_timings(export_scopes(destination.exporter, destination.user)[0])
         parcels = [parcel for trace in traces for parcel in trace.parcels]
         is_small = sum(trace.span_count for trace in traces) <= _SMALL_SPANS
-        return await self.offload.run(partial(pack_gathered, parcels, self.thresholds, history, sample), small=is_small)
+        return await self.offload.run(partial(pack_gathered, parcels, self.thresholds, history, quota), small=is_small)
 
     async def _record(
         self, group: Mapping[GatheredTrace, Recipient], destination: _Destination, analysed: Sequence[AnalysedTrace]
@@ -126,7 +126,7 @@ class Delivery:
         by_digest = {trace.parcels[0].label.trace: trace for trace in group}
         gathered = {one.entry.id: by_digest[digest(one.entry.trace_id)] for one in analysed}
         roles = {id: group[trace].role for id, trace in gathered.items()}
-        recorded = await self.recorder.record(Batch.exported(analysed, exporter, user, session, roles))
+        recorded = await self.recorder.record(TraceBatch.exported(analysed, exporter, user, session, roles))
 
         # An earlier attempt may have recorded a trace, and died before it got this far.
         fresh = {id: trace for id, trace in gathered.items() if id in recorded.new or trace.attempt > 1}

@@ -65,7 +65,7 @@ class GatheredTrace:
 
 
 @dataclass(frozen=True)
-class Claim:
+class ClaimedTraces:
     till: int
     traces: list[GatheredTrace]
     others: int
@@ -105,12 +105,12 @@ class Gathering:
             turned_away += count
         return turned_away
 
-    async def claim(self) -> Claim:
+    async def claim(self) -> ClaimedTraces:
         """Some of the traces that have gone quiet. Unless it is released, a claim lapses."""
         till, traces, others = await self._run("claim")
-        return Claim(till, [self._trace(key.decode(), flat_fields) for key, flat_fields in traces], others)
+        return ClaimedTraces(till, [self._trace(key.decode(), flat_fields) for key, flat_fields in traces], others)
 
-    async def release(self, claim: Claim) -> None:
+    async def release(self, claim: ClaimedTraces) -> None:
         await self._run("release", claim.till, *(trace.key for trace in claim.traces))
 
     def _trace(self, key: str, flat_fields: list[bytes]) -> GatheredTrace:

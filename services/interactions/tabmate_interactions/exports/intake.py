@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Intake:
+class ExportIntake:
     offload: Offload
     gathering: Gathering
     exports: Exports

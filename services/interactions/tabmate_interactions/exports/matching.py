@@ -41,7 +41,7 @@ class Fit(IntEnum):
 
 
 @dataclass(frozen=True)
-class Seeker:
+class UnmatchedTrace:
     """A trace that looks for its sighting."""
 
     key: str
@@ -64,31 +64,33 @@ class _Candidate:
     sighting: Sighting
 
 
-def match(seekers: Sequence[Seeker], sightings: Sequence[Sighting], taken: Mapping[str, str], now: float) -> Matches:
+def match(
+    traces: Sequence[UnmatchedTrace], sightings: Sequence[Sighting], taken: Mapping[str, str], now: float
+) -> Matches:
     """`taken` says which trace a sighting stands for already. The surest match is made first, and may settle others."""
     taken = dict(taken)
-    possible = _by_path_and_time(seekers, sightings)
-    waiting = [seeker for seeker in seekers if possible[seeker.key]]
+    possible = _by_path_and_time(traces, sightings)
+    waiting = [trace for trace in traces if possible[trace.key]]
     found: dict[str, Sighting] = {}
     while True:
-        candidates = {seeker: _candidates(seeker, possible[seeker.key], taken, now) for seeker in waiting}
+        candidates = {trace: _candidates(trace, possible[trace.key], taken, now) for trace in waiting}
         on_time = {one.sighting.id for own in candidates.values() for one in own if one.fit is Fit.ON_TIME}
         explained = on_time | taken.keys()
         best = {}
-        for seeker in waiting:
-            unexplained = [one for one in possible[seeker.key] if one.id not in explained]
-            best[seeker] = _with_rivals(seeker.request, _best(seeker, candidates[seeker]), unexplained)
-        sure = [(seeker, tied[0]) for seeker, tied in best.items() if _sessions(tied) == 1]
+        for trace in waiting:
+            unexplained = [one for one in possible[trace.key] if one.id not in explained]
+            best[trace] = _with_rivals(trace.request, _best(trace, candidates[trace]), unexplained)
+        sure = [(trace, tied[0]) for trace, tied in best.items() if _sessions(tied) == 1]
         if not sure:
-            return Matches(found, {seeker.key for seeker, tied in best.items() if tied})
-        waiting = [seeker for seeker in waiting if best[seeker]]
+            return Matches(found, {trace.key for trace, tied in best.items() if tied})
+        waiting = [trace for trace in waiting if best[trace]]
         taken_now = set()
-        for seeker, candidate in sorted(sure, key=lambda pair: (pair[1].fit, pair[1].gap)):
+        for trace, candidate in sorted(sure, key=lambda pair: (pair[1].fit, pair[1].gap)):
             if candidate.sighting.id not in taken_now:
                 taken_now.add(candidate.sighting.id)
-                taken.setdefault(candidate.sighting.id, seeker.key)
-                found[seeker.key] = candidate.sighting
-                waiting.remove(seeker)
+                taken.setdefault(candidate.sighting.id, trace.key)
+                found[trace.key] = candidate.sighting
+                waiting.remove(trace)
 
 
 def gap_to(request: ServedRequest, sighting: Sighting) -> float:
@@ -107,8 +109,8 @@ def earliest_sighting(request: ServedRequest) -> float:
     return min(by_arrival, request.start + _EARLIEST) if request.lag <= _LONGEST_HOLD_UP else by_arrival
 
 
-def _by_path_and_time(seekers: Sequence[Seeker], sightings: Sequence[Sighting]) -> dict[str, list[Sighting]]:
-    """For each seeker, the few sightings that are worth a closer look."""
+def _by_path_and_time(traces: Sequence[UnmatchedTrace], sightings: Sequence[Sighting]) -> dict[str, list[Sighting]]:
+    """For each trace, the few sightings that are worth a closer look."""
     in_order = sorted(sightings, key=_TIME)
 
     @cache
@@ -116,20 +118,20 @@ def _by_path_and_time(seekers: Sequence[Seeker], sightings: Sequence[Sighting]) 
         return [one for one in in_order if one.kind == "start" or is_same_folder(folder, one.folder)]
 
     possible: dict[str, list[Sighting]] = {}
-    for seeker in seekers:
-        request = seeker.request
+    for trace in traces:
+        request = trace.request
         on_path = [] if _ASSET.search(request.path) else in_folder(folder_of(request.path))
         arrival = request.end + request.lag
         first = bisect_left(on_path, earliest_sighting(request), key=_TIME)
         last = bisect_right(on_path, arrival + WAIT_SECONDS, key=_TIME)
-        possible[seeker.key] = [one for one in on_path[first:last] if seeker.user in (None, one.user)]
+        possible[trace.key] = [one for one in on_path[first:last] if trace.user in (None, one.user)]
     return possible
 
 
 def _candidates(
-    seeker: Seeker, sightings: Sequence[Sighting], taken: Mapping[str, str], now: float
+    trace: UnmatchedTrace, sightings: Sequence[Sighting], taken: Mapping[str, str], now: float
 ) -> list[_Candidate]:
-    return list(filter(None, (_candidate(seeker, one, taken.get(one.id), now) for one in sightings)))
+    return list(filter(None, (_candidate(trace, one, taken.get(one.id), now) for one in sightings)))
 
 
 def _with_rivals(request: ServedRequest, tied: list[_Candidate], unexplained: Sequence[Sighting]) -> list[_Candidate]:
@@ -144,37 +146,37 @@ def _with_rivals(request: ServedRequest, tied: list[_Candidate], unexplained: Se
         for one in unexplained
         if one.kind != "start"
         and -longest_delay <= gap_to(request, one) - request.lag <= _SAME_MOMENT
-        and _likeness(request, one) >= _likeness(request, best.sighting)
+        and _shared_details(request, one) >= _shared_details(request, best.sighting)
     ]
     return tied + rivals
 
 
-def _best(seeker: Seeker, candidates: Sequence[_Candidate]) -> list[_Candidate]:
+def _best(trace: UnmatchedTrace, candidates: Sequence[_Candidate]) -> list[_Candidate]:
     """The sightings that nothing tells apart, the likeliest first. A start has no path, so must fit better."""
-    starts = _tied(seeker, [one for one in candidates if one.sighting.kind == "start"])
-    others = _tied(seeker, [one for one in candidates if one.sighting.kind != "start"])
+    starts = _tied(trace, [one for one in candidates if one.sighting.kind == "start"])
+    others = _tied(trace, [one for one in candidates if one.sighting.kind != "start"])
     if not others or (_sessions(starts) == 1 and starts[0].fit < others[0].fit):
         return starts
     return others
 
 
-def _tied(seeker: Seeker, candidates: Sequence[_Candidate]) -> list[_Candidate]:
+def _tied(trace: UnmatchedTrace, candidates: Sequence[_Candidate]) -> list[_Candidate]:
     if not candidates:
         return []
     best_fit = min(candidate.fit for candidate in candidates)
     tied = [candidate for candidate in candidates if candidate.fit == best_fit]
-    most_alike = max(_likeness(seeker.request, one.sighting) for one in tied)
-    tied = [one for one in tied if _likeness(seeker.request, one.sighting) == most_alike]
+    most_alike = max(_shared_details(trace.request, one.sighting) for one in tied)
+    tied = [one for one in tied if _shared_details(trace.request, one.sighting) == most_alike]
     tied.sort(key=lambda one: one.gap)
     if best_fit is Fit.OTHER_CLOCK:  # there the nearest is no likelier than another
         return tied
     return [one for one in tied if one.gap < tied[0].gap + _TOO_CLOSE_TO_TELL]
 
 
-def _candidate(seeker: Seeker, sighting: Sighting, taken_by: str | None, now: float) -> _Candidate | None:
-    request = seeker.request
+def _candidate(trace: UnmatchedTrace, sighting: Sighting, taken_by: str | None, now: float) -> _Candidate | None:
+    request = trace.request
     gap = gap_to(request, sighting)
-    if taken_by == seeker.key:
+    if taken_by == trace.key:
         return _Candidate(Fit.KNOWN, 0, sighting)
     if clocks_may_agree(request):
         fit = _fit_by_one_clock(request, sighting, gap, is_taken=bool(taken_by))
@@ -228,7 +230,7 @@ def _left_over(request: ServedRequest, sighting: Sighting, after_export: float) 
     return Fit.LEFT_OVER if fits else None
 
 
-def _likeness(request: ServedRequest, sighting: Sighting) -> tuple[bool, bool]:
+def _shared_details(request: ServedRequest, sighting: Sighting) -> tuple[bool, bool]:
     """The user agent counts before the address."""
     is_same_address = bool(request.browser.address) and request.browser.address == sighting.browser.address
     return _is_same_browser(request, sighting), is_same_address

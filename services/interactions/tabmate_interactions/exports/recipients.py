@@ -14,11 +14,11 @@ from tabmate.runtime.users import LOCAL_USER
 from tabmate.stores.exports import Exports, Reason
 from tabmate.stores.sessions import Session, Sessions
 from tabmate.stores.sightings import Sighting, Sightings
-from tabmate.stores.traces.entries import Role
+from tabmate.stores.traces.entries import Purpose
 from tabmate.stores.unclaimed import WAIT_SECONDS, UnclaimedTrace, UnclaimedTraces
 from tabmate_interactions.exports.clocks import Clocks
 from tabmate_interactions.exports.gathering import GatheredTrace
-from tabmate_interactions.exports.matching import Matches, Seeker, earliest_sighting, match
+from tabmate_interactions.exports.matching import Matches, UnmatchedTrace, earliest_sighting, match
 
 _SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 0.5, 5
 _REST_PER_WORK = 10
@@ -28,7 +28,7 @@ _REST_PER_WORK = 10
 class Recipient:
     user: str | None
     session: Session | None
-    role: Role = ""
+    role: Purpose = ""
     is_certain: bool = False
     """Whether no other session may claim the trace later."""
     why_nobody: Reason = "no_session"
@@ -104,18 +104,18 @@ class Recipients:
         await self.exports.count("session_found", traces_delivered_later=await self.unclaimed.remove(found))
 
     async def _match(self, traces: Iterable[GatheredTrace | UnclaimedTrace]) -> Matches:
-        requests, seekers = {}, []
+        requests, unmatched = {}, []
         for trace in traces:
             request = trace.request
             if request:
                 requests[trace.key] = request
-                seekers.append(Seeker(trace.key, self.clocks.corrected(request), trace.user))
-        if not seekers:
+                unmatched.append(UnmatchedTrace(trace.key, self.clocks.corrected(request), trace.user))
+        if not unmatched:
             return Matches({}, set())
-        sightings, taken = await self.sightings.since(min(earliest_sighting(seeker.request) for seeker in seekers))
+        sightings, taken = await self.sightings.since(min(earliest_sighting(one.request) for one in unmatched))
         if not sightings:
             return Matches({}, set())
-        matches = await asyncio.to_thread(match, seekers, sightings, taken, time.time())
+        matches = await asyncio.to_thread(match, unmatched, sightings, taken, time.time())
         newly_taken = {sighting: key for key, sighting in matches.found.items() if sighting.id not in taken}
         await self.sightings.take(newly_taken)
         for sighting, key in newly_taken.items():
@@ -132,5 +132,5 @@ class Recipients:
         return Recipient(user, session)
 
 
-def _role(sighting: Sighting) -> Role:
+def _role(sighting: Sighting) -> Purpose:
     return "call" if sighting.kind == "call" else "page"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tabmate.stores.traces.entries import TraceEntry
 from tabmate.stores.traces.store import TRACES_PER_SCOPE, TRACES_PER_SESSION
-from tabmate_interactions.exports.gathering import Claim
+from tabmate_interactions.exports.gathering import ClaimedTraces
 
 _BUSY_TRACES = 50  # waiting at once, which takes over 30 a second
 _BURST_SPANS = 25_000
@@ -17,7 +17,7 @@ _OF_EACH_KIND = 3
 
 
 @dataclass
-class Sample:
+class StorageQuota:
     """What one recipient has had stored lately: its first traces, and then a few of each kind."""
 
     kinds: Counter[Hashable] = field(default_factory=Counter)
@@ -35,11 +35,11 @@ class Sample:
 
 class Sampler:
     def __init__(self) -> None:
-        self._samples: dict[Hashable, Sample] = defaultdict(Sample)
+        self._quotas: dict[Hashable, StorageQuota] = defaultdict(StorageQuota)
         self._sampling_since = time.monotonic()
         self._spans_in_a_row = 0
 
-    def is_flood(self, claim: Claim) -> bool:
+    def is_flood(self, claim: ClaimedTraces) -> bool:
         """For each claim in turn. A short burst is no flood, and the end of a long one stays in the lists."""
         if len(claim.traces) + claim.others < _BUSY_TRACES:
             self._spans_in_a_row = 0
@@ -47,12 +47,12 @@ class Sampler:
         others_needed = _BUSY_TRACES if self._spans_in_a_row > _BURST_SPANS else TRACES_PER_SCOPE
         return claim.others >= others_needed
 
-    def sample_of(self, recipient: Hashable) -> Sample:
+    def quota_of(self, recipient: Hashable) -> StorageQuota:
         """Each begins afresh now and then, so a problem's examples stay recent."""
         if time.monotonic() - self._sampling_since > _SAMPLE_SECONDS:
-            self._samples.clear()
+            self._quotas.clear()
             self._sampling_since = time.monotonic()
-        return self._samples[recipient]
+        return self._quotas[recipient]
 
 
 def _kind(trace: TraceEntry) -> Hashable:

@@ -15,7 +15,7 @@ from tabmate.analysis.runs import Run
 from tabmate_probe.masking.addresses import mask_span_name, mask_url
 
 Origin = Literal["export", "upload"]
-Role = Literal["page", "call", ""]
+Purpose = Literal["page", "call", ""]
 """What the browser made the request for, where a sighting says."""
 
 _FIT_FOR_AN_ADDRESS = re.compile(r"[0-9A-Za-z_-]{16,64}")
@@ -104,7 +104,7 @@ class ListedTrace:
     """Names its waterfall in links."""
     position: int = 0
     """When it was stored, in microseconds."""
-    role: Role = ""
+    role: Purpose = ""
 
 
 @dataclass(frozen=True)
