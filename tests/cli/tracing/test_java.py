@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 import threading
@@ -174,6 +175,8 @@ def test_check_names_the_lines_and_remedies_of_a_spring_boot_app(tmp_path):
 def test_values_and_keys_stay_behind_and_an_apps_own_agent_keeps_its_exporter(tmp_path):
     shutil.copy(APPS / "Server.java", tmp_path)
     subprocess.run(["javac", "-d", "classes", "Server.java"], cwd=tmp_path, check=True)
+    (tmp_path / "classes" / "brave").mkdir()
+    (tmp_path / "classes" / "brave" / "Tracer.class").touch()  # stands for a tracer inside the app
 
     def trace(*options):
         """The app's settings name a vendor, to which only an agent of its own may send."""
@@ -194,11 +197,13 @@ def test_values_and_keys_stay_behind_and_an_apps_own_agent_keeps_its_exporter(tm
         assert str(error.code) == f"Server.java:{line_of(APPS / 'Server.java', 'throws')} in Server.main"
         assert "NumberFormatException" in error.detail
         assert any(span["attributes"].get("tabmate.code") for span in gateway.spans())
-        return b"".join(export.body for export in vendor.exports)
+        headers = re.findall(r"[\w-]*traceparent", result.stdout.splitlines()[0].lower())
+        return headers, b"".join(export.body for export in vendor.exports)
 
-    assert trace() == b""
+    assert trace() == (["tabmate-traceparent"], b"")
     agent = platformdirs.user_cache_path("tabmate") / f"tracing-2/{java.AGENT.name}-{java.AGENT.version}/agent.jar"
-    to_vendor = trace(f"-javaagent:{agent}")
+    headers, to_vendor = trace(f"-javaagent:{agent}")
+    assert headers == ["traceparent"]
     assert b"/reset" in to_vendor
     assert b"tabmate.code" not in to_vendor
     assert b"code.file.path" not in to_vendor

@@ -7,6 +7,7 @@ public class Server {
         HttpServer server = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
         String origin = "http://127.0.0.1:" + server.getAddress().getPort();
         server.createContext("/reset", exchange -> {
+            System.out.println("Headers: " + exchange.getRequestHeaders().keySet());
             get(origin + "/hooks/" + arguments[0] + "?key=" + arguments[0]); // calls
             exchange.sendResponseHeaders(500, -1);
             Integer.parseInt(arguments[0]); // throws
