@@ -351,3 +351,10 @@ def test_only_a_503_with_no_exception_is_taken_to_be_meant(status, error, gate):
 def test_slow_checkouts_are_a_wait_for_the_pool_and_no_new_connections(name, times):
     checkouts = [span(name, sum(times[:n]) + n, ms) for n, ms in enumerate(times)]
     assert kinds(analysed(request(sum(times) + len(times), *checkouts))) == ["pool_wait"]
+
+
+@pytest.mark.parametrize(("commit_ms", "listed"), [(1, ["SELECT a FROM b"]), (900, ["COMMIT", "SELECT a FROM b"])])
+def test_the_drivers_own_commands_are_listed_as_queries_only_when_slow(commit_ms, listed):
+    queries = query("SELECT a FROM b", 0, 2), query("SELECT QUOTE(?)", 3, 3), query("COMMIT", 7, commit_ms)
+    trace = analysed(request(commit_ms + 10, *queries))
+    assert [one.statement for one in trace.statements] == [one.statement for one in trace.slowest_queries] == listed

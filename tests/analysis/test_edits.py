@@ -14,7 +14,9 @@ TAGS = Step("Book", "shop.models", "tags", many=True)
 def patches(marked, step=AUTHOR, *, how="relation", form="query", orm="django", columns=True, encoding="utf-8", **more):
     before = marked.partition("^")[0]
     end = before.count("\n") + 1, len(before.rpartition("\n")[2].lstrip("\ufeff").encode())
-    place = Place(form, "views.py", end[0], "view", end if columns else None, (step,))
+    place = Place(
+        form, "views.py", end[0], "view", end if columns else None, (step,), "objects" * ("_or_404" in marked)
+    )
     workspace = Workspace(lambda _: marked.replace("^", "").encode(encoding))
     counted_at = [CallSite("views.py", marked.partition(".count()")[0].count("\n") + 1)]
     changes = workspace.changes_for([RowLoop(orm, 1, how, step, places=(place,), **more)], counted_at)
@@ -118,3 +120,21 @@ def test_an_imported_name_goes_where_a_sorter_would_put_it(names, expected):
 def test_a_line_that_builds_the_queries_of_other_models_is_never_changed():
     with pytest.raises(Unwritable, match="serves other models too"):
         patches("self.model.objects.all()^", form="generic")
+
+
+@pytest.mark.parametrize(
+    ("given", "is_annotated"),
+    [
+        ("books = Book.objects.all()^\n    books = books.filter(a=1)[:5]", True),
+        ("books = Book.objects.all()^\n    if q:\n        books = search(q)", False),
+        ("books = search(q) if q else Book.objects.all()^", False),
+    ],
+)
+def test_a_count_is_read_from_an_annotation_only_if_no_branch_brings_other_rows(given, is_annotated):
+    source = f"def view(q):\n    {given}\n    return [book.tags.count() for book in books]\n"
+    assert ("book.tags_count" in patches(source, TAGS, how="count", annotation=Annotation("tags"))[0]) == is_annotated
+
+
+def test_a_grouped_statement_is_not_joined():
+    [patch] = patches("select(Book)^.group_by(Book.id)", orm="sqlalchemy")
+    assert "options(selectinload(Book.author))" in patch

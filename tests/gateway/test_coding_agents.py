@@ -207,7 +207,7 @@ def test_a_gateway_starts_without_the_sdk():
 
 
 async def test_a_slow_query_comes_whole_with_its_plan_and_index_and_only_a_new_index_fixes_it(copilot):
-    statement = f"SELECT {', '.join(f'column_{n}' for n in range(200))} FROM orders WHERE customer_id = ?"
+    statement = f"SELECT {', '.join(f'column_{n}' for n in range(600))} FROM orders WHERE customer_id = ?"
     plan = {
         "steps": [{"text": "Seq Scan on orders", "scans": "orders", "kept": 9}],
         "tables": [{"name": "orders", "rows": 10**6, "columns": {"customer_id": "integer"}}],

@@ -54,7 +54,7 @@ class Masker:
     def span(self, name: str, attributes: Attributes) -> tuple[str, dict[str, Any]]:
         kept = {key: value for key, value in attributes.items() if self._is_wanted(key)}
         statement, url, route = _first(kept, STATEMENT), _first(kept, URL), _first(kept, ROUTE)
-        masked_name = self._name(name[: 4 * MAX_STATEMENT], url, route)
+        masked_name = self._name(name[:MAX_STATEMENT], url, route)
         values = ""
         if route:
             _replace(kept, ROUTE, self._name(route))
@@ -65,7 +65,7 @@ class Masker:
             query = "" if "?" in url else attributes.get("url.query")
             values = "" if REDACTED.search(url) else self.digest(f"{url}?{query}" if query else url)
         if statement:
-            masked, values = self._statement(statement[: 4 * MAX_STATEMENT + 1], _first(kept, SYSTEM).lower())
+            masked, values = self._statement(statement[: MAX_STATEMENT + 1], _first(kept, SYSTEM).lower())
             _replace(kept, STATEMENT, masked + _caller_in(statement))
             if is_named_by_values(name, statement, masked):
                 masked_name = masked

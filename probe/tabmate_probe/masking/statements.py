@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from tabmate_probe.masking.secrets import mask_secrets
 
-MAX_STATEMENT = 4000
+MAX_STATEMENT = 16_000
 
 # In lower case, "select … from" may be prose, so it needs some of SQL's punctuation.
 SQL = re.compile(
@@ -60,7 +60,7 @@ _CUT_SHORT = ("other arguments]", "...", "…")
 def mask_statement(statement: str, system: str = "") -> str:
     """The statement on one line, without comments, and with `?` for each literal."""
     # Cutting first bounds the work, and is safe: a string left open is masked to the end.
-    return _mask_statement(statement[: 4 * MAX_STATEMENT], system)
+    return _mask_statement(statement[:MAX_STATEMENT], system)
 
 
 def mask_query(statement: str, system: str) -> str:
@@ -131,7 +131,7 @@ def _mask_command(command: str) -> str:
 
 def with_its_values(statement: str) -> str:
     """The text that tells one execution from another, or "" if its values were not recorded."""
-    if len(statement) > 4 * MAX_STATEMENT:
+    if len(statement) > MAX_STATEMENT:
         return ""
     if "/*" in statement or "--" in statement:
         statement = _COMMENT.sub(r"\1", statement).strip()

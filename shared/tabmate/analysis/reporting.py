@@ -57,7 +57,7 @@ def outline(trace: Trace, found: list[Evidence]) -> TraceSummary:
         slowest_spans=[],
         slowest_queries=[],
         operations=[],
-        statements=_statements(_queries(trace)),
+        statements=_statements(_worth_listing(_queries(trace), found)),
         findings=findings(trace, found[:MAX_FINDINGS]),
         caveats=[],
     )
@@ -67,7 +67,8 @@ def report(trace: Trace, found: list[Evidence]) -> TraceReport:
     nodes, shown = trace.nodes, found[:MAX_FINDINGS]
     queries = _queries(trace)
     slowest = nlargest(_SLOWEST, nodes, key=attrgetter("recorded_self"))
-    slowest_queries = nlargest(_SLOWEST, queries, key=attrgetter("duration"))
+    listed = _worth_listing(queries, found)
+    slowest_queries = nlargest(_SLOWEST, listed, key=attrgetter("duration"))
     path = sorted(filter(attrgetter("own_path"), nodes), key=attrgetter("own_path"), reverse=True)[:_MAX_PATH_STEPS]
     named = slowest + [query.node for query in slowest_queries]
     named += [node for evidence in shown for node in evidence.nodes[:100]]
@@ -102,7 +103,7 @@ def report(trace: Trace, found: list[Evidence]) -> TraceReport:
         ],
         operations=_operations(trace),
         functions=_functions(by_function(sample for node in nodes for sample in node.span.own_time)[:_GROUPS]),
-        statements=_statements(queries),
+        statements=_statements(listed),
         findings=[_finding(evidence, trace, rows) for evidence in shown],
         caveats=notes,
         critical_path=[
@@ -140,6 +141,12 @@ def _queries(trace: Trace) -> list[Call]:
         else:
             pending += call.parts
     return queries
+
+
+def _worth_listing(queries: list[Call], found: list[Evidence]) -> list[Call]:
+    """Without the driver's own commands, such as `BEGIN`, unless one is a slow query."""
+    slow = {node for evidence in found if evidence.kind == "slow_query" for node in evidence.nodes}
+    return [query for query in queries if query.action.role is not Role.HOUSEKEEPING or query.node in slow]
 
 
 def _worth_a_row(nodes: list[Node], named: list[Node]) -> list[Node]:

@@ -187,7 +187,8 @@ def _add_attributes(span: Span, known: dict[str, str], values: str) -> None:
 
 def _add_statement(span: Span, name: str, statement: str, known: dict[str, str], values: str) -> None:
     masked = mask_query(statement, known.get("system", "").lower())
-    span.statement = plain(masked, MAX_STATEMENT)
+    was_cut = len(masked) >= MAX_STATEMENT - 1  # by the masking, which may also drop a last space
+    span.statement = plain(f"{masked}…" if was_cut else masked, MAX_STATEMENT)
     if is_named_by_values(name, statement, masked):
         span.name = plain(span.statement)
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from tabmate.analysis.masking.statements import shape_of_statement
-from tabmate.analysis.masking.text import shape_of_url
+from tabmate.analysis.masking.text import plain, shape_of_url
 from tabmate.analysis.report import SpanKind
 from tabmate.analysis.spans import Span
 from tabmate_probe.masking.statements import is_key_value
@@ -58,6 +58,7 @@ _WRITE = _pattern(
     r"\W*(?:insert\w*|update\w*|delete\w*|remove|save|create\w*|merge|upsert|replace\w*|alter|drop|truncate|bulk\w*"
     r"|find\w*and\w+|put\w*|[hmp]?set\w*|h?del|unlink|h?incr\w*|decr\w*|p?expire\w*|[lr]push|[lr]pop|[szx]add|publish)\b"
 )
+_SHAPE_LENGTH = 4000  # a problem's id rests on its statement's shape, and so on this
 _HOUSEKEEPING = _pattern(
     r"[\W_]*(?:begin|start transaction|commit|rollback|savepoint|release|set|reset|discard|deallocate|pragma|use|show"
     r"|fetch|close|listen|unlisten|select (?:quote|set_config|pg_advisory_unlock_all|last_insert_\w+|changes)\("
@@ -187,7 +188,7 @@ def _data_action(name: str, statement: str, attributes: dict[str, str]) -> Actio
     collection = attributes.get("collection", "")
     operation = attributes.get("operation", "")
     command = statement or operation or re.split(r"[.:]", name)[-1]
-    shape = shape_of_statement(statement) if statement else without_ids(name)
+    shape = shape_of_statement(plain(statement, _SHAPE_LENGTH)) if statement else without_ids(name)
     if _BLOCKING.match(command):
         return Action(Role.WAIT, shape)
     if is_key_value(statement, system):

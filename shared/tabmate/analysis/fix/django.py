@@ -103,7 +103,8 @@ def _counting_calls(
     rows = relation | matchers.Call(matchers.Attribute(relation, matchers.Name("all")))
     counting = matchers.Call(matchers.Attribute(rows, matchers.Name("count")), args=[])
     calls = [node for site in counted_at for node in source.on_line(site.line or 0) if matchers.matches(node, counting)]
-    if not calls or any(block not in list(source.ancestors(call)) for call in calls):
+    is_near = calls and all(block in list(source.ancestors(call)) for call in calls)
+    if not is_near or (block and source.is_replaced(queryset, block)):
         raise Unwritable("the count is read too far from its query to be an annotation")
     return list(dict.fromkeys(calls))
 

@@ -156,7 +156,10 @@ class Prover:
         reasons = [(need, unproved(need, trial, self._unchanged[None])) for need in self.needs if need.changes]
         for need, reason in reasons:
             if reason:
+                file = need.changes[0].file
                 _refuse(need, reason)
+                if file not in trial.patched_files:  # nor would another change to it run
+                    need.changes = [change for change in need.changes if change.file != file]
         return any(reason for _, reason in reasons)
 
 

@@ -93,6 +93,20 @@ class Source:
             matchers.findall(one, matchers.Name(target.value)) for one in returns
         )
 
+    def is_replaced(self, node: cst.CSTNode, block: cst.CSTNode) -> bool:
+        """Whether the variable that is given it may, in this block, hold something that is not made from it."""
+        if any(isinstance(above, cst.IfExp | cst.BooleanOperation) for above in self.ancestors(node)):
+            return True
+        statement = next((one for one in self.ancestors(node) if isinstance(one, cst.Assign)), None)
+        target = statement and statement.targets[0].target
+        if not isinstance(target, cst.Name):
+            return False
+        name = matchers.Name(target.value)
+        others = matchers.findall(block, matchers.Assign([matchers.AssignTarget(name)]))
+        values = [one.value for one in others if isinstance(one, cst.Assign) and one is not statement]
+        sliced = [value.value if isinstance(value, cst.Subscript) else value for value in values]
+        return not all((start := _chain_of(value)[-1]) and matchers.matches(start, name) for value in sliced)
+
     def lacks(self, name: str, node: cst.CSTNode) -> bool:
         """Whether the name would have to be imported to be used there."""
         scope = self._wrapper.resolve(ScopeProvider)[node]
