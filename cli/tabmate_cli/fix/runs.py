@@ -27,9 +27,11 @@ class Runs:
     def first(self) -> Trial:
         """Unchanged, and with the command's own output. Raises `SetupError` if nothing can be judged from it."""
         recording, records = self._record({}, None, sys.stderr.fileno())
-        if faults := recording.faults():
-            raise SetupError(" ".join(faults))
-        return read_trial(records, recording.spans, passed=True)
+        trial = read_trial(records, recording.spans, passed=recording.exit_code == 0)
+        may_be_mended = trial.failed_tests and recording.spans and not recording.losses
+        if recording.faults() and (trial.passed or not may_be_mended):
+            raise SetupError(" ".join(recording.faults()))
+        return trial
 
     def run(self, patched: Mapping[str, bytes], tests: Tests) -> Trial:
         recording, records = self._record(patched, tests, subprocess.DEVNULL)

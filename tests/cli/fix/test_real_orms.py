@@ -174,6 +174,23 @@ def test_a_script_is_patched_and_no_difference_hides_in_a_header_a_download_or_a
         assert re.search(rf"Left out: Player.team in GET {page}\n.*{reason}", result.stderr)
 
 
+def test_a_test_that_counts_queries_may_fail_at_first_if_the_patch_mends_it(newest):
+    counting = "from shop.pages import Pages\nclass Counts(Pages):\n    def test_count(self):\n"
+    counting += "        with self.assertNumQueries({}):\n            self.client.get('/plain')\n"
+    counting += "        self.client.get('/titles')\n"
+    results = []
+    for name, queries in (("mended", 1), ("hopeless", 0)):
+        Path(f"django_app/{name}.py").write_text(counting.format(queries))
+        command = newest / "python", "manage.py", "test", f"{name}.Counts.test_count"
+        results.append(run_tabmate("fix", "--", *command, cwd="django_app"))
+    mended, hopeless = results
+
+    assert mended.returncode == 0, mended.stderr
+    assert 'Book.objects.select_related("author")  # plain' in mended.stdout
+    assert (hopeless.returncode, hopeless.stdout) == (2, "")
+    assert "test_count fails, also with the changes" in hopeless.stderr
+
+
 def test_a_file_behind_a_link_is_not_changed(newest):
     Path("django_app/shop/queries.py").rename("queries.py")
     Path("django_app/shop/queries.py").symlink_to("../../queries.py")

@@ -29,6 +29,8 @@ def objections(changed: Trial, unchanged: Sequence[Trial], tests: frozenset[str]
         known = [exchange for exchange in before if exchange]
         if after and known:
             reasons = list(_differences(after, known))
+        elif any(key[0] in trial.failed_tests for trial in unchanged):  # it stopped there, before this request
+            reasons = []
         else:
             is_steady = len(known) == len(before) if known else any(_has_test(trial, key[0]) for trial in unchanged)
             reasons = ["is made only without the change" if known else "is new"] if is_steady else []

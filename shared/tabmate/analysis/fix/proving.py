@@ -47,7 +47,10 @@ class Prover:
         return self.first.can_select_tests and not self._need_each_other
 
     def prove(self) -> Trial:
-        """The run that proves what is then left in `changes`. With none left, it is the first run."""
+        """The run that proves what is then left in `changes`. With none left, it is the first run.
+
+        Tests may fail in the first run, as one that counts queries does, if the changes make them all pass.
+        """
         self._unchanged[None].append(self.first)
         objected: frozenset[str] = frozenset()  # tests that have refused a change, and so are quick to ask again
         unexplained: set[str] | None = None  # tests that objected in the last whole run, and not when run alone
@@ -68,12 +71,16 @@ class Prover:
             if need.changes:
                 need.changes = []
                 need.refusals.append(f"no proof was reached in {_MOST_RUNS} runs")
+        if not self.first.passed:
+            raise SetupError(f"{min(self.first.failed_tests)} fails, so nothing was proved. Make it pass first.")
         return self.first
 
     def _try(self, changes: Sequence[Change], tests: Tests) -> tuple[Trial, list[Objection]]:
         tests = tests if self._can_select else None
         self._runs += 1
         trial = self.run(self.workspace.patched(changes), tests)
+        if not self.first.passed and tests is None:
+            self._require_mended(trial)
         found = objections(trial, self._baselines(tests), tests)
         is_new_selection = tests is not None and not self._unchanged[tests]  # alone, a test may see other rows
         if not trial.passed and tests is None:
@@ -89,11 +96,20 @@ class Prover:
     def _passes_unchanged(self, tests: Tests) -> bool:
         self._runs += 1
         again = self.run({}, tests)
-        if again.passed:
+        is_as_at_first = again.passed or bool(again.failed_tests and again.failed_tests <= self.first.failed_tests)
+        if is_as_at_first:
             self._unchanged[tests].append(again)
         elif tests is not None:
             self._need_each_other = True
-        return again.passed
+        return is_as_at_first
+
+    def _require_mended(self, trial: Trial) -> None:
+        """After a first run that failed: its failures must be gone, and it must have had every test to compare."""
+        failed = self.first.failed_tests
+        if still := failed & trial.failed_tests:
+            raise SetupError(f"{min(still)} fails, also with the changes, so nothing was proved. Make it pass first.")
+        if {test for test, _ in trial.exchanges} - {test for test, _ in self.first.exchanges} - failed:
+            raise SetupError(f"The command stopped when {min(failed)} failed. Let it go on after a failure.")
 
     def _require_passing(self, failed: Tests) -> None:
         """A failure counts against a change only if the tests pass a second time without it."""
