@@ -22,7 +22,8 @@ _WSGI_APPS = {"flask.app": "Flask.wsgi_app", "falcon.app": "App.__call__", "pyra
 _ASGI_APPS = {"starlette.applications": "Starlette.__call__"}
 # Headers about how and when the response was made, which a fix is meant to change. The body has its own length.
 _OF_THE_RUN = re.compile(
-    r"quer(?:y|ies)|sql|\bdb\b|database|timing|time\b|duration|elapsed|trace|request-id|djdt|^date$|^content-length$"
+    r"quer(?:y|ies)|sql|statement|\bdb\b|database"
+    r"|timing|time\b|duration|elapsed|trace|request-id|djdt|^date$|^content-length$"
 )
 _COMMENTS = r"(?:[\s(]|/\*(?:[^*]|\*(?!/))*\*/|--[^\n]*\n)*"
 _READ = re.compile(

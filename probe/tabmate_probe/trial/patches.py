@@ -20,7 +20,7 @@ from tabmate_probe.trial.records import record
 
 def load_in_place(patches: dict[str, dict[str, str]]) -> None:
     names = {os.path.basename(path) for path in patches}  # noqa: PTH119
-    get_code = SourceFileLoader.get_code
+    get_code, script = SourceFileLoader.get_code, os.path.realpath(sys.argv[0])
 
     def get_patched_code(loader: Any, module: str) -> CodeType | None:
         """It neither reads nor writes a `.pyc`."""
@@ -37,7 +37,7 @@ def load_in_place(patches: dict[str, dict[str, str]]) -> None:
         return code
 
     def find_script(path: str) -> _Script:
-        if os.path.realpath(path) not in patches:
+        if script not in patches or os.path.realpath(path) != script:
             raise ImportError
         return _Script(path)
 
