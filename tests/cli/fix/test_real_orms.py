@@ -207,9 +207,8 @@ def test_a_patch_that_did_not_run_is_not_proved(newest):
     pages = Path("sqlalchemy_app/pages.py")
     pages.write_text(pages.read_text() + '\napp.test_client().get("/model_query").json\n')
 
-    result = run_tabmate(
-        "fix", "--", newest / "python", "-c", "import runpy; runpy.run_path('pages.py')", cwd="sqlalchemy_app"
-    )
+    code = f"import runpy; runpy.run_path({str(pages.resolve())!r}, run_name='__main__')"
+    result = run_tabmate("fix", "--", newest / "python", "-c", code, cwd="sqlalchemy_app")
 
     assert (result.returncode, result.stdout) == (1, "")
     assert "the patched file was not the one that ran" in result.stderr
