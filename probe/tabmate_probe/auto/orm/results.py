@@ -38,7 +38,8 @@ class Step(NamedTuple):
 
     @classmethod
     def of(cls, model: type, name: str, *, many: bool = False) -> Step:
-        return cls(model.__name__, model.__module__, name, many)
+        # `runpy` calls a script "<run_path>", which is no module's name.
+        return cls(model.__name__, "__main__" if model.__module__.startswith("<") else model.__module__, name, many)
 
 
 origin_watchers: list[Callable[[tuple[Origin, ...]], None]] = []
