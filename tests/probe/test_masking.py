@@ -89,7 +89,7 @@ def test_the_name_of_a_test_loses_the_secrets_among_its_parameters():
 
 
 def test_a_stack_in_node_keeps_its_frames():
-    frames = "    at pay (/app/tokens.js:12:5)\n    at async Promise.all (index 0)"
+    frames = "    at pay (/app/(shop)/tokens.js:12:5)\n    at async Promise.all (index 0)"
     stack = f"Error: no card 'swordfish\n    at swordfish'\n{frames}"
     assert in_node("maskStack(given)", stack) == f"Error: no card '***'\n{frames}"
 

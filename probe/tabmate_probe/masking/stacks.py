@@ -14,12 +14,13 @@ _MAX_FRAME = 400
 _BETWEEN_MESSAGES = re.compile(
     r"(Traceback \(most recent call last\):|During handling of the above [^:]{0,50}:|The above exception [^:]{0,70}:)"
 )
+_NODE_PLACE = r"(?P<file>(?:[^()]|\([^()]*\))+?):(?P<line>\d+):\d+"  # Next.js has folders such as `(shop)`
 _FRAMES = [
     re.compile(pattern)
     for pattern in (
         r'File "(?P<file>[^"]+)", line (?P<line>\d+)(?:, in (?P<function>.+))?',  # Python
-        r"at (?:async )?(?P<function>[^()]+?) \((?P<file>[^()]+?):(?P<line>\d+):\d+\)(?: \{)?",  # Node
-        r"at (?:async )?(?P<file>[^\s()]+?):(?P<line>\d+):\d+(?: \{)?",  # Node, in a function without a name
+        rf"at (?:async )?(?P<function>[^()]+?) \({_NODE_PLACE}\)(?: \{{)?",  # Node
+        rf"at (?:async )?(?=\S*[/\\]|\S+:\d+:\d){_NODE_PLACE}(?: \{{)?",  # Node, in a function without a name
         r"at (?:\S*/)?(?P<function>[\w.$<>]+)\((?P<file>[\w$]+\.\w+):(?P<line>\d+)\).*",  # Java
         r"at (?P<function>[^\s()]+)\([^()]*\) in (?P<file>.+):line (?P<line>\d+)",  # .NET
         r"at (?:\S*/)?(?P<function>[^\s()][^\s().]*\.[^\s()]+)\([\w\s,.`&<>\[\]]*\)",  # Java and .NET, no symbols

@@ -6,7 +6,8 @@ const { pathToFileURL } = require("node:url");
 
 const FRAMES = 60;
 const ORIGIN = Symbol("the place where a query was built");
-const FRAME = /^(\s+at (?:async )?(?:.*? \()?)(.+?):(\d+):(\d+)(\)?(?: \{)?)$/;
+// A path may hold brackets too, so only a frame that ends in one has a function's name.
+const FRAME = /^(\s+at (?:async )?(?:(?=.*\)(?: \{)?$).*? \()?)(.+?):(\d+):(\d+)(\)?(?: \{)?)$/;
 
 class CallSites {
   #root;
@@ -128,7 +129,8 @@ class CallSites {
 
 /** @param {Site} site */
 function attributesOf({ file, line, function: name }) {
-  return { "code.file.path": file, "code.line.number": line, ...(name && { "code.function.name": name }) };
+  const isNamed = name && !name.endsWith("<anonymous>");
+  return { "code.file.path": file, "code.line.number": line, ...(isNamed && { "code.function.name": name }) };
 }
 
 /**

@@ -46,7 +46,7 @@ def installed(tmp_path_factory):
 
 class App:
     def __init__(self, installed, kind):
-        self.folder, self.variables = installed[0] / kind, installed[1]
+        self.folder, self.variables = installed[0] / f"app ({kind})", installed[1]
         shutil.copytree(APPS / "typescript_app", self.folder)
         package = self.folder / "package.json"
         package.write_text(json.dumps(json.loads(package.read_text()) | {"type": kind}))

@@ -73,7 +73,7 @@ function maskMessage(whole, kind = "") {
  * @param {string} stack
  */
 function maskStack(stack) {
-  const parts = stack.split(/^(\s+at (?:async )?(?:[^()\n]+ \()?(?:[^()\n]+:\d+:\d+|<anonymous>|native|index \d+)\)?)(?: \{)?$/m);
+  const parts = stack.split(/^(\s+at (?:async )?(?:[^()\n]+ \()?(?:(?:[^()\n]|\([^()\n]*\))+:\d+:\d+|<anonymous>|native|index \d+)\)?)(?: \{)?$/m);
   const masked = parts.map((part, position) => (position % 2 ? `    ${part.trim()}` : maskMessage(part)));
   return masked.filter(Boolean).join("\n");
 }
