@@ -17,7 +17,9 @@ const MOST_ROWS = 200;
 const MOST_RESULTS = 100;
 const MOST_SERIES = 1000;
 const LONGEST_STATEMENT = 20_000;
-const LITERAL = /'((?:[^']|'')*)'|"[^"]*"|`[^`]*`|(?<![\w$])(\d+)\b/g;
+const LITERAL = /'((?:[^']|'')*)'|"[^"]*"|`[^`]*`|(?<![\w$])(\d+)\b|\$(\d+)|(\?)/g;
+const BEFORE_A_BOUND = /(?:(?<![@>-])[<>]=?|\b(?:offset|limit(?: \S+,)?))\s*$/i;
+const COUNTER = /^\d\d?$/;
 
 /** @typedef {{ number: number, origin: Origin, isFirst: boolean, rows: any[], names?: string[], columns?: Map<string, string[]> }} Result */
 /** @typedef {{ after: number, keys: (string | undefined)[] }} Turn `after` is the number of the latest result */
@@ -78,10 +80,15 @@ class RowLoops {
   noteQuery(span, statement, parameters) {
     if (statement.length > LONGEST_STATEMENT || !this.#spans.get(span)?.request.results.length) return;
     const values = [...(parameters ?? [])];
-    const shape = statement.replace(LITERAL, (all, text, number) => {
-      if ((text ?? number) === undefined) return all;
-      values.push(text?.replaceAll("''", "'") ?? number);
-      return "?";
+    let marks = 0;
+    const shape = statement.replace(LITERAL, (all, text, number, numbered, mark, offset) => {
+      const literal = text?.replaceAll("''", "'") ?? number;
+      if (literal === undefined && !numbered && !mark) return all;
+      const position = numbered ? numbered - 1 : mark ? marks++ : values.push(literal) - 1;
+      // Pages and ranges are counted 1, 2, 3, as the first rows of a table are.
+      const isBound = BEFORE_A_BOUND.test(statement.slice(Math.max(0, offset - 20), offset));
+      if (isBound && COUNTER.test(keyOf(values[position]) ?? "")) values[position] = undefined;
+      return literal === undefined ? all : "?";
     });
     this.#noteTurn(span, shape, values);
   }

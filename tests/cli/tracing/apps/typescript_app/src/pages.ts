@@ -92,6 +92,10 @@ export const pages: Record<string, (origin: string) => Promise<unknown>> = {
     await knex("authors");
     for (const id of [1, 2, 3]) await knex("books").where({ id });
   },
+  async counted() {
+    await knex("books");
+    for (const n of [1, 2, 3]) await knex("authors").where("id", ">", n).limit(2).offset(n);
+  },
   async chunks() {
     const ids: number[] = (await knex("authors")).map((row: Row) => row.id);
     while (ids.length) await knex("books").whereIn("author_id", ids.splice(0, 4));
