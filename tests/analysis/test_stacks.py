@@ -4,6 +4,7 @@ import pytest
 
 from tabmate.analysis.formats import export_as_recording
 from tabmate.analysis.formats.otlp_logs import read_exceptions, with_exceptions
+from tabmate.analysis.spans import Span, record_failure
 from tabmate.errors import BadInput
 from tests.support.trace_builders import (
     analysed,
@@ -47,6 +48,29 @@ def test_what_spring_holds_open_is_not_blamed_for_the_queries_made_meanwhile(hol
     trace = analysed(request(755, *spans))
     assert found(trace) == [("n_plus_one", 15, PETS)]
     assert trace.findings[0].saving_ms == 700
+
+
+@pytest.mark.parametrize(
+    ("name", "tags"),
+    [
+        ("result-set", {"jdbc.row-count": "2"}),
+        ("PDOStatement::fetchColumn", {"db.system": "mysql"}),
+        ("PDOStatement::bindValue", {"db.system": "mysql"}),
+        ("mysqli_stmt_store_result", {"db.system": "mysql"}),
+    ],
+)
+def test_a_step_of_a_query_is_no_query(name, tags):
+    queries = [client("query", 2 * n, 1, tags={"jdbc.query[0]": PETS}) for n in range(15)]
+    steps = [client(name, 2 * n + 1, 0.5, tags=tags) for n in range(15)]
+    assert found(analysed(request(31, *queries, *steps))) == [("n_plus_one", 15, PETS)]
+
+
+@pytest.mark.parametrize("frame", ["at Page ({}:7:3)", "at {}:7:3", "at async {}:7:3"])
+@pytest.mark.parametrize("file", ["app/(shop)/page.tsx", "src/old shop (2)/page.ts"])
+def test_a_frame_of_nodes_may_have_brackets_and_spaces_in_its_path(frame, file):
+    failed = Span()
+    record_failure(failed, "", "TypeError", "", f"TypeError\n    {frame.format(file)}\n    at main (src/main.ts:2:1)")
+    assert (failed.raised.code.file, failed.raised.code.line) == (file, 7)
 
 
 def test_a_connection_that_spring_could_not_get_is_a_wait_for_the_pool():

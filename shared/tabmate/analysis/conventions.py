@@ -20,7 +20,7 @@ SYNONYMS = {
     "operation": ("db.operation.name", "db.operation"),
     "rows": ("db.response.returned_rows",),
     "batch_size": ("db.operation.batch.size",),
-    "data_source": ("jdbc.datasource.name", "jdbc.datasource.driver"),
+    "data_source": ("jdbc.datasource.name", "jdbc.datasource.driver", "jdbc.datasource.pool"),
     "cached": ("db.active_record.cached", "active_record.db.cached", "rails.db.cached", "db.cached", "cached"),
     # HTTP
     "method": ("http.request.method", "http.method"),

@@ -68,6 +68,7 @@ _HOUSEKEEPING = _pattern(
 _STEP_OF_A_QUERY = _pattern(
     r"(?:.*(?:\.|::))?(?:prepare|rows|fetch(?:all)?|reset_session|begin_?(?:tx|transaction)|cursor:)(?: .*)?"
     r"|(?:mysqli(?:_stmt)?|pg(?:_send)?)(?:_|::)(?:prepare|begin_transaction|commit|rollback|get_result|convert)"
+    r"|(?:pdostatement|mysqli_stmt|mysqli_result)(?:_|::)(?:fetch|bind|close|store_|next_?r|free|reset)\w*"
     r"|sql:(?:prepare|rows_\w+|last_insert_id|begin_transaction)"
 )
 _CACHE_HOUSEKEEPING = _pattern(r"(?:auth|hello|select|client|info|ping|quit|multi|exec|(?:un)?watch|[hsz]?scan)\b")
@@ -152,7 +153,7 @@ def _action(name: str, kind: SpanKind, statement: str, is_leaf: bool, pairs: tup
         return Action(Role.HOUSEKEEPING, shape)
     if statement and "cached" in attributes:
         return Action(Role.SKIPPED, shape_of_statement(statement))
-    if "data_source" in attributes and not statement and name in ("connection", *_JDBC_RESULTS):
+    if not statement and _is_held_open(name, kind, attributes):
         # Micrometer's spans last for as long as the app holds the connection or the result, whatever it does meanwhile.
         if not is_leaf:
             return Action(Role.WORK, shape)
@@ -171,6 +172,12 @@ def _action(name: str, kind: SpanKind, statement: str, is_leaf: bool, pairs: tup
     if kind == "client" or (is_leaf and has_a_peer):
         return _remote_action(shape, attributes)
     return Action(Role.WORK, shape)
+
+
+def _is_held_open(name: str, kind: SpanKind, attributes: dict[str, str]) -> bool:
+    """Whether it is Micrometer's span of a connection or a result. Not each of those names its data source."""
+    is_jdbc = "data_source" in attributes or (kind == "client" and attributes.keys() <= {"peer"})
+    return is_jdbc and name in ("connection", *_JDBC_RESULTS)
 
 
 def _receives(name: str, attributes: dict[str, str]) -> bool:
