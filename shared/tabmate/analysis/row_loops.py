@@ -79,6 +79,7 @@ class RowLoop(Struct, frozen=True):
     step: Step | None = None
     method: Printable = ""  # that altered the relation's query
     prefetched: bool = False
+    raw: bool = False  # the ORM did not write the query, so its bulk methods cannot replace it
     annotation: Annotation | None = None
     cause: Place | None = None  # the commit that expired the rows, or the line that builds the query for each
     places: Annotated[tuple[Place, ...], Meta(max_length=10)] = ()  # the best first

@@ -48,6 +48,7 @@ DJANGO = {
     "exists": ("Book.review_set", "annotate(has_review=Exists(…))"),
     "bypassed": ("Book.review_set", 'prefetch_related(Prefetch("review_set", queryset=…, to_attr="…"))'),
     "written": ("shop_review", "bulk_create(…)"),
+    "written_raw": ("shop_book", None),
     "invariant": (None, "Run it once, before the loop"),
     "by_key": (None, None),
     "lazily": (None, None),
@@ -144,7 +145,7 @@ def test_a_django_patch_has_all_that_is_proved_and_leaves_out_the_change_that_al
 
     subprocess.run(["git", "apply"], input=result.stdout, text=True, cwd="django_app", check=True)
     left = remedies(django_tests(newest), "django_app")
-    assert sorted(left) == ["by_key", "bypassed", "invariant", "lazily", "partly", "stale", "written"]
+    assert sorted(left) == ["by_key", "bypassed", "invariant", "lazily", "partly", "stale", "written", "written_raw"]
 
 
 def test_a_sqlalchemy_patch_is_written_with_its_imports_and_the_accepted_problems_do_not_count(scripts):

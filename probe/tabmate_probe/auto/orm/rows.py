@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import traceback
 import weakref
 from collections.abc import Callable
 from types import CodeType, FrameType
@@ -102,10 +103,11 @@ class Rows:
             before = last and last.held.get(variable)
             if last and before and before.result is row.result and 0 < abs(row.number - before.number) <= _ROWS_APART:
                 how = "same" if last.parameters == parameters else "query"
-                if (row.result, how, built_at) not in self._facts:
-                    details: dict[str, object] = {"cause": built_at and built_at._asdict()}
-                    self._facts[row.result, how, built_at] = self._fact(row.result, how, None, details)
-                return self._facts[row.result, how, built_at]
+                fact_key = row.result, how, built_at, statement
+                if fact_key not in self._facts:
+                    details: dict[str, object] = {"cause": built_at and built_at._asdict(), "raw": not _is_the_orms()}
+                    self._facts[fact_key] = self._fact(row.result, how, None, details)
+                return self._facts[fact_key]
         return ""
 
     def _next_row(self, result: Result) -> Row | None:
@@ -137,6 +139,12 @@ class Rows:
             **details,
         }
         return json.dumps({**fact, "places": result.places(step)[:_PLACES]}, separators=(",", ":"))
+
+
+def _is_the_orms() -> bool:
+    """Whether the ORM wrote the query that is running, and not the app or a library such as a cache."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return any(module.startswith(("django.db.models.sql.", "sqlalchemy.orm.")) for module in modules)
 
 
 def _is_a_key(value: object) -> bool:

@@ -54,7 +54,7 @@ def diagnose(calls: Sequence[Call]) -> Diagnosis | None:
             return _load_with_the_rows(loadable)
     for call, loop in made_for_rows:
         if write := _WRITE.match(call.span.statement):
-            change = _BULK[loop.orm, write[1].lower()]
+            change = None if loop.raw else _BULK[loop.orm, write[1].lower()]
             advice = (
                 "Collect the rows in the loop, and write them with one call after it. "
                 "A bulk write runs none of the model's own save or delete code, nor its hooks."

@@ -3,6 +3,7 @@
 import secrets
 
 from django.core.paginator import Paginator
+from django.db import connection
 from django.db.models import prefetch_related_objects
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -124,6 +125,12 @@ def bypassed(request):
 def written(request):
     for book in Book.objects.all():
         Review.objects.create(book=book, stars=1)  # written
+    return []
+
+
+def written_raw(request):
+    for book in Book.objects.all():
+        connection.cursor().execute("UPDATE shop_book SET blurb = '' WHERE id = %s", [book.id])  # written_raw
     return []
 
 
