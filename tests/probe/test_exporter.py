@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import SpanKind, StatusCode
 
 from tabmate.analysis.conventions import PROBE_ATTRIBUTES
-from tabmate.analysis.formats import read_export
+from tabmate.analysis.formats import export_as_recording
 from tabmate_probe.auto.exporter import encode
 from tabmate_probe.masking.spans import Masker
 
@@ -33,7 +33,8 @@ def recorded(name, kind=SpanKind.CLIENT, value=""):
 
 
 def as_read(spans):
-    return read_export(json.dumps(encode(spans, spans[0].resource.attributes, MASKER)).encode(), protobuf=False)
+    export = json.dumps(encode(spans, spans[0].resource.attributes, MASKER)).encode()
+    return export_as_recording(export, protobuf=False).spans
 
 
 def without_digest(span):
@@ -44,7 +45,7 @@ def without_digest(span):
 @given(st.text(min_size=1), st.sampled_from(SpanKind), values)
 def test_spans_read_the_same_as_from_the_stock_exporter(name, kind, value):
     spans = recorded(name, kind, value)
-    stock = read_export(encode_spans(spans).SerializeToString(), protobuf=True)
+    stock = export_as_recording(encode_spans(spans).SerializeToString(), protobuf=True).spans
     assert list(map(without_digest, as_read(spans))) == list(map(without_digest, stock))
 
 

@@ -4,6 +4,7 @@ import json
 import re
 
 from tabmate.jobs.events import Approval, ProposedCall
+from tabmate.markdown.formatting import fenced
 
 _NOT_ASCII = re.compile(r"[^\n -~]")
 
@@ -24,9 +25,8 @@ def approval_block(approval: Approval) -> str:
 
 
 def _proposed(call: ProposedCall) -> str:
-    # No line of indented JSON starts with a backtick, so no argument can close the fence.
     arguments = json.dumps(call.arguments, indent=2, ensure_ascii=False)
-    return f"**Approval needed:** `{call.tool}`\n\n```json\n{_NOT_ASCII.sub(_visible, arguments)}\n```"
+    return f"**Approval needed:** `{call.tool}`\n\n{fenced(_NOT_ASCII.sub(_visible, arguments), 'json')}"
 
 
 def _visible(match: re.Match[str]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from tabmate import Context
+from tabmate.analysis.wording import counted
 from tabmate.errors import BadInput
 from tabmate.jobs.events import Text
 from tabmate.jobs.memories import MAX_TEXT, Memory
@@ -98,7 +99,7 @@ def _notice(what: str, memory: Memory, also_deleted: Sequence[Memory] = ()) -> T
     lines = [f"**{what}:** “{escape(_quote(memory))}”"]
     if also_deleted:
         count = len(also_deleted)
-        lines[0] += f", and {count} {'memory' if count == 1 else 'memories'} that came from it or repeated it:\n"
+        lines[0] += f", and {counted(count, 'memory', 'memories')} that came from it or repeated it:\n"
         lines += [f"- “{escape(_quote(one))}”" for one in also_deleted[:_LISTED_DELETIONS]]
         if count > _LISTED_DELETIONS:
             lines.append(f"- and {count - _LISTED_DELETIONS} more")

@@ -99,11 +99,6 @@ def read(data: bytes) -> Recording:
     return _read_batches(list(_batches(documents)))
 
 
-def read_export(data: bytes, *, protobuf: bool) -> list[Span]:
-    """The spans of an OTLP/HTTP request, which may have none."""
-    return export_as_recording(data, protobuf=protobuf).spans
-
-
 @_refusing_depth()
 def export_as_recording(data: bytes, *, protobuf: bool) -> Recording:
     """Unlike a file, an export cannot be mended and sent again, so its good spans are kept and the rest counted."""
