@@ -130,6 +130,21 @@ def test_only_queries_that_reach_the_database_are_a_loop(cached, expected):
     assert kinds(analysed(request(25, *queries))) == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "tags", "is_a_loop"),
+    [
+        ("CACHE", {"db.statement": "SELECT * FROM users WHERE id = $1"}, False),
+        ("CACHE Shop::User Exists?", {"db.system": "postgresql", "db.sql.table": "users"}, False),
+        ("User Load", {"db.system": "postgresql", "db.sql.table": "users", "cached": "true"}, False),
+        ("User Load", {"db.system": "postgresql", "db.sql.table": "users"}, True),
+        ("CACHE", {"db.system": "redis", "db.statement": "GET user:?"}, True),
+    ],
+)
+def test_a_hit_in_the_query_cache_is_known_by_its_name_or_without_a_statement(name, tags, is_a_loop):
+    calls = [span(name, 5 + 10 * n, 10, kind="client", tags=dict(tags)) for n in range(30)]
+    assert kinds(analysed(request(310, *calls))) == (["n_plus_one"] if is_a_loop else [])
+
+
 @pytest.mark.parametrize("tags", [{"rpc.status_code": "NOT_FOUND"}, {"rpc.connect_rpc.error_code": "not_found"}])
 def test_a_remote_procedures_refusal_is_no_error_under_any_name(tags):
     assert kinds(analysed(request(20, error="no such order", tags=tags))) == []

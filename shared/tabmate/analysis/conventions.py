@@ -107,6 +107,6 @@ def by_meaning(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
     outcome, status = values.pop("outcome", ""), values.pop("outcome_status", "")
     if outcome in _OUTCOMES and len(status) == 3 and status.isdecimal():
         values.setdefault("status", status)
-    if values.pop("cached", "").lower() in ("true", "1") and "statement" in values:
+    if values.pop("cached", "").lower() in ("true", "1") and values.keys() & {"statement", "system"}:
         values["cached"] = "true"
     return values

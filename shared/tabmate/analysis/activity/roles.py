@@ -85,6 +85,7 @@ _CONNECTING = _pattern(
     r"|.*(?:pool|connection|db|sql|pgx)\w*[ .:_-](?:acquire|checkout|get|open|wait|lease|borrow)"
     r"|(?:acquire|checkout)[ ._-]?connection|prisma:engine:connection"
 )
+_QUERY_CACHE_HIT = re.compile(r"CACHE(?: [A-Z][\w:]* [A-Z][a-z]+\??)?")  # as Rails names one: `CACHE User Load`
 _ASGI_MESSAGE = re.compile(r" (?:http|websocket) (?:send|receive)\Z")
 # These are marked as clients, though all that they do is queue a key in the same process.
 _IN_PROCESS = _pattern(r"dataloader\b")
@@ -151,8 +152,8 @@ def _action(name: str, kind: SpanKind, statement: str, is_leaf: bool, pairs: tup
         return Action(Role.WORK, shape)
     if attributes.get("message_operation") in _SETTLING:
         return Action(Role.HOUSEKEEPING, shape)
-    if statement and "cached" in attributes:
-        return Action(Role.SKIPPED, shape_of_statement(statement))
+    if _is_from_the_query_cache(name, statement, attributes):
+        return Action(Role.SKIPPED, shape_of_statement(statement) if statement else shape)
     if not statement and _is_held_open(name, kind, attributes):
         # Micrometer's spans last for as long as the app holds the connection or the result, whatever it does meanwhile.
         if not is_leaf:
@@ -172,6 +173,13 @@ def _action(name: str, kind: SpanKind, statement: str, is_leaf: bool, pairs: tup
     if kind == "client" or (is_leaf and has_a_peer):
         return _remote_action(shape, attributes)
     return Action(Role.WORK, shape)
+
+
+def _is_from_the_query_cache(name: str, statement: str, attributes: dict[str, str]) -> bool:
+    """Whether the ORM answered from memory. A call to a cache server is a real call, whatever it is named."""
+    system = attributes.get("system", "").lower()
+    is_marked = "cached" in attributes or _QUERY_CACHE_HIT.fullmatch(name)
+    return bool(is_marked and (statement or system)) and not is_key_value(statement, system)
 
 
 def _is_held_open(name: str, kind: SpanKind, attributes: dict[str, str]) -> bool:
