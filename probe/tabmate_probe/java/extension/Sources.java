@@ -1,6 +1,8 @@
 package tabmate.extension;
 
 import java.io.File;
+import java.net.URLDecoder;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -33,14 +35,33 @@ final class Sources {
         List<String> found = new ArrayList<>();
         for (String folder : foldersWith(path.substring(0, path.lastIndexOf('/') + 1))) {
             if (file(folder + path).isFile()) {
-                int moduleEnd = folder.lastIndexOf("src/");
-                if (moduleEnd > 0 && location.contains("/" + folder.substring(0, moduleEnd))) {
-                    return List.of(folder + path);
-                }
                 found.add(folder + path);
             }
         }
-        return found;
+        return found.size() > 1 ? builtAt(location, found, path) : found;
+    }
+
+    /** Modules nest, and may be named as a folder above the root is, so the longest whole path decides. */
+    private List<String> builtAt(String location, List<String> files, String path) {
+        String place = decoded(location);
+        List<String> best = files;
+        int longest = 0;
+        for (String one : files) {
+            int moduleEnd = one.lastIndexOf("src/", one.length() - path.length() - 1);
+            if (moduleEnd > longest && place.contains(file(one.substring(0, moduleEnd)).getPath() + "/")) {
+                best = List.of(one);
+                longest = moduleEnd;
+            }
+        }
+        return best;
+    }
+
+    private static String decoded(String location) {
+        try {
+            return URLDecoder.decode(location.replace("+", "%2B"), StandardCharsets.UTF_8);
+        } catch (IllegalArgumentException error) { // not each class loader escapes its paths
+            return location;
+        }
     }
 
     // No lambdas here: this runs while a class is being loaded.
