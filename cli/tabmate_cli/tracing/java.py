@@ -53,7 +53,7 @@ def is_a_project(root: Path) -> bool:
 
 
 def project_name(root: Path) -> str:
-    with suppress(OSError, ElementTree.ParseError):
+    with suppress(OSError, ElementTree.ParseError, ValueError, LookupError):  # the last two for an encoding
         return ElementTree.parse(root / "pom.xml").findtext("{*}artifactId", "").strip()
     for settings in root.glob("settings.gradle*"):
         if name := re.search(rb"""(?m)^\s*rootProject\.name\s*=\s*["']([\w. -]+)["']""", settings.read_bytes()):
@@ -72,7 +72,7 @@ def variables(command: list[str], plan: Plan) -> dict[str, str]:
         "attributes": " ".join(plan.attributes),
         "key_file": plan.key_file,
     }
-    options = f'"{option}"' if " " in option else option
+    options = f'"{option}"' if re.search(r"[\s']", option) else option
     return {
         "JAVA_TOOL_OPTIONS": f"{options} {os.environ.get('JAVA_TOOL_OPTIONS', '')}".strip(),
         # A properties file escapes text as JSON does.

@@ -15,6 +15,7 @@ from tabmate.analysis.conventions import PROBE_ATTRIBUTES
 from tabmate.errors import SetupError
 from tabmate_cli.tracing import java, node, python
 from tabmate_cli.tracing.digest_key import digest_key_file
+from tabmate_cli.tracing.side_folders import say
 from tabmate_probe.auto.plan import VARIABLE, Plan
 
 _PROBE = Path(tabmate_probe.__file__).parent
@@ -58,8 +59,7 @@ def traced_environment(command: list[str], endpoint: str, *, at_once: bool = Fal
         preload = f"--require {json.dumps(str(_PROBE / 'node' / 'register.cjs'), ensure_ascii=False)}"
         environment["NODE_OPTIONS"] = _joined(" ", preload, os.environ.get("NODE_OPTIONS"))
     if may_start_java(command):
-        environment = environment if plan.node_folder else _with_own_exporter(environment, plan)
-        environment |= java.variables(command, plan)
+        environment = _with_java(environment, command, plan)
     return environment | {VARIABLE: plan.to_json()}
 
 
@@ -68,6 +68,18 @@ def may_start_java(command: list[str]) -> bool:
     name = Path(_runner(_find_program(command[0]))).name
     is_another = _PYTHON.fullmatch(name) or name in _PYTHON_LAUNCHERS or _NODE.fullmatch(name)
     return not is_another and (java.is_named_in(command) or java.is_a_project(Path.cwd()))
+
+
+def _with_java(environment: dict[str, str], command: list[str], plan: Plan) -> dict[str, str]:
+    """A script that only lies beside a build file may start no JVM, so it runs even if Java cannot be set up."""
+    try:
+        variables = java.variables(command, plan)
+    except SetupError as error:
+        if java.is_named_in(command):
+            raise
+        say(f"If this command starts Java, that is not traced. {error.message}")
+        return environment
+    return (environment if plan.node_folder else _with_own_exporter(environment, plan)) | variables
 
 
 def _with_own_exporter(environment: dict[str, str], plan: Plan) -> dict[str, str]:

@@ -54,6 +54,8 @@ def _download(repository: Repository, artifact: Artifact, file: Path) -> str:
     """Returns the repository's host."""
     import httpx2
 
+    if not repository.url.lower().startswith(("http://", "https://")):
+        raise _not_downloaded(artifact, "the mirror in settings.xml has no HTTP address", "the variables in its <url>")
     host = re.sub(r"^\w+://(?:[^/]*@)?|/.*", "", repository.url)
     say(f"Downloading {artifact.name} {artifact.version} from {host}. This happens once.")
     url, next_report = f"{repository.url.rstrip('/')}/{artifact.path}", time.monotonic() + _PROGRESS_SECONDS
@@ -70,17 +72,23 @@ def _download(repository: Repository, artifact: Artifact, file: Path) -> str:
                     say(f"Downloaded {copy.tell() / 1e6:.0f} MB so far.")
                     next_report = time.monotonic() + _PROGRESS_SECONDS
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        reason = f"answered {error.response.status_code}" if isinstance(error, httpx2.HTTPStatusError) else "failed"
-        raise SetupError(
-            f"{artifact.name} could not be downloaded: the request to {host} {reason}. Check the network, or have "
-            f"Maven fetch it: mvn dependency:get -Dartifact={artifact.group}:{artifact.name}:{artifact.version}"
-        ) from None
+        status = error.response.status_code if isinstance(error, httpx2.HTTPStatusError) else None
+        reason = f"the request to {host} {f'answered {status}' if status else 'failed'}"
+        suspect = "the password in settings.xml (only Maven reads an encrypted one)" if status == 401 else "the network"
+        raise _not_downloaded(artifact, reason, suspect) from None
     return host
+
+
+def _not_downloaded(artifact: Artifact, reason: str, suspect: str) -> SetupError:
+    return SetupError(
+        f"{artifact.name} could not be downloaded: {reason}. Check {suspect}, or have "
+        f"Maven fetch it: mvn dependency:get -Dartifact={artifact.group}:{artifact.name}:{artifact.version}"
+    )
 
 
 def _settings(command: list[str]) -> list[ElementTree.Element]:
     """The user's, or the one that the command names, and then that of the installation."""
-    words = command.copy()
+    words = [*command, *os.environ.get("MAVEN_ARGS", "").split()]
     with suppress(OSError, ValueError):
         words += Path(".mvn/maven.config").read_text("utf-8-sig").split()
     words = [part for word in words for part in (word.split("=", 1) if word.startswith("--settings=") else [word])]
@@ -94,6 +102,8 @@ def _settings(command: list[str]) -> list[ElementTree.Element]:
             found.append(ElementTree.parse(file).getroot())
         except ElementTree.ParseError as error:
             raise SetupError(f"{file} is not valid XML ({error}). Mend it, since it may name a mirror.") from None
+        except (ValueError, LookupError):
+            raise SetupError(f"{file} may name a mirror, but its encoding cannot be read. Save it as UTF-8.") from None
     return found
 
 

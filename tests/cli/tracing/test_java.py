@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -9,11 +10,13 @@ import threading
 from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from urllib.parse import quote
 
 import platformdirs
 import pytest
 from msgspec.structs import replace
 
+import tabmate_probe
 from tabmate.analysis.call_sites import from_attributes
 from tabmate.analysis.check.verdict import judge
 from tabmate.analysis.examining import analyze
@@ -26,6 +29,7 @@ from tabmate.analysis.row_loops import Place, RowLoop, Step
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.errors import SetupError
 from tabmate_cli.tracing import java, maven
+from tabmate_cli.tracing.launch import traced_environment
 from tests.cli.tracing.environments import APPS
 from tests.probe.collector import Collector
 from tests.support.recordings import recorded
@@ -102,6 +106,66 @@ def test_a_missing_jdk_gets_one_line(tmp_path):
     [line] = result.stderr.splitlines()
     assert result.returncode == 2
     assert "needs a JDK, 11 or later" in line
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "advice"),
+    [
+        ("${env.WORD}", "{sesame=}", "answered 401. Check the password"),
+        ("> http://", ">${env.NOT_SET}", "no HTTP address. Check the variables"),
+        ("<settings", '<?xml version="1.0" encoding="GBK"?><settings', "Save it as UTF-8"),
+    ],
+)
+def test_settings_that_cannot_be_used_name_the_cause(mirror, tmp_path, old, new, advice):
+    settings = tmp_path / ".m2" / "settings.xml"
+    settings.write_text(settings.read_text("utf-8-sig").replace(old, new))
+    with pytest.raises(SetupError, match=advice) as raised:
+        maven.fetch(JAR, tmp_path / "agent.jar", ["mvn"])
+    assert "sesame" not in raised.value.message
+
+
+def test_settings_may_be_named_in_maven_args(mirror, tmp_path, monkeypatch):
+    settings = (tmp_path / ".m2" / "settings.xml").rename(tmp_path / "ci.xml")
+    (tmp_path / ".m2" / "settings.xml").write_text("not these")
+    monkeypatch.setenv("MAVEN_ARGS", f"-B -s {settings}")
+    maven.fetch(JAR, tmp_path / "agent.jar", ["mvn"])
+    assert (tmp_path / "agent.jar").read_bytes() == b"a jar"
+
+
+def test_a_script_beside_a_pom_runs_without_a_jdk(tmp_path, monkeypatch, capsys):
+    (tmp_path / "pom.xml").write_text('<?xml version="1.0" encoding="GBK"?><project/>')
+    (tmp_path / "serve").write_text("#!/bin/sh\n")
+    (tmp_path / "serve").chmod(0o755)
+    monkeypatch.chdir(tmp_path)
+    for name in ("PATH", "JAVA_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    environment = traced_environment(["./serve"], "http://127.0.0.1:1/v1/traces")
+    assert environment["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"] == "http://127.0.0.1:1/v1/traces"
+    assert "TABMATE_JAVA" not in environment
+    assert "not traced. Tracing a Java app needs a JDK" in capsys.readouterr().err
+
+
+@pytest.mark.install
+@needs_java
+def test_of_two_classes_with_one_name_that_of_the_running_module_is_named(tmp_path):
+    root, modules = tmp_path / "my work" / "app", ["app", "api", "orders/api", "orders", "bücher+"]
+    files = [f"{module}/src/main/java/shop/Main.java" for module in modules]
+    for file in files:
+        (root / file).parent.mkdir(parents=True)
+        (root / file).touch()
+    (tmp_path / "Find.java").write_text(
+        """package tabmate.extension;
+        class Find { public static void main(String[] words) {
+            Sources sources = new Sources(java.nio.file.Path.of(words[0]));
+            for (int at = 1; at < words.length; at++) System.out.println(sources.find("shop/Main.java", words[at]));
+        } }"""
+    )
+    sources = Path(tabmate_probe.__file__).parent / "java" / "extension" / "Sources.java"
+    subprocess.run(["javac", "-d", tmp_path, sources, tmp_path / "Find.java"], check=True)
+    places = [quote(f"{root}/{module}/target/classes/", safe="/+") for module in modules]
+    command = ["java", "-cp", tmp_path, "tabmate.extension.Find", root, *places]
+    found = subprocess.check_output(command, encoding="utf-8", env=os.environ | {"LC_ALL": "C.UTF-8"})
+    assert found.splitlines() == [f"[{file}]" for file in files]
 
 
 def test_a_package_called_vendor_is_the_apps_own():
