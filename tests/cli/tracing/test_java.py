@@ -261,6 +261,7 @@ def test_values_and_keys_stay_behind_and_an_apps_own_agent_keeps_its_exporter(tm
         assert str(error.code) == f"Server.java:{line_of(APPS / 'Server.java', 'throws')} in Server.main"
         assert "NumberFormatException" in error.detail
         assert any(span["attributes"].get("tabmate.code") for span in gateway.spans())
+        assert "Server.ProxyClient.get" in {span["attributes"].get("code.function.name") for span in gateway.spans()}
         headers = re.findall(r"[\w-]*traceparent", result.stdout.splitlines()[0].lower())
         return headers, b"".join(export.body for export in vendor.exports)
 

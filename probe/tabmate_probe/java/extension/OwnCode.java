@@ -173,8 +173,8 @@ final class OwnCode implements ClassFileTransformer {
     /** These are defined beside the class that they stand in for, and their bytes differ from run to run. */
     private static boolean isGenerated(String path) {
         return path.contains("$$") || path.contains("$Hibernate") || path.contains("$MockitoMock")
-            || path.contains("$Proxy") || path.contains("$ByteBuddy") || path.contains("_Accessor_")
-            || path.contains("_Instantiator_");
+            || path.startsWith("$Proxy", path.lastIndexOf('/') + 1) || path.contains("$ByteBuddy")
+            || path.contains("_Accessor_") || path.contains("_Instantiator_");
     }
 
     private static String digest(byte[] bytes) {

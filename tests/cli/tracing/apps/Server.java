@@ -8,13 +8,13 @@ public class Server {
         String origin = "http://127.0.0.1:" + server.getAddress().getPort();
         server.createContext("/reset", exchange -> {
             System.out.println("Headers: " + exchange.getRequestHeaders().keySet());
-            get(origin + "/hooks/" + arguments[0] + "?key=" + arguments[0]); // calls
+            ProxyClient.get(origin + "/hooks/" + arguments[0] + "?key=" + arguments[0]); // calls
             exchange.sendResponseHeaders(500, -1);
             Integer.parseInt(arguments[0]); // throws
         });
         server.setExecutor(java.util.concurrent.Executors.newCachedThreadPool());
         server.start();
-        get(origin + "/reset/" + arguments[0] + "?code=" + arguments[0]);
+        ProxyClient.get(origin + "/reset/" + arguments[0] + "?code=" + arguments[0]);
         server.stop(0);
         var executor = (java.util.concurrent.ExecutorService) server.getExecutor();
         executor.shutdown();
@@ -23,9 +23,12 @@ public class Server {
         System.exit(7);
     }
 
-    static void get(String address) throws java.io.IOException {
-        var connection = (HttpURLConnection) URI.create(address).toURL().openConnection(Proxy.NO_PROXY);
-        connection.setRequestProperty("Cookie", "session=in-a-cookie");
-        connection.getResponseCode();
+    /** Its name begins as that of a generated class does. */
+    static class ProxyClient {
+        static void get(String address) throws java.io.IOException {
+            var connection = (HttpURLConnection) URI.create(address).toURL().openConnection(Proxy.NO_PROXY);
+            connection.setRequestProperty("Cookie", "session=in-a-cookie");
+            connection.getResponseCode();
+        }
     }
 }
