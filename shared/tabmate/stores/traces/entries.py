@@ -9,7 +9,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from tabmate.analysis.kinds import KINDS
+from tabmate.analysis.kinds import is_failure
 from tabmate.analysis.report import FindingKind, Timing, TraceReport, TraceSummary
 from tabmate.analysis.runs import Run
 from tabmate_probe.masking.addresses import mask_span_name, mask_url
@@ -39,6 +39,7 @@ class TraceEntry(BaseModel):
     span_count: int
     kinds: list[FindingKind]  # of each finding
     problems: list[str]
+    unhandled: bool = False  # the request or a task failed with one of its findings
     is_masked: bool = True  # absent from those of release 0.2.0, which left secrets in paths
 
     @classmethod
@@ -66,11 +67,12 @@ class TraceEntry(BaseModel):
             span_count=summary.span_count,
             kinds=[finding.kind for finding in summary.findings],
             problems=list(dict.fromkeys(finding.problem for finding in summary.findings if finding.problem)),
+            unhandled=any(finding.unhandled for finding in summary.findings),
         )
 
     @property
     def failed(self) -> bool:
-        return self.status >= 500 or any(KINDS[kind].is_failure for kind in self.kinds)
+        return self.status >= 500 or any(is_failure(kind, self.unhandled) for kind in self.kinds)
 
     @property
     def path(self) -> str:
