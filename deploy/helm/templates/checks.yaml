@@ -1,6 +1,6 @@
 {{- /* What values.schema.json cannot say, or not in plain words. This file makes no object. */}}
 
-{{- $secret := list "OPENAI_API_KEY" "OPENROUTER_API_KEY" "OPENAI_WHISPER_API_KEY" "SUPABASE_SERVICE_KEY" "API_KEYS" }}
+{{- $secret := list "OPENAI_API_KEY" "OPENAI_CUSTOM_HEADERS" "OPENROUTER_API_KEY" "OPENAI_WHISPER_API_KEY" "SUPABASE_SERVICE_KEY" "API_KEYS" }}
 {{- $switches := list "MEMORY_ENABLED" "ALLOW_ANONYMOUS" }}
 {{- range $name, $value := .Values.settings }}
   {{- $text := include "tabmate.text" $value }}
