@@ -1,5 +1,6 @@
 """What every benchmark stands on: the Redis that `tabmate up` runs, the scripted model, and a place for processes."""
 
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +12,12 @@ from tests.support.processes import Processes
 
 
 @contextmanager
-def rig(**settings: object) -> Iterator[Processes]:
+def rig(python: str = sys.executable, **settings: object) -> Iterator[Processes]:
+    """`python` runs Tabmate's services, and so decides which checkout is measured."""
     with (
         tempfile.TemporaryDirectory() as folder,
         private_redis(Path(folder)) as private,
-        Processes(folder, **{"redis_url": private.url, "memory_enabled": False, **settings}) as processes,
+        Processes(folder, python, **{"redis_url": private.url, "memory_enabled": False, **settings}) as processes,
     ):
         processes.redis = processes.start(*private.command)
         processes.wait_for(processes.redis, private_socket(Path(folder)).exists)

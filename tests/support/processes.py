@@ -19,8 +19,8 @@ ROOT = Path(__file__).parents[2]
 class Processes:
     """Each writes its log to a file in `folder`. All are killed when the block ends."""
 
-    def __init__(self, folder, **settings):
-        self.folder, self.settings = Path(folder), settings
+    def __init__(self, folder, python=sys.executable, **settings):
+        self.folder, self.python, self.settings = Path(folder), python, settings
         self.started = []
 
     def __enter__(self):
@@ -47,7 +47,7 @@ class Processes:
         return process
 
     def serve(self, service, *arguments, **settings):
-        return self.start(sys.executable, "-m", "tabmate_cli", "serve", service, *arguments, **settings)
+        return self.start(self.python, "-m", "tabmate_cli", "serve", service, *arguments, **settings)
 
     def workers(self, count=1, service="llm-worker", **settings):
         """Started together, and returned once they all run."""
