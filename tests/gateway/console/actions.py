@@ -61,10 +61,21 @@ async def copied(page, text):
     await eventually(holds_it)
 
 
+def _start_times():
+    """The present, but each a millisecond or more after the last: a browser tells no finer times apart."""
+    last = 0
+    while True:
+        last = max(time.time_ns(), last + 10**6)
+        yield last
+
+
+_START_TIMES = _start_times()
+
+
 def otlp(route, *, queries=0, query_ms=20, table="lines", version="1", row_loop=None):
     """A request that has just been made, with one query in a loop at `shop/views.py:42`."""
     trace_id = uuid.uuid4().hex
-    began = time.time_ns()
+    began = next(_START_TIMES)
 
     def span(number, name, start_ms, ms, kind, attributes):
         return {

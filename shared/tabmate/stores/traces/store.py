@@ -248,4 +248,4 @@ def _most_recent_in(list_name: str) -> int:
 
 
 def _newest_first(traces: Iterable[ListedTrace]) -> list[ListedTrace]:
-    return sorted(traces, key=lambda trace: -trace.position)
+    return sorted(traces, key=lambda trace: (-trace.position, trace.record, trace.token))

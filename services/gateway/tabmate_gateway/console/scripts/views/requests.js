@@ -12,6 +12,7 @@ import { go } from "../shell/router.js";
 const PAGE = 100;
 
 const startOf = (trace) => Date.parse(trace.started_at);
+const earliestFirst = (one, other) => startOf(one) - startOf(other) || one.id.localeCompare(other.id);
 const requestName = ({ id, name, service }) => linkedName(name, service, path`#/requests/${id}`);
 
 export const REQUEST_COLUMNS = [
@@ -72,7 +73,7 @@ export function requestsView(view) {
   }
 
   function openComparison() {
-    const [before, after] = [...chosen.values()].sort((one, other) => startOf(one) - startOf(other));
+    const [before, after] = [...chosen.values()].sort(earliestFirst);
     go(path`/compare/${before.id}/${after.id}`);
   }
 
