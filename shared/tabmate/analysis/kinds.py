@@ -21,6 +21,7 @@ Proof = Literal[
 
 Milliseconds = Annotated[float, Field(ge=0, le=86_400_000)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Score = Annotated[float, Field(gt=0)]
 Ratio = Annotated[float, Field(gt=1)]
 Count = Annotated[int, Field(ge=2)]
 Runs = Annotated[int, Field(ge=1)]
@@ -42,7 +43,8 @@ class Kind:
     title: str
     meaning: str  # for someone who has never heard of it
     advice: str  # unless the detector knows better
-    detector: str  # `module:function`, in `detectors/`
+    detector: str = ""  # `module:function`, in `detectors/`
+    page_detector: str = ""  # the same, for what the page script reports
     thresholds: tuple[Threshold, ...] = ()
     is_failure: bool = False  # even where the app handled it
     is_symptom: bool = False  # it names no cause, so it ranks last, and is left out where causes explain it
@@ -71,9 +73,10 @@ KINDS: Mapping[str, Kind] = {
     ),
     "error": Kind(
         title="Error",
-        meaning="A request or a task failed, or it lost much time on a failure that the app handled.",
+        meaning="A request, a task or a page's script failed, or much time was lost on a failure that the app handled.",
         advice="Fix or handle the exception at this line. The waterfall has its stack.",
         detector="errors:errors",
+        page_detector="page_failures:uncaught",
         thresholds=(_LARGE_SHARE, _BOTTLENECK),
         is_failure=True,
     ),
@@ -99,6 +102,7 @@ KINDS: Mapping[str, Kind] = {
         "The page gets slower as the list grows, though one call could serve all the rows.",
         advice="Ask for all the items in one batched call.",
         detector="loops:n_plus_one",
+        page_detector="page_loops:n_plus_one",
         thresholds=(
             *_LOOP,
             Threshold("n_plus_one_rows", Count, 2, "A query for each of two rows is one for each of a thousand."),
@@ -199,6 +203,44 @@ KINDS: Mapping[str, Kind] = {
         detector="network:uncompressed",
         thresholds=(Threshold("uncompressed_bytes", Bytes, 20_000, "Less arrives in about one round trip anyway."),),
         gate="always",
+    ),
+    "broken_resource": Kind(
+        title="Broken resource",
+        meaning="The page asked for an image, a script, a style sheet or a font, and did not get it.",
+        advice="Correct the address, or add the file.",
+        page_detector="page_failures:broken_resource",
+        is_failure=True,
+        gate="always",
+    ),
+    "slow_script": Kind(
+        title="Slow script",
+        meaning="A script kept the browser busy for so long that the page could neither paint nor answer the user.",
+        advice="Do less in this function, or do it in pieces with `await scheduler.yield()` between them, or in a "
+        "worker.",
+        page_detector="page_speed:slow_script",
+        thresholds=(
+            Threshold("slow_script_ms", Milliseconds, 200, "Web Vitals call an answer within this time good (INP)."),
+            Threshold("slow_start_ms", Milliseconds, 1000, "Any large bundle takes a while to start."),
+        ),
+        proof="time",
+    ),
+    "slow_paint": Kind(
+        title="Slow paint",
+        meaning="The largest image or text of the page appeared late (Largest Contentful Paint), and neither the "
+        "server nor a slow script explains it.",
+        advice="Send this element in the page's HTML, and defer the scripts and styles that come before it.",
+        page_detector="page_speed:slow_paint",
+        thresholds=(Threshold("slow_paint_ms", Milliseconds, 2500, "Web Vitals call a paint up to this good (LCP)."),),
+        proof="time",
+    ),
+    "layout_shift": Kind(
+        title="Layout shift",
+        meaning="What the user was looking at jumped, because something else came late or changed its size "
+        "(Cumulative Layout Shift).",
+        advice="Look at what appears late above it, and keep room for that: a width and height on an image, or a "
+        "min-height on a container.",
+        page_detector="page_speed:layout_shift",
+        thresholds=(Threshold("layout_shift_score", Score, 0.1, "Web Vitals call a score up to this good (CLS)."),),
     ),
     "regression": Kind(
         title="Slower than before",

@@ -177,6 +177,38 @@ class Finding(BaseModel):
         return rank(self.kind, self.unhandled)
 
 
+class UserStep(BaseModel, frozen=True):
+    """One thing that a user did. It holds nothing that was typed."""
+
+    kind: Literal["page", "click", "type", "submit"]
+    label: str  # a page's address, or a control's label
+
+    def __str__(self) -> str:
+        """Such as `Open /orders` or `Click "Save"`."""
+        verb = {"page": "Open", "click": "Click", "type": "Type in", "submit": "Submit"}[self.kind]
+        return f'{verb} "{self.label}"' if self.label and self.kind != "page" else f"{verb} {self.label}".rstrip()
+
+
+class ActionSummary(BaseModel, frozen=True):
+    """The load of a page, or the user's act, that a trace is of."""
+
+    kind: Literal["load", "click", "type", "submit", "background"]
+    label: str
+    page: str
+    steps: list[UserStep]  # the last in its tab, oldest first
+
+
+class ServedRequest(BaseModel):
+    """A request of a page's, which is also a trace of its own. Its findings are counted there, and only shown here."""
+
+    trace_id: str
+    name: str
+    route: str
+    service: str
+    span: int | None
+    findings: list[Finding]
+
+
 class TraceSummary(BaseModel):
     """A trace without its rows: small enough to read before every question."""
 
@@ -198,6 +230,8 @@ class TraceSummary(BaseModel):
     findings: list[Finding]  # failures first, then by saving
     caveats: list[str]
     work: Work = Work()  # empty in reports of releases before 0.3.0
+    action: ActionSummary | None = None  # only in a page's trace, as is the next
+    served: list[ServedRequest] = []
 
 
 class TraceReport(TraceSummary):

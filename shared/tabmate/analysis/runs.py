@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from tabmate.analysis.report import Finding, TraceSummary
+from tabmate.analysis.report import Finding, TraceSummary, UserStep
 from tabmate.analysis.work import Work
 
 
@@ -20,11 +20,15 @@ class Run:
     request_ms: float
     findings: Sequence[Finding]
     work: Work
+    steps: Sequence[UserStep] = ()
 
     @classmethod
     def of(cls, trace: TraceSummary, path: str, status: int) -> Self:
         route = trace.route or trace.name
-        return cls(trace.service, route, path, status, trace.started_at, trace.request_ms, trace.findings, trace.work)
+        steps = trace.action.steps if trace.action else ()
+        return cls(
+            trace.service, route, path, status, trace.started_at, trace.request_ms, trace.findings, trace.work, steps
+        )
 
 
 def percentile(values: Iterable[float], share: float) -> float:

@@ -6,6 +6,7 @@ Two runs are worth comparing only if they did the same work. Nothing here holds 
 import base64
 import hashlib
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
 from pydantic import BaseModel
@@ -13,7 +14,8 @@ from pydantic import BaseModel
 from tabmate.analysis.masking.statements import shape_of_statement
 
 # The probe's `tabmate.code` has an entry for each file or function: a digest of its name, then one of its text.
-_NAME_LENGTH, _ENTRY_LENGTH = 5, 9
+_NAME_LENGTH, _TEXT_LENGTH = 5, 4
+_ENTRY_LENGTH = _NAME_LENGTH + _TEXT_LENGTH
 
 _NAME = r"""[\w$]+|"[^"]+"|`[^`]+`|\[[^\]]+\]"""
 _TABLE = re.compile(rf"\b(?:FROM|JOIN|INTO|(?<!FOR )(?<!DO )UPDATE)\s+(?:(?:{_NAME})\.)*({_NAME})", re.IGNORECASE)
@@ -31,6 +33,12 @@ class Version(BaseModel, frozen=True):
     app: str = ""  # tells apart two apps that were given the same default name
     release: str = ""  # a digest of `service.version` and the VCS revision
     code: str = ""  # the probe's entries
+
+    @classmethod
+    def of_files(cls, digests: Mapping[str, str]) -> "Version":
+        """The code that these files make up, given a digest of each."""
+        entries = (_short(f"{file}\n", _NAME_LENGTH) + _short(text, _TEXT_LENGTH) for file, text in digests.items())
+        return cls(code="".join(sorted(entries)))
 
     def differs_from(self, other: "Version") -> bool:
         """Only what both know counts, so a module that one process has not yet imported is no change."""
@@ -52,8 +60,7 @@ class Version(BaseModel, frozen=True):
         return bool(function and self._entry(file, "#") and not self._entry(file, f"#{function}"))
 
     def _entry(self, file: str, part: str = "") -> str:
-        name = hashlib.sha256(f"{file}\n{part}".encode(errors="replace")).digest()
-        return _entries(self.code).get(base64.b64encode(name).decode()[:_NAME_LENGTH], "")
+        return _entries(self.code).get(_short(f"{file}\n{part}", _NAME_LENGTH), "")
 
 
 class Step(BaseModel, frozen=True):
@@ -71,11 +78,24 @@ class Step(BaseModel, frozen=True):
     plan: str = ""  # a digest of the query's plan
 
 
+class PageWork(BaseModel, frozen=True):
+    """What a browser saw of a load or an act, beside its findings."""
+
+    is_whole: bool = True
+    sees: tuple[str, ...] = ()  # what this browser could record
+    has_failed: bool = False  # a script threw, or a request got no answer or an error
+    freeze_ms: float = 0  # the longest
+    paint_ms: float | None = None
+    loaded: tuple[str, ...] = ()  # digests of the paths of the files that loaded well
+    sources: dict[str, tuple[str, ...]] = {}  # by problem: the scripts that it lies in, or digests of its broken paths
+
+
 class Work(BaseModel, frozen=True):
     versions: dict[str, Version] = {}  # by service
     input: str = ""  # the same for the same request by the same user; empty if the trace cannot tell
     has_query_string: bool = False
     steps: tuple[Step, ...] = ()  # by their first start
+    page: PageWork | None = None
 
     def step(self, signature: str) -> Step | None:
         return next((step for step in self.steps if step.signature == signature), None)
@@ -113,6 +133,10 @@ def keys_in(statement: str) -> tuple[str, ...]:
 def width_of(statement: str) -> int:
     columns = _COLUMNS.match(statement)
     return (columns[0].count(",") + 1 if columns else 0) + len(_JOIN.findall(statement))
+
+
+def _short(text: str, length: int) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode(errors="replace")).digest()).decode()[:length]
 
 
 def _depth(statement: str, position: int) -> int:

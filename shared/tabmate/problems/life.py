@@ -50,6 +50,7 @@ def count_occurrence(problem: Problem, finding: Finding, run: Run, now: datetime
     problem.request_ms = run.request_ms
     problem.faulty_ms = [*problem.faulty_ms, run.request_ms][-_DURATIONS_KEPT:]
     problem.http_status = run.status
+    problem.steps = list(run.steps) or problem.steps
     problem.addresses = _with_latest(problem.addresses, run.path, _ADDRESSES_KEPT)
 
 

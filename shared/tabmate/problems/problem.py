@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from tabmate.analysis.fingerprint import Place
-from tabmate.analysis.report import Finding
+from tabmate.analysis.report import Finding, UserStep
 from tabmate.analysis.work import Version, Work
 
 Status = Literal["open", "muted", "fixed"]
@@ -65,6 +65,7 @@ class Problem(BaseModel):
     by_day: dict[int, int] = {}
     examples: list[Example] = []
     addresses: list[str] = []  # the latest few paths that showed it
+    steps: list[UserStep] = []  # what a user last did before it showed
     sessions: list[str] = []  # the latest few that met it
 
     faulty_ms: list[float] = []  # how long the latest few requests with it took

@@ -1,10 +1,12 @@
 """From spans to problems, and which of them fail the check."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from tabmate.analysis.examining import by_trace, examine
+from tabmate.analysis.formats.page_report import PageReport
+from tabmate.analysis.page.reporting import report_action
 from tabmate.analysis.report import Finding
 from tabmate.analysis.reporting import findings, outline
 from tabmate.analysis.runs import Run
@@ -63,21 +65,16 @@ class Verdict:
         return [statement for loop in loops for statement in loop.statements]
 
 
-def judge(spans: Iterable[Span], thresholds: Thresholds, *, fail_on_timed: bool) -> list[Verdict]:
-    """A verdict on each problem, as if none were accepted."""
+def judge(
+    spans: Iterable[Span], thresholds: Thresholds, *, fail_on_timed: bool, pages: Iterable[tuple[PageReport, str]] = ()
+) -> list[Verdict]:
+    """A verdict on each problem, as if none were accepted. Each page's report comes with its test's name, or none."""
     occurrences: dict[str, list[tuple[Finding, Run]]] = defaultdict(list)
     tests: dict[str, set[str]] = defaultdict(set)
-    for trace_spans in by_trace(spans).values():
-        [examined] = examine(trace_spans, thresholds)
-        if examined.found:
-            trace = examined.trace
-            # A report keeps only its first findings, and the next might be the new one.
-            run = replace(
-                Run.of(outline(trace, []), "", trace.first.span.status), findings=findings(trace, examined.found)
-            )
-            for finding in {one.problem: one for one in reversed(run.findings)}.values():
-                occurrences[finding.problem].append((finding, run))
-                tests[finding.problem].update(span.test for span in trace_spans if span.test)
+    for run, its_tests in (*_faulty_requests(spans, thresholds), *_actions(pages, thresholds)):
+        for finding in {one.problem: one for one in reversed(run.findings)}.values():
+            occurrences[finding.problem].append((finding, run))
+            tests[finding.problem].update(filter(None, its_tests))
 
     verdicts = []
     for id, seen in occurrences.items():
@@ -86,6 +83,24 @@ def judge(spans: Iterable[Span], thresholds: Thresholds, *, fail_on_timed: bool)
         new = "always" in gates or (timed and fail_on_timed)
         verdicts.append(Verdict(id, seen, sorted(tests[id]), new=new, timed=timed, on_purpose=gates == {"never"}))
     return sorted(verdicts, key=worst_first)
+
+
+def _faulty_requests(spans: Iterable[Span], thresholds: Thresholds) -> Iterator[tuple[Run, set[str]]]:
+    for trace_spans in by_trace(spans).values():
+        [examined] = examine(trace_spans, thresholds)
+        if examined.found:
+            trace = examined.trace
+            # A report keeps only its first findings, and the next might be the new one.
+            run = replace(
+                Run.of(outline(trace, []), "", trace.first.span.status), findings=findings(trace, examined.found)
+            )
+            yield run, {span.test for span in trace_spans}
+
+
+def _actions(pages: Iterable[tuple[PageReport, str]], thresholds: Thresholds) -> Iterator[tuple[Run, set[str]]]:
+    actions = {page.action.id: (page.service, page.action, test) for page, test in pages if page.action}
+    for service, action, test in actions.values():
+        yield Run.of(report_action(service, action, thresholds), "", 0), {test}
 
 
 def worst_first(verdict: Verdict) -> tuple[object, ...]:

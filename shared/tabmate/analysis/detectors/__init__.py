@@ -6,7 +6,8 @@ from tabmate.analysis.detectors.evidence import Case, Detector, Evidence
 from tabmate.analysis.kinds import KINDS, rank
 from tabmate.analysis.timeline.stretches import length
 
-_DETECTORS: list[Detector] = list(dict.fromkeys(resolve_name(f"{__name__}.{kind.detector}") for kind in KINDS.values()))
+_NAMES = dict.fromkeys(kind.detector for kind in KINDS.values() if kind.detector)
+_DETECTORS: list[Detector] = [resolve_name(f"{__name__}.{name}") for name in _NAMES]
 
 
 def detect(case: Case) -> list[Evidence]:

@@ -30,6 +30,9 @@ class Frame(BaseModel, frozen=True):
     is_built: bool = False  # the line is of a minified or bundled file that has no map
     is_inline: bool = False  # the line is of the page's HTML as it was sent, and not of a template
     is_library: bool = False
+    is_iterated: bool = False  # the browser's own `map` or `forEach` called it
+    is_awaiting: bool = False  # it was not running, but waiting for the frames before it
+    text: Digest | None = None  # of the source's line
 
 
 Stack = Annotated[list[Frame], Field(max_length=20)]  # innermost first
@@ -127,6 +130,7 @@ class Action(BaseModel, frozen=True):
     sees: list[Literal["freezes", "paints", "shifts"]] = Field([], max_length=3)  # what this browser could record
     steps: list[Step] = Field([], max_length=12)  # what the user did in this tab, up to and with this action
     scripts: dict[Address, Digest] = Field({}, max_length=300)  # the page's own scripts and styles, by their paths
+    loaded: list[Address] = Field([], max_length=200)  # the paths of the page's own files that loaded well
     stacks: list[Stack] = Field([], max_length=50)
     requests: list[Request] = Field([], max_length=200)
     freezes: list[Freeze] = Field([], max_length=10)

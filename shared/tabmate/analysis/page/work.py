@@ -1,0 +1,84 @@
+"""What an action did and which code it ran, so that a later one can show that a fault is gone."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from tabmate.analysis.formats.page_report import Action, Frame
+from tabmate.analysis.masking.text import shape_of_url
+from tabmate.analysis.page import names
+from tabmate.analysis.page.timeline import address_of, paint_ms
+from tabmate.analysis.report import ActionSummary, TraceSummary
+from tabmate.analysis.spans import digest, without_origin
+from tabmate.analysis.work import PageWork, Step, Version, Work, signature_of
+from tabmate_probe.masking.addresses import without_query
+
+# Keys of `Work.versions`, beside the server's services. An inline script may hold data, and so differ at each load.
+FILES, INLINE = "(page)", "(inline)"
+
+_CODE_FILE = re.compile(r"\.(?:[cm]?[jt]sx?|s?css|sass|less|vue|svelte|astro)\Z")
+
+
+def work_of(
+    action: Action,
+    shown: ActionSummary,
+    route: str,
+    sources: Mapping[str, tuple[str, ...]],
+    served: Iterable[TraceSummary],
+) -> Work:
+    versions = {service: version for trace in served for service, version in trace.work.versions.items()}
+    calls = Counter(signature_of(call_shape(one.method, address_of(one))) for one in action.requests)
+    page = PageWork(
+        is_whole=not action.is_cut_short,
+        sees=tuple(action.sees),
+        has_failed=any(one.status >= 500 or (one.kind == "document" and one.status >= 400) for one in action.requests),
+        freeze_ms=max((freeze.duration for freeze in action.freezes), default=0),
+        paint_ms=action.paint and paint_ms(action.paint),
+        loaded=tuple(sorted({path_key(path) for path in (*action.loaded, *action.scripts)})),
+        sources=dict(sources),
+    )
+    act = digest(f"{route}\n{shown.kind}\n{re.sub(r'[0-9]+', '0', shown.label)}")
+    return Work(
+        versions=versions | _versions(action.scripts),
+        input=f"{act} {digest(f'{shown.page} {shown.label}')}",
+        steps=tuple(Step(signature=signature, targets=(), count=count) for signature, count in calls.items()),
+        page=page,
+    )
+
+
+def act_in(input: str) -> str:
+    """The part of an action's input that is the same for the same control on any page of one route."""
+    return input.partition(" ")[0]
+
+
+def call_shape(method: str, masked: str) -> str:
+    return f"{method} {shape_of_url(masked)}"
+
+
+def path_key(address: str) -> str:
+    return digest(without_origin(without_query(address)))[:8]
+
+
+def scripts_of(frames: Iterable[Frame]) -> list[str]:
+    """Their scripts, by the names that `Work.versions` knows them by."""
+    return [_name(frame.script or frame.file) for frame in frames]
+
+
+def _name(path: str) -> str:
+    """A digest, since an inline script is named by its page."""
+    return digest(names.without_hash(path))
+
+
+def _versions(scripts: Mapping[str, str]) -> dict[str, Version]:
+    namesakes = Counter(map(_name, scripts))
+    versions = {}
+    for key, are_files in ((FILES, True), (INLINE, False)):
+        # Chunks that only their hashes tell apart cannot be compared with those of another build.
+        digests = {
+            _name(path): text
+            for path, text in scripts.items()
+            if namesakes[_name(path)] == 1 and bool(_CODE_FILE.search(without_query(path))) == are_files
+        }
+        if digests:
+            versions[key] = Version.of_files(digests)
+    return versions
