@@ -98,7 +98,8 @@ class Timeline:
 
 
 def _parts(action: Action) -> Iterator[Part]:
-    yield from (*action.requests, *action.freezes, *action.errors, *action.broken)
+    for parts in (action.requests, action.freezes, action.errors, action.broken):
+        yield from parts
     if action.paint:
         yield action.paint
     if action.shift:
