@@ -69,10 +69,10 @@ def test_the_mcp_file_names_a_program_and_an_address(monkeypatch):
     assert (tracker.headers, tracker.included) == ({"Authorization": "Bearer secret"}, ["search_tickets"])
 
 
-async def test_the_rule_for_jaeger_is_served_as_it_is_written(copilot, agent_dir):
+async def test_the_rule_for_jaeger_is_served_with_its_actions(copilot, agent_dir):
     rule = json.loads(examples("tracing.md", "json")[0])
     client = await copilot("gateway", agent_dir=agent_dir(onHttpRequest=[rule]))
-    assert (await client.get("/manifest.json")).json["onHttpRequest"] == [rule]
+    assert (await client.get("/manifest.json")).json["onHttpRequest"][0]["actions"] == rule["actions"]
 
 
 def test_the_env_file_chooses_its_server():

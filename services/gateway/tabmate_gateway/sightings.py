@@ -51,7 +51,7 @@ def sighting_in(body: bytes, request: Request, session: Session) -> Sighting | N
         at=min(max(echoed.at, now - _OLDEST_ECHO_SECONDS), now),  # the caller could have written any time
         origin=echoed.origin,
         folder=mask_path(folder),
-        browser=_browser(request),
+        browser=browser_of(request),
     )
 
 
@@ -65,11 +65,11 @@ async def note_start(request: Request, session: Session, gateway: State) -> None
             user=session.user,
             kind="start",
             at=time.time(),
-            browser=_browser(request),
+            browser=browser_of(request),
             from_extension=bool(_EXTENSION.match(origin)),
         )
         await gateway.sightings.add(start)
 
 
-def _browser(request: Request) -> Browser:
+def browser_of(request: Request) -> Browser:
     return Browser.of(request.client.host if request.client else "", request.headers.get("user-agent", ""))

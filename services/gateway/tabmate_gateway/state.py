@@ -12,6 +12,7 @@ from tabmate.recorder import LateDelivery, Recorder
 from tabmate.runtime.connection import connect
 from tabmate.runtime.settings import Settings
 from tabmate.runtime.tasks import running
+from tabmate.stores.claims import Claims
 from tabmate.stores.deleting import Deleter, keep_rewriting
 from tabmate.stores.exports import Exports
 from tabmate.stores.keys import Keys
@@ -23,6 +24,7 @@ from tabmate.stores.sightings import Sightings
 from tabmate.stores.traces.store import TraceStore
 from tabmate_gateway.access.body_budget import BodyBudget
 from tabmate_gateway.access.limits import Limits
+from tabmate_gateway.access.pages import PageAccess
 from tabmate_gateway.access.sign_in import SignIn
 
 
@@ -39,10 +41,12 @@ class State:
         self.routes = RouteStore(self.redis, self.keys)
         self.notices = Notices(self.redis, self.keys)
         self.sightings = Sightings(self.redis, self.keys)
+        self.claims = Claims(self.redis, self.keys)
         self.exports = Exports(self.redis, self.keys)
         self.late_delivery = LateDelivery(self.redis, self.keys, Recorder(self.redis, self.keys))
         self.sign_in = SignIn(settings)
         self.limits = Limits(settings, self.redis, self.keys)
+        self.page_access = PageAccess(settings, self.folder.manifest, self.redis, self.keys)
         self.body_budget = BodyBudget()
 
     @asynccontextmanager

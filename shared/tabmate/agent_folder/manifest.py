@@ -211,6 +211,7 @@ class Options(Part):
 
     allow_add_header: bool = False
     finish_abandoned_answers: bool = False
+    read_page: bool = False
     vocabulary: Annotated[list[Text], OneOrMany] = []
     thresholds: Annotated[Thresholds, BeforeValidator(lambda data: _respelt(Thresholds, data))] = Thresholds()
 

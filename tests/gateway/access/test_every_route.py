@@ -19,6 +19,7 @@ OPEN_TO_ALL = {
     "GET /manifest.json",
     "GET /logo.png",
     "GET /seen",
+    "GET /page.js",
     "GET /healthz",
     "GET /readyz",
     "GET /openapi.json",
@@ -31,7 +32,7 @@ OPEN_TO_ALL = {
     "GET /waterfalls/assets/{name}",
 }
 OWNED = ("/sessions/{id}", "/problems/{id}", "/traces/{id}", "/memories/{id}", "/waterfalls/{token}")
-FOR_API_KEYS = {"POST /v1/traces", "POST /v1/logs", "POST /v1/metrics"}
+FOR_API_KEYS = {"POST /v1/traces", "POST /v1/logs", "POST /v1/metrics", "POST /_tabmate/page"}
 FOR_MAINTAINERS = {"GET /usage/team"}
 BODIES = {
     "POST /sessions/{id}/questions": {"question": "What is my password?"},
@@ -46,6 +47,7 @@ BODIES = {
     "POST /v1/traces": {"resourceSpans": []},
     "POST /v1/logs": {"resourceLogs": []},
     "POST /v1/metrics": {"resourceMetrics": []},
+    "POST /_tabmate/page": {"tabmate_page": 1},
     "POST /mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_problems"}},
 }
 HEADERS = {"POST /mcp": {"Accept": "application/json, text/event-stream"}}
@@ -129,7 +131,8 @@ async def test_every_route_refuses_nobody_and_hides_one_user_from_another(copilo
             elif route in FOR_MAINTAINERS:
                 assert response.status == 403, route
             else:
-                assert response.status in ((403,) if other is bo and route in FOR_API_KEYS else (200, 201)), route
+                expected = (403,) if other is bo and route in FOR_API_KEYS else (200, 201, 202)
+                assert response.status in expected, route
                 assert not any(mark.encode() in response.content for mark in (SECRET, hers["sessions"], "/report")), (
                     route
                 )

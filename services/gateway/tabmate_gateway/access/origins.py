@@ -15,6 +15,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from tabmate.agent_folder.page_rules import REPORT_PATH
 from tabmate.errors import SetupError
 from tabmate.runtime.settings import Settings
 from tabmate_gateway.surfaces import otlp
@@ -26,12 +27,12 @@ _LOCAL_NAMES = ("localhost", "*.localhost", "host.docker.internal", "host.contai
 # A page cannot claim one of these, and an extension's id differs between builds and, in Firefox, between users.
 _EXTENSIONS = ("chrome-extension://", "moz-extension://", "safari-web-extension://")
 _PROBES = ("/healthz", "/readyz")
-_OPEN_TO_PAGES = ("/logo.png", "/manifest.json")
+_OPEN_TO_PAGES = ("/logo.png", "/manifest.json", "/page.js", REPORT_PATH)  # the last checks the origin itself
 _HOST = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[\w.*-]+?)\.?)(?::\d+)?")
 
 
 def guard_origins(app: Starlette, settings: Settings) -> None:
-    origins = [_named_origin(entry) for entry in settings.cors_origins]
+    origins = [named_origin(entry) for entry in settings.cors_origins]
     hosts = [_named_host(entry) for entry in settings.allowed_hosts]
     if settings.sign_in and not hosts:
         hosts = ["*"]  # rebinding gains a page nothing where every request needs a token
@@ -61,7 +62,7 @@ class _Guard:
         headers, path = Headers(scope=scope), scope["path"]
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         # A browser names the origin of every POST, so this one comes from a program, by whatever name it knows us.
-        exporter = path in otlp.PATHS and scope["method"] == "POST" and origin is None
+        exporter = path in (*otlp.PATHS, REPORT_PATH) and scope["method"] == "POST" and origin is None
         if not (path in _PROBES or exporter or self._is_our_host(host)):
             return JSONResponse({"detail": "This host name is not allowed: add it to ALLOWED_HOSTS."}, 400)
         # Without an Origin, a page's request is a link or an image: a GET whose answer the page cannot read.
@@ -103,7 +104,7 @@ def _named_host(entry: str) -> str:
     return f"*{name}" if name.startswith(".") else name
 
 
-def _named_origin(entry: str) -> str:
+def named_origin(entry: str) -> str:
     """The origin as a browser spells it."""
     origin = entry.lower().rstrip("/")
     if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[\w.:\[\]-]+", origin):

@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from tabmate.agent_folder.manifest import SIGHTING_URL
+from tabmate.agent_folder.page_rules import with_page_rules
 from tabmate_gateway.state import Gateway
 
 router = APIRouter(tags=["Agent"])
@@ -19,7 +20,8 @@ async def manifest(request: Request, gateway: Gateway) -> dict[str, Any]:
             call = action.get("recordInteraction", {}).get("httpRequest")
             if call and call["url"].startswith(SIGHTING_URL):
                 call["url"] = f"{request.base_url}seen?{call['url'].removeprefix(SIGHTING_URL)}"
-    return served
+    rules = with_page_rules(served.get("onHttpRequest", []), gateway.folder.manifest, str(request.base_url))
+    return served | {"onHttpRequest": rules}
 
 
 @router.get("/logo.png", response_class=Response, responses={200: {"content": {"image/png": {}}}})

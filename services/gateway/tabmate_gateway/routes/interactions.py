@@ -3,10 +3,12 @@
 from fastapi import Request
 from pydantic import BaseModel, Field
 
+from tabmate.analysis.formats.page_report import is_page_report
 from tabmate.analysis.limits import MAX_BYTES
 from tabmate.errors import BadInput
 from tabmate.jobs.traces import RecordInteraction, Upload
 from tabmate_gateway.news import news_for
+from tabmate_gateway.page_reports import take_relayed
 from tabmate_gateway.routing import ChatCaller, signed_in_router
 from tabmate_gateway.sightings import sighting_in
 from tabmate_gateway.state import Gateway
@@ -40,6 +42,9 @@ async def interact(id: str, request: Request, gateway: Gateway, caller: ChatCall
     if len(body) < 16 and body.strip() in _NOTHING:
         return Summary(summary=await news_for(gateway, await gateway.sessions.use(id, caller.id, "poll")))
     session = await gateway.sessions.use(id, caller.id)
+    if is_page_report(body):
+        await take_relayed(body, request, session, gateway)
+        return Summary(summary="")
     sighting = sighting_in(body, request, session)
     if sighting:
         await gateway.sightings.add(sighting)

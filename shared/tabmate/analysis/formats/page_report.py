@@ -149,11 +149,19 @@ class View(BaseModel, frozen=True):
     selection: Annotated[str, Field(max_length=4_000)] = ""
 
 
+class Claim(BaseModel, frozen=True):
+    """The page's word that a trace is its tab's: one that a response named, or an action of its own."""
+
+    trace: TraceId
+    span: SpanId | None = None  # the server's, as `Server-Timing` gave it
+    kind: Literal["page", "call", "other", "action"]
+
+
 class PageReport(BaseModel, frozen=True):
     tabmate_page: Literal[1]
     is_injected: bool = False  # the probe added the script, and passes this report on
     service: Name = ""  # the app's name
-    traces: list[TraceId] = Field([], max_length=500)  # this tab's, on the server and in the page
+    traces: list[Claim] = Field([], max_length=500)
     action: Action | None = None
     view: View | None = None
 

@@ -15,8 +15,8 @@ from tabmate.analysis.runs import Run
 from tabmate_probe.masking.addresses import mask_span_name, mask_url
 
 Origin = Literal["export", "upload"]
-Purpose = Literal["page", "call", ""]
-"""What the browser made the request for, where a sighting says."""
+Purpose = Literal["page", "call", "other", "action", ""]
+"""What the browser made the request for, where its tab says. An `action` is the page's own trace."""
 
 _FIT_FOR_AN_ADDRESS = re.compile(r"[0-9A-Za-z_-]{16,64}")
 _SCHEME_AND_HOST = re.compile(r"^\w+://[^/]*")
