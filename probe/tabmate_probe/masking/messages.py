@@ -6,6 +6,7 @@ Key (email)=(ann) already exists                ->   Key (email)=*** already exi
 """
 
 import re
+from functools import lru_cache
 
 from tabmate_probe.masking.addresses import mask_path
 from tabmate_probe.masking.secrets import MASK, mask_secrets
@@ -91,11 +92,18 @@ _NUMBER = re.compile(r"(?<![\w.:-])\+?(?:\(\d+\) ?)?\d(?:[ -]?\d){5,}(?![\w-]| ?
 _WORD = re.compile(r"[A-Za-z0-9][\w+=-]{7,}", re.ASCII)
 _CODE = re.compile(r"(?!ORA-|SQL)[A-Za-z]+-\d{4,}")
 _DEEPEST = 3
+_LOOKED_BACK = 80  # characters, for what says whether a quoted text is a name
 _SHORTEST_REPEATED = 6
 
 
 def mask_message(message: str, kind: str = "", limit: int = MAX_MESSAGE) -> str:
     """`kind` is the exception's type, where the message does not begin with it."""
+    # One character more shows that it was cut. Of the type only the end is read.
+    return _mask_message(message[: 4 * limit + 1], kind[-_LOOKED_BACK:], limit)
+
+
+@lru_cache(maxsize=256)  # each span on an exception's way up records it again, and so does the next request
+def _mask_message(message: str, kind: str, limit: int) -> str:
     is_cut = len(message) > 4 * limit
     message = " ".join(message[: 4 * limit].split()) + "…" * is_cut
     message = _RUBY_QUOTES.sub(r"'\1'", message)
@@ -116,7 +124,7 @@ def _mask_prose(text: str, lead: str, depth: int = 0) -> str:
     values = []
     for quoted in _QUOTED.finditer(text):
         between, after = text[seen : quoted.start()], text[quoted.end() :]
-        before = (lead + text[: quoted.start()])[-80:]
+        before = (lead + text[: quoted.start()])[-_LOOKED_BACK:]
         opening, inner, closing = quoted[0][0], quoted[0][1:-1], quoted[0][1:][-1:]
         if opening + closing not in _QUOTES:
             inner, closing = inner + closing, ""

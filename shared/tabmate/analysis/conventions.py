@@ -58,6 +58,7 @@ SYNONYMS = {
     "own_time": ("tabmate.own_time",),  # from the probe's sampler
     "built_file": ("tabmate.built_file",),  # one that the span names, and for which the probe found no source map
     "row_loop": ("tabmate.loop",),  # from the probe: see `row_loops`
+    "whole": ("tabmate.whole",),  # from the probe: see `Span`
     "template": ("jinja2.template_name", "template.name", "django.template.name", "spring-webmvc.view.name"),
     "error_type": ("error.type",),
     # From the probe, in place of the values that it masked

@@ -28,6 +28,9 @@ class Facts(Struct, frozen=True, omit_defaults=True, gc=False):
     rows: tuple[tuple[str, int], ...] = ()  # of the queries beneath it, by their span's id
 
 
+_NO_FACTS = Facts()
+
+
 def take_facts(known: dict[str, str], *, is_a_call: bool) -> Facts | None:
     """Remove these attributes, which are given by meaning. Only digests, counts and masked text are kept."""
     release = f"{known.pop('version', '')}\n{known.pop('revision', '')}".encode(errors="replace")
@@ -43,7 +46,7 @@ def take_facts(known: dict[str, str], *, is_a_call: bool) -> Facts | None:
         explained=read_plan(known.pop("plan")) if "plan" in known else None,
         rows=tuple((id, int(count)) for id, count in _ROWS.findall(known.pop("rows_by_query", ""))[:_MOST_ROWS]),
     )
-    return None if facts == Facts() else facts
+    return None if facts == _NO_FACTS else facts
 
 
 def _address(url: str, query: str) -> str:
@@ -55,4 +58,4 @@ def _address(url: str, query: str) -> str:
 
 
 def _digest(text: str, longest: int) -> str:
-    return text[:longest] if _DIGEST.fullmatch(text) else ""
+    return text[:longest] if text and _DIGEST.fullmatch(text) else ""

@@ -2,10 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -13,6 +11,7 @@ from tabmate.analysis import call_sites
 from tabmate.analysis.call_sites import CallSite, SampledFunction
 from tabmate.analysis.conventions import SYNONYMS, by_meaning
 from tabmate.analysis.facts import Facts, take_facts
+from tabmate.analysis.memo import Memo
 from tabmate.analysis.report import SpanKind
 from tabmate.analysis.row_loops import RowLoop, read_row_loop
 from tabmate_probe.masking.addresses import mask_span_name, mask_url, without_query
@@ -25,6 +24,7 @@ from tabmate_probe.masking.text import mask_name, plain
 MILLISECOND = 1_000_000
 
 Attributes = tuple[tuple[str, str], ...]  # as recorded, and only those in `conventions.KNOWN_ATTRIBUTES`
+_Description = tuple[str, str, SpanKind, str, Attributes]  # the arguments of `make_span`
 
 _STATEMENT_KEYS = SYNONYMS["statement"]
 _COMPARED_NUMBER = re.compile(r"= (\d+)(?![-.\w])")
@@ -91,19 +91,7 @@ class Span(Struct, omit_defaults=True, gc=False):
     rows: int | None = None  # that a query returned
     facts: Facts | None = None
     test: str = ""  # that made the request
-
-
-_ENCODER = msgspec.json.Encoder()
-_DECODER = msgspec.json.Decoder(Span)
-
-
-def encode(spans: Iterable[Span]) -> bytes:
-    """A line of JSON for each span."""
-    return b"\n".join(map(_ENCODER.encode, spans))
-
-
-def decode(lines: bytes) -> list[Span]:
-    return _DECODER.decode_lines(lines)
+    whole: int = 0  # on a root, the probe's word that its trace has this many spans, and will get no more
 
 
 def make_span(name: str, service: str, kind: SpanKind, scope: str, attributes: Attributes) -> Span:
@@ -120,19 +108,14 @@ def make_span(name: str, service: str, kind: SpanKind, scope: str, attributes: A
             parts = _COMPARED_NUMBER.split(statement)
             if len(parts) > 1:
                 general = (*attributes[:position], (key, "= 0".join(parts[::2])), *attributes[position + 1 :])
-                span = replace(_described(name, service, kind, scope, general))
+                span = replace(_DESCRIBED[name, service, kind, scope, general])
                 span.exact = span.exact and digest(span.exact + " ".join(parts[1::2]))
                 return span
-    return replace(_described(name, service, kind, scope, attributes))
+    return replace(_DESCRIBED[name, service, kind, scope, attributes])
 
 
-def forget_descriptions() -> None:
-    """The cache's keys are unmasked and of any size, so they are kept only while a file is read."""
-    _described.cache_clear()
-
-
-@lru_cache(maxsize=4096)  # real traces say the same few things thousands of times
-def _described(name: str, service: str, kind: SpanKind, scope: str, attributes: Attributes) -> Span:
+def _describe(description: _Description) -> Span:
+    name, service, kind, scope, attributes = description
     known = by_meaning(attributes)
     span = Span(service=mask_name(service) or "unknown", kind=kind, scope=mask_name(scope))
     span.name = mask_span_name(name, known.get("url", ""), known.get("route", ""))
@@ -145,6 +128,14 @@ def _described(name: str, service: str, kind: SpanKind, scope: str, attributes: 
     return span
 
 
+def _size_of(description: _Description) -> int:
+    name, service, _, scope, attributes = description
+    return len(name) + len(service) + len(scope) + sum([len(value) for _, value in attributes])
+
+
+_DESCRIBED = Memo(_describe, _size_of)
+
+
 def _add_attributes(span: Span, known: dict[str, str], values: str) -> None:
     span.user = plain(known.pop("user", ""))
     span.session = plain(known.pop("session", ""))
@@ -153,8 +144,8 @@ def _add_attributes(span: Span, known: dict[str, str], values: str) -> None:
     user_agent = known.pop("user_agent", "")
     call_stack = known.pop("call_stack", "")
     span.facts = take_facts(known, is_a_call=span.kind in ("client", "producer"))
-    rows = known.pop("rows", "")
-    span.rows = int(rows) if rows.isascii() and rows.isdecimal() and len(rows) < 10 else None
+    span.rows = _count(known.pop("rows", ""))
+    span.whole = _count(known.pop("whole", "")) or 0
     url, route = known.pop("url", ""), known.get("route", "")
     address = known.pop("address_digest", "")
     if "row_loop" in known:
@@ -183,6 +174,10 @@ def _add_attributes(span: Span, known: dict[str, str], values: str) -> None:
         span.path = without_origin(span.attributes["url"]) if url else ""
         span.client_address = plain(client_address)
         span.user_agent = plain(user_agent)
+
+
+def _count(text: str) -> int | None:
+    return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else None
 
 
 def _add_statement(span: Span, name: str, statement: str, known: dict[str, str], values: str) -> None:

@@ -21,18 +21,18 @@ local function add_logged(trace, name, parcel)
   return #parcel + limits.key_bytes
 end
 
--- There are six arguments for each parcel. Returns the number of spans turned away, or -1 for them all.
+-- There are seven arguments for each parcel. Returns the number of spans turned away, or -1 for them all.
 function actions.add()
   local spent, turned_away, bytes = ARGV[3], 0, 0
   if tonumber(redis.call('GET', spent) or 0) >= limits.bytes_per_minute then return -1 end
   local logs_exceptions = spent .. ':logs'
-  for at = 4, #ARGV, 6 do
-    local trace, name, parcel, count, has_root, lacks_exception = unpack(ARGV, at, at + 5)
+  for at = 4, #ARGV, 7 do
+    local trace, name, parcel, count, has_root, says_whole, lacks_exception = unpack(ARGV, at, at + 6)
     if count == '0' then
       bytes = bytes + add_logged(trace, name, parcel)
       redis.call('SET', logs_exceptions, 1, 'EX', limits.waiting_seconds)
     elseif redis.call('HEXISTS', trace, name) == 0 then -- an exporter that did not hear the reply sends it again
-      local spans, rooted = unpack(redis.call('HMGET', trace, 'spans', 'root'))
+      local spans, rooted, whole = unpack(redis.call('HMGET', trace, 'spans', 'root', 'whole'))
       spans = tonumber(spans or 0) + count
       if spans > limits.max_spans then
         turned_away = turned_away + count
@@ -40,7 +40,13 @@ function actions.add()
         redis.call('HSET', trace, name, parcel, 'spans', spans)
         if has_root == '1' then rooted = redis.call('HSET', trace, 'root', 1) end
         redis.call('EXPIRE', trace, limits.waiting_seconds)
+        if says_whole ~= '0' then
+          whole = says_whole
+          redis.call('HSET', trace, 'whole', whole)
+        end
         local wait = rooted and limits.quiet_ms or limits.rootless_ms
+        -- With more spans than its root said, something is at work that the probe did not see.
+        if spans == tonumber(whole) then wait = 0 end
         -- Analysed without its exception, a failure would be told twice, as two problems.
         if lacks_exception == '1' and redis.call('EXISTS', logs_exceptions) == 1
           and redis.call('HEXISTS', trace, 'exceptions') == 0 then

@@ -1,4 +1,4 @@
-"""Exported spans wait in Redis until their trace has gone quiet. Any worker may add to a trace, or take it up."""
+"""Exported spans wait in Redis until their trace is whole or has gone quiet. Any worker may add to one, or take it."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ from tabmate_interactions.exports.parcels import NamedId, Parcel
 
 _PARCELS_PER_CALL = 500
 _TRACE = ":trace:"
-_PARCELS = (b"parcel", b"logged")
+_PARCELS = (b"table", b"logged", b"parcel")  # releases before 0.3.0 write the last, and pass over the others
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Gathering:
             for parcel in parcels[start : start + _PARCELS_PER_CALL]:
                 label = parcel.label
                 key = self._keys.exports(f"{exporter}{_TRACE}{label.trace}")
-                kind = "parcel:" if label.span_count else "logged:"  # which an older worker passes over
+                kind = "table:" if label.span_count else "logged:"
                 name = kind + hashlib.blake2b(parcel.spans, digest_size=16).hexdigest()
                 arguments += [
                     key,
@@ -97,6 +97,7 @@ class Gathering:
                     parcel.to_bytes(),
                     label.span_count,
                     int(label.has_root),
+                    label.whole,
                     int(label.lacks_exception),
                 ]
             count = await self._run("add", *arguments)
@@ -106,7 +107,7 @@ class Gathering:
         return turned_away
 
     async def claim(self) -> ClaimedTraces:
-        """Some of the traces that have gone quiet. Unless it is released, a claim lapses."""
+        """Some of the traces that are whole or quiet. Unless it is released, a claim lapses."""
         till, traces, others = await self._run("claim")
         return ClaimedTraces(till, [self._trace(key.decode(), flat_fields) for key, flat_fields in traces], others)
 

@@ -2,9 +2,9 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -13,13 +13,15 @@ from pydantic import BaseModel
 from tabmate.analysis.examining import by_trace
 from tabmate.analysis.formats import export_as_recording
 from tabmate.analysis.formats.otlp_logs import Logged, read_exceptions, with_exceptions
-from tabmate.analysis.spans import Span, decode, digest, encode
+from tabmate.analysis.spans import Span, digest
 from tabmate.runtime.users import Users
 from tabmate.stores.sightings import Browser
 from tabmate.stores.unclaimed import ServedRequest
+from tabmate_interactions.exports import span_table
 
 MAX_TRACES_PER_EXPORT = 10_000
 _SECOND = 1e9
+_SPAN_LINES = msgspec.json.Decoder(Span)
 _LOGGED = msgspec.json.Decoder(Logged)
 
 
@@ -31,10 +33,11 @@ class NamedId(NamedTuple):
 
 
 class Label(BaseModel, frozen=True):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2  # version 1 has a line of JSON for each span, in place of a table
     trace: str  # a digest of its id, which may be any text
     span_count: int  # 0 in a parcel of logged exceptions
     has_root: bool
+    whole: int = 0  # how many spans its trace has in all, if its root says
     lacks_exception: bool = False  # a span failed, and none says of what
     user: NamedId | None
     session: NamedId | None
@@ -80,32 +83,46 @@ def wrap_exceptions(data: bytes, protobuf: bool) -> list[Parcel]:
 
 def unwrap(parcels: Sequence[Parcel]) -> list[Span]:
     """Each span once, however often it was sent, with the exception that was logged in it."""
-    spans = decode(_lines(parcel for parcel in parcels if parcel.label.span_count))
-    logged = _LOGGED.decode_lines(_lines(parcel for parcel in parcels if not parcel.label.span_count))
-    return with_exceptions(spans, logged)
+    traces: dict[str, list[Span]] = defaultdict(list)
+    logged: list[Logged] = []
+    for parcel in parcels:
+        label, content = parcel.label, zlib.decompress(parcel.spans)
+        if not label.span_count:
+            logged += _LOGGED.decode_lines(content)
+        else:
+            traces[label.trace] += (
+                span_table.decode(content) if label.version > 1 else _SPAN_LINES.decode_lines(content)
+            )
+    return with_exceptions(list(chain.from_iterable(map(_distinct, traces.values()))), logged)
 
 
-def _lines(parcels: Iterable[Parcel]) -> bytes:
-    lines = dict.fromkeys(line for parcel in parcels for line in zlib.decompress(parcel.spans).split(b"\n"))
-    return b"\n".join(lines)
+def _distinct(spans: list[Span]) -> list[Span]:
+    if len({span.id for span in spans}) == len(spans):
+        return spans
+    return list({msgspec.msgpack.encode(span): span for span in spans}.values())
 
 
 def _wrap(spans: list[Span], users: Users, lags: Mapping[str, float]) -> Parcel:
     named = {name: users.named(name) for name in {span.user for span in spans}}
-    named_users = (NamedId(span.start or 0, named[span.user] or "") for span in spans if named[span.user])
-    named_sessions = (NamedId(span.start or 0, span.session) for span in spans if span.session)
+    roots = [span for span in spans if not span.parent_id]
+    is_failed = any(span.error is not None for span in spans)
     label = Label(
         trace=digest(spans[0].trace_id),
         span_count=len(spans),
-        has_root=any(not span.parent_id for span in spans),
-        lacks_exception=any(span.error is not None for span in spans) and not any(span.raised for span in spans),
-        user=min(named_users, default=None),
-        session=min(named_sessions, default=None),
+        has_root=bool(roots),
+        whole=max((root.whole for root in roots), default=0),
+        lacks_exception=is_failed and not any(span.raised for span in spans),
+        user=_earliest([(span.start or 0, user) for span in spans if (user := named[span.user])]),
+        session=_earliest([(span.start or 0, span.session) for span in spans if span.session]),
         request=_served_request(spans, lags),
     )
     for span in spans:
         span.user = span.session = span.client_address = span.user_agent = ""  # these say who somebody is
-    return Parcel(label, _compress(encode(spans)))
+    return Parcel(label, _compress(span_table.encode(spans)))
+
+
+def _earliest(names: list[tuple[int, str]]) -> NamedId | None:
+    return NamedId(*min(names)) if names else None
 
 
 def _compress(lines: bytes) -> bytes:

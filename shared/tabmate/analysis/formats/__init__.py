@@ -14,7 +14,7 @@ from tabmate.analysis.formats.fields import Batch
 from tabmate.analysis.limits import MAX_SPANS
 from tabmate.analysis.masking.text import plain
 from tabmate.analysis.report import Format
-from tabmate.analysis.spans import Span, forget_descriptions
+from tabmate.analysis.spans import Span
 from tabmate.errors import BadInput, TooLarge, describe
 
 
@@ -166,23 +166,18 @@ def _read_batches(batches: list[tuple[Format, Batch]], is_export: bool = False) 
     spans: list[Span] = []
     why_unread = ""
     batches.reverse()
-    try:
-        while batches:  # each is let go once it is read, which halves the memory of a large file
-            name, batch = batches.pop()
-            for record in batch.records:
-                try:
-                    span = batch.read(record)
-                    if is_export and not span.trace_id:
-                        raise ValueError("its trace id is empty or all zeros")
-                    spans.append(span)
-                except ValueError as error:
-                    why_unread = why_unread or (
-                        f"{_TITLES[name]} span {len(spans) + 1:,} cannot be read: {_problem(error)}"
-                    )
-                    if not is_export:
-                        raise BadInput(why_unread) from None
-    finally:
-        forget_descriptions()
+    while batches:  # each is let go once it is read, which halves the memory of a large file
+        name, batch = batches.pop()
+        for record in batch.records:
+            try:
+                span = batch.read(record)
+                if is_export and not span.trace_id:
+                    raise ValueError("its trace id is empty or all zeros")
+                spans.append(span)
+            except ValueError as error:
+                why_unread = why_unread or f"{_TITLES[name]} span {len(spans) + 1:,} cannot be read: {_problem(error)}"
+                if not is_export:
+                    raise BadInput(why_unread) from None
     return Recording(first_format, spans, dropped, count - len(spans), why_unread)
 
 

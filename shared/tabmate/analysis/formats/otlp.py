@@ -3,21 +3,23 @@
 import base64
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
-from typing import Any, TypeVar
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from google.protobuf.message import DecodeError
 from msgspec import Struct
+from msgspec.structs import replace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 from pydantic.alias_generators import to_camel
 
 from tabmate.analysis.conventions import KNOWN_ATTRIBUTES
-from tabmate.analysis.formats.documents import is_plainly_within_limits
+from tabmate.analysis.formats.documents import is_plainly_within_limits, parse_json
 from tabmate.analysis.formats.fields import LATEST, Batch, add_failure, identifier, inherited, instant, kind_named, text
-from tabmate.analysis.formats.wire import fields_of
+from tabmate.analysis.formats.wire import fields_of, with_encoded_fields
+from tabmate.analysis.memo import Memo
 from tabmate.analysis.report import SpanKind
 from tabmate.analysis.spans import Attributes, Span, make_span
 from tabmate.errors import BadInput
@@ -29,6 +31,8 @@ _BASE64_ID = re.compile(r"[\w+/-]{11}=|[\w+/-]{22}==", re.ASCII)
 _RESOURCE_LISTS = ("resourceSpans", "resource_spans", "batches")
 _USUAL_START = re.compile(rb'\s*\{\s*"resourceSpans"')
 _DROPPED = "tabmate.dropped_spans"  # the probes put it on the resource
+_DAMAGED = "it is damaged, or holds text that is not UTF-8"
+_NO_ID = bytes(8)
 _YEAR = 365 * 24 * 3600 * 10**9
 
 T = TypeVar("T")
@@ -74,7 +78,7 @@ class _Link(Record):
     span_id: str | int | None = None
 
 
-class _Span(Record):
+class _BareSpan(Record):
     trace_id: str | int
     span_id: str | int
     parent_span_id: str | int | None = None
@@ -82,12 +86,19 @@ class _Span(Record):
     kind: int | str | None = None
     start_time_unix_nano: int | float | Long | None = None
     end_time_unix_nano: int | float | Long | None = None
-    attributes: list[_Attribute] | None = None
     events: list[Named] | None = None
     links: list[_Link] | None = None
     status: _Status | None = None
     dropped_attributes_count: int | None = None
     dropped_events_count: int | None = None
+
+
+class _Span(_BareSpan):
+    attributes: list[_Attribute] | None = None
+
+
+class _UsualSpan(_BareSpan):
+    attributes: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class _Scope(Record):
@@ -103,7 +114,7 @@ class _Resource(Record):
 
 
 class _UsualScope(Record):
-    spans: list[_Span]
+    spans: list[_UsualSpan]
     scope: Named | None = None
 
 
@@ -117,9 +128,10 @@ class _UsualExport(Record):
 
 
 _USUAL = msgspec.json.Decoder(_UsualExport, strict=False)
+_USUAL_ATTRIBUTES = msgspec.json.Decoder(list[_Attribute] | None, strict=False)
 
 
-class _Origin(Struct):
+class _Origin(NamedTuple):
     """What the spans of one batch have in common."""
 
     service: str
@@ -148,7 +160,7 @@ def usual_batches(data: bytes) -> list[Batch] | None:
     for group in (group for export in exports for group in export.resource_spans):
         found += _dropped(json_attributes(group.resource or Named()))
         for scope in group.scope_spans:
-            found.append(Batch(scope.spans, partial(_read_json, _json_origin(group.resource, scope.scope))))
+            found.append(Batch(scope.spans, partial(_read_usual, _json_origin(group.resource, scope.scope))))
     return found
 
 
@@ -163,12 +175,12 @@ def batches(document: dict[str, Any]) -> Iterator[Batch]:
 
 def protobuf_batches(data: bytes) -> Iterator[Batch]:
     try:
-        groups = trace_pb2.TracesData.FromString(data).resource_spans
+        groups = _messages()["TracesData"].FromString(data).resource_spans
+        resources = [_RESOURCES[group.resource] for group in groups]
     except DecodeError:
         yield from _batches_span_by_span(data)
         return
-    for group in groups:
-        resource = protobuf_attributes(group.resource.attributes)
+    for group, resource in zip(groups, resources, strict=True):
         yield from _dropped(resource)
         for scope in group.scope_spans:
             yield Batch(scope.spans, partial(_read_protobuf, _origin(resource, scope.scope.name)))
@@ -177,7 +189,7 @@ def protobuf_batches(data: bytes) -> Iterator[Batch]:
 def _batches_span_by_span(data: bytes) -> Iterator[Batch]:
     try:
         for group in fields_of(data, 1):
-            resource = protobuf_attributes(Resource.FromString(b"".join(fields_of(group, 1))).attributes)
+            resource = _RESOURCES[b"".join(fields_of(group, 1))]
             yield from _dropped(resource)
             for scope in fields_of(group, 2):
                 name = InstrumentationScope.FromString(b"".join(fields_of(scope, 1))).name
@@ -188,9 +200,14 @@ def _batches_span_by_span(data: bytes) -> Iterator[Batch]:
 
 def _decode_and_read(origin: _Origin, record: bytes) -> Span:
     try:
-        return _read_protobuf(origin, trace_pb2.Span.FromString(record))
+        return _read_protobuf(origin, _messages()["Span"].FromString(record))
     except DecodeError:
-        raise ValueError("it is damaged, or holds text that is not UTF-8") from None
+        raise ValueError(_DAMAGED) from None
+
+
+@cache
+def _messages() -> dict[str, Any]:
+    return with_encoded_fields(trace_pb2.DESCRIPTOR, {"ResourceSpans.resource", "Span.attributes"})
 
 
 def _dropped(resource: dict[str, str]) -> list[Batch]:
@@ -223,14 +240,33 @@ def _json_origin(resource: Named | None, scope: Named | None) -> _Origin:
     return _origin(json_attributes(resource) if resource else {}, (scope and scope.name) or "")
 
 
-def _convert_and_read(origin: _Origin, record: Any) -> Span:
-    return _read_json(origin, convert(record, _Span))
+def _convert_and_read(origin: _Origin, value: Any) -> Span:
+    record = convert(value, _Span)
+    return _completed(_described_by_json(origin, record.name, record.kind, record.attributes), record)
 
 
-def _read_json(origin: _Origin, record: _Span) -> Span:
-    known = [(pair.key, _json_value(pair.value)) for pair in record.attributes or () if pair.key in KNOWN_ATTRIBUTES]
-    kind = _KINDS.get(record.kind) or kind_named(str(record.kind))
-    span = make_span(str(record.name or ""), origin.service, kind, origin.scope, origin.attributes + tuple(known))
+def _read_usual(origin: _Origin, record: _UsualSpan) -> Span:
+    return _completed(replace(_BY_JSON[origin, record.name, record.kind, bytes(record.attributes)]), record)
+
+
+def _described_by_text(key: tuple[_Origin, str | int | None, str | int | None, bytes]) -> Span:
+    origin, name, kind, encoded = key
+    try:
+        attributes = _USUAL_ATTRIBUTES.decode(encoded)
+    except (ValueError, msgspec.DecodeError):  # as for a byte that is not UTF-8, which the slower reader allows
+        attributes = convert({"attributes": in_camel_case(parse_json(encoded)[0])}, Named).attributes
+    return _described_by_json(origin, name, kind, attributes)
+
+
+def _described_by_json(
+    origin: _Origin, name: str | int | None, kind: str | int | None, attributes: list[_Attribute] | None
+) -> Span:
+    known = tuple([(pair.key, _json_value(pair.value)) for pair in attributes or () if pair.key in KNOWN_ATTRIBUTES])
+    span_kind = _KINDS.get(kind) or kind_named(str(kind))
+    return make_span(str(name or ""), origin.service, span_kind, origin.scope, origin.attributes + known)
+
+
+def _completed(span: Span, record: _BareSpan) -> Span:
     span.trace_id = _repeated_id(record.trace_id)
     span.id = read_id(record.span_id)
     span.parent_id = _repeated_id(record.parent_span_id)
@@ -246,23 +282,44 @@ def _read_json(origin: _Origin, record: _Span) -> Span:
     return span
 
 
-def _read_protobuf(origin: _Origin, record: trace_pb2.Span) -> Span:
-    known = []
-    for pair in record.attributes:
-        key = pair.key
-        if key in KNOWN_ATTRIBUTES:
-            value = pair.value
-            known.append((key, value.string_value or _protobuf_value(value)))
-    kind = _KINDS.get(record.kind, "internal")
-    span = make_span(record.name, origin.service, kind, origin.scope, origin.attributes + tuple(known))
-    span.trace_id = _repeated_id(record.trace_id.hex())
-    span.id = read_id(record.span_id.hex())
-    span.parent_id = _repeated_id(record.parent_span_id.hex())
+def _described_by_protobuf(key: tuple[_Origin, str, int, tuple[bytes, ...]]) -> Span:
+    origin, name, kind, encoded = key
+    known = tuple(filter(None, map(_KNOWN_PAIRS.__getitem__, encoded)))
+    return make_span(name, origin.service, _KINDS.get(kind, "internal"), origin.scope, origin.attributes + known)
+
+
+def _known_pair(encoded: bytes) -> tuple[str, str] | None:
+    try:
+        pair = KeyValue.FromString(encoded)
+    except DecodeError:
+        raise ValueError(_DAMAGED) from None
+    return (pair.key, pair.value.string_value or _protobuf_value(pair.value)) if pair.key in KNOWN_ATTRIBUTES else None
+
+
+def _size_of(origin: _Origin) -> int:
+    return len(origin.service) + len(origin.scope) + sum([len(value) for _, value in origin.attributes])
+
+
+# Attributes stay encoded until they are seen for the first time. The spans of a loop, and those of the next request
+# to the same route, then cost one look-up each.
+_BY_JSON = Memo(_described_by_text, lambda key: _size_of(key[0]) + len(f"{key[1]}{key[2]}") + len(key[3]))
+_BY_PROTOBUF = Memo(_described_by_protobuf, lambda key: _size_of(key[0]) + len(key[1]) + sum(map(len, key[3])))
+_KNOWN_PAIRS = Memo(_known_pair, len)
+_RESOURCES: Memo[bytes, dict[str, str]] = Memo(
+    lambda one: protobuf_attributes(Resource.FromString(one).attributes), len
+)
+
+
+def _read_protobuf(origin: _Origin, record: Any) -> Span:
+    span = replace(_BY_PROTOBUF[origin, record.name, record.kind, tuple(record.attributes[:])])
+    span.trace_id = _repeated_binary_id(record.trace_id)
+    span.id = _binary_id(record.span_id)
+    span.parent_id = _repeated_binary_id(record.parent_span_id)
     _set_times(span, record.start_time_unix_nano, record.end_time_unix_nano)
     if record.dropped_attributes_count or record.dropped_events_count:
         span.truncated = True
     if record.links:
-        span.link = read_id(record.links[0].span_id.hex())
+        span.link = _binary_id(record.links[0].span_id)
     failure = record.status.message if record.status.code in _FAILED else None
     if failure is not None or record.events:
         add_failure(span, failure, _exception(protobuf_attributes(event.attributes) for event in record.events))
@@ -291,7 +348,13 @@ def read_id(value: str | int | None) -> str:
     return identifier(value)
 
 
-_repeated_id = lru_cache(maxsize=256)(read_id)  # the ids of the trace and of the parent come again and again
+def _binary_id(value: bytes) -> str:
+    return value.hex() if len(value) == len(_NO_ID) and value != _NO_ID else read_id(value.hex())
+
+
+# The ids of the trace and of the parent come again and again.
+_repeated_id = lru_cache(maxsize=256)(read_id)
+_repeated_binary_id = lru_cache(maxsize=256)(_binary_id)
 
 
 def nanoseconds(value: float | Long | None) -> int:
