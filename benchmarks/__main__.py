@@ -13,6 +13,7 @@ NAMES = [
     "speed",
     "providers",
     "scale",
+    "local_model",
     "traces",
     "compare",
     "exports",

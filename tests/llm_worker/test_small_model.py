@@ -31,12 +31,12 @@ def start_return(order: int) -> Flow:
 @pytest.fixture
 async def local(copilot, provider, redis, keys):
     model = LocalModel(name="small", state="ready", detail="", url=provider.url, api_key="key")
+    provider.read_ahead = []
 
     async def start(**settings):
         await announce_local_model(redis, keys, model)
         client = await copilot(openai_api_base="", openai_api_key="", **{"memory_enabled": True} | settings)
-        await eventually(lambda: provider.requests)  # the warm-up
-        provider.requests.clear()
+        await eventually(lambda: provider.read_ahead)
         await announce_local_model(redis, keys, model)
         return client
 
@@ -61,6 +61,7 @@ async def test_a_built_in_tool_is_offered_only_when_the_question_asks_for_it(loc
         ("¿Qué hora es?", ["clock"]),
         ("Can you remember where I work?", []),
         ("Remember that query? Why was it slow?", []),
+        ("Which table is that?", []),
         ("First count the bags, then write a note.", []),
     ]:
         provider.requests.clear()
@@ -227,6 +228,29 @@ async def test_after_other_talk_only_a_question_that_stands_alone_is_about_the_f
 
     assert why == "Because of its history."
     assert NO_PLACE in where
+
+
+async def test_the_next_prompt_is_read_ahead_up_to_its_question_and_holds_only_the_gist(local, keep, provider):
+    client = await local(max_history=4)
+    provider.queue(f"Noted. {'Bees are fine. ' * 50}")
+    await client.ask(await client.session(), "My bees live in Lisbon, on a roof.")
+    session = await client.session()
+    trace = example("n-plus-one")
+    await keep(session, trace)
+
+    for question in ["Why is it slow?", "What is a closure?", "What is SQL?"]:  # the first then leaves the prompt
+        await client.ask(session, question)
+    await eventually(lambda: "What is SQL?" in provider.read_ahead[-1].text)
+    foreseen = provider.read_ahead[-1].text
+    await client.ask(session, "Where do my bees live?")
+
+    prompt = provider.requests[-1].text
+    assert trace.name in foreseen
+    assert prompt.startswith(foreseen)
+    assert "Why is it slow?" not in prompt
+    assert "My bees live in Lisbon, on a roof." in prompt
+    assert len(prompt) < 1000
+    assert len(provider.requests) == 4, "no summary was written"
 
 
 async def test_with_no_finding_none_is_made_up(local, keep, provider):

@@ -14,6 +14,8 @@ NOTICE = "*The answer will follow once the local model is here. Downloading Tiny
 
 @pytest.fixture
 def announce(provider, redis, keys):
+    provider.read_ahead = []
+
     async def as_being(state, detail=""):
         model = LocalModel(name="Tiny", state=state, detail=detail, url=provider.url, api_key="k")
         await announce_local_model(redis, keys, model)

@@ -126,6 +126,8 @@ class Provider:
         self.script = deque()
         self.respond = None
         """A function from a `Received` to a `Reply` or None. It is asked before the script."""
+        self.read_ahead = None
+        """Made a list, it gets the requests for one token, which then are not in `requests` and take no reply."""
         self.documents = {"/v1/models": {"object": "list", "data": [{"id": "scripted", "object": "model"}]}}
         """What a GET finds, by path."""
         self._ticks = {}
@@ -176,8 +178,7 @@ class Provider:
             writer.close()
 
     async def _chat(self, request, reader, writer):
-        self.requests.append(request)
-        reply = (self.respond and self.respond(request)) or (self.script.popleft() if self.script else _marked(request))
+        reply = self._reply_to(request)
         try:
             if reply.body is None:
                 await self._stream(request, reply, reader, writer)
@@ -187,6 +188,13 @@ class Provider:
         except ConnectionError:
             request.outcome = "aborted"
             raise
+
+    def _reply_to(self, request):
+        if self.read_ahead is not None and request.body.get("max_tokens") == 1:
+            self.read_ahead.append(request)
+            return says("Hi")
+        self.requests.append(request)
+        return (self.respond and self.respond(request)) or (self.script.popleft() if self.script else _marked(request))
 
     async def _stream(self, request, reply, reader, writer):
         writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")

@@ -6,6 +6,7 @@ An answer may instead end by asking the user to approve a call. The next one the
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import structlog
@@ -36,6 +37,7 @@ from tabmate_llm_worker.loop import ToolLoop
 from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.policy import DirectCall, Policy
 from tabmate_llm_worker.preparation import Prepared, Preparer
+from tabmate_llm_worker.read_ahead import ReadAhead
 from tabmate_llm_worker.shown_thinking import redactions
 from tabmate_llm_worker.toolbox import Toolbox
 from tabmate_llm_worker.tools.context import current_question
@@ -59,6 +61,7 @@ class Agent:
     window: Window
     preparer: Preparer
     toolbox: Toolbox
+    read_ahead: ReadAhead | None
     memories: "Memories | None"
     follow_ups: "FollowUps | None"
     sessions: Sessions
@@ -83,6 +86,9 @@ class Agent:
         elif decided.state == "approved":
             await self._go_on(job, run, past, runner, decided.pending)
         await self._summarise_later(job, run, past)
+        if self.read_ahead and job.session:
+            so_far = replace(past, turns=[*past.turns, _turn(job, run, run.end)], count=past.count + 1)
+            self.read_ahead.start(partial(self.preparer.foresee_next, job, so_far), job.asker.roles)
 
     def keep(self, job: Question, run: Run, end: End) -> Commit:
         """A question that failed outright stays out of the history, where it could make the next one fail too."""
@@ -129,6 +135,8 @@ class Agent:
     async def _answer_with_model(
         self, job: Question, run: Run, prepared: Prepared, runner: ToolRunner, approved: Proposal | None = None
     ) -> None:
+        if self.read_ahead:
+            self.read_ahead.stop()
         if prepared.pending:
             prepared.pending.span_attempts(run)
         rounds = self.settings.agent_max_iterations
@@ -182,7 +190,8 @@ class Agent:
         return self.policy.direct_call(question, has_memory=self.memories is not None)
 
     async def _summarise_later(self, job: Question, run: Run, past: Conversation) -> None:
-        if not (job.session and self.window.turns and past.turns):
+        summarises = self.policy.summarises(has_memory=self.memories is not None)
+        if not (summarises and job.session and self.window.turns and past.turns):
             return
         start = self.window.start([*past.turns, _turn(job, run, run.end)], past.count + 1)
         if start > past.summarised:

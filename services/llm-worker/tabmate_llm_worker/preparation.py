@@ -1,7 +1,7 @@
 """What the model reads before a question: the instructions, the history, and what is looked up for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from tabmate.jobs.knowledge import Passage
@@ -53,15 +53,17 @@ class Preparer:
         recalled = await self._recall(job, turns_in_prompt, pending)
         passages = await self._look_up(job, pending)
 
-        callers_instructions = [message.content for message in job.messages if message.role == "system"]
-        prompt = Prompt(
-            instructions=instructions(self.agent_prompt, past.locales, callers_instructions),
-            question=job.text,
-            summary=past.summary,
-            history=history,
-            background=background(recalled, passages, subject, past.notes, self.profile.tool_output_characters // 2),
-        )
+        prompt = self._prompt(job, past, history, self._background(past, subject, recalled, passages))
         return Prepared(prompt, subject.has_more, pending, passages, past.base_url or job.base_url)
+
+    async def foresee_first(self) -> Prompt:
+        """How every prompt begins."""
+        return Prompt(instructions(self.agent_prompt), "Hello")
+
+    async def foresee_next(self, job: Question, past: Conversation) -> Prompt:
+        """How the session's next prompt begins, whatever is asked. `past` ends with this job's turn."""
+        looked_up = self._background(past, await self.traces.subject(job))
+        return replace(self._prompt(job, past, self._history(job, past), looked_up), question="")
 
     async def sources(self, job: Question, prepared: Prepared) -> str:
         """Markdown for the end of the answer, or "" if the model has read none of the team's documents."""
@@ -69,6 +71,22 @@ class Preparer:
             return ""
         passages = [*prepared.passages, *await self.knowledge.found_for(job.id)]
         return citing.sources(passages, prepared.base_url) if passages else ""
+
+    def _prompt(self, job: Question, past: Conversation, history: list[list[Message]], looked_up: list[str]) -> Prompt:
+        callers_instructions = [message.content for message in job.messages if message.role == "system"]
+        return Prompt(
+            instructions=instructions(self.agent_prompt, past.locales, callers_instructions),
+            question=job.text,
+            summary=past.summary,
+            history=history,
+            background=looked_up,
+        )
+
+    def _background(
+        self, past: Conversation, subject: Subject, memories: Sequence[Memory] = (), passages: Sequence[Passage] = ()
+    ) -> list[str]:
+        room = self.profile.tool_output_characters // 2
+        return background(memories, passages, subject, past.notes, room, brief=self.policy.reads_slowly)
 
     def _history(self, job: Question, past: Conversation) -> list[list[Message]]:
         if job.session:

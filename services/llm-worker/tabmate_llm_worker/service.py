@@ -1,6 +1,5 @@
 """`tabmate serve llm-worker`: builds the agent and gives its jobs to the bus."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -8,12 +7,10 @@ from typing import TYPE_CHECKING, TextIO
 
 import structlog
 from redis.asyncio import Redis
-from redis.exceptions import RedisError
 
 from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.bus.client import Bus
 from tabmate.bus.worker import Worker
-from tabmate.errors import TabmateError
 from tabmate.jobs.questions import Question, Summarise
 from tabmate.runtime.settings import Settings
 from tabmate.runtime.tasks import running
@@ -31,10 +28,9 @@ from tabmate_llm_worker.memory_jobs import handle_memory_jobs
 from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.model.endpoints import Hosted, Local
 from tabmate_llm_worker.model.lone_tags import LoneTags
-from tabmate_llm_worker.model.replies import Meter, Request, TextSink
 from tabmate_llm_worker.policy import Policy, policy_for
 from tabmate_llm_worker.preparation import Preparer
-from tabmate_llm_worker.prompt import Prompt, instructions
+from tabmate_llm_worker.read_ahead import ReadAhead
 from tabmate_llm_worker.search.task_set import TaskSet
 from tabmate_llm_worker.summary import Summariser
 from tabmate_llm_worker.toolbox import Toolbox
@@ -52,8 +48,6 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-_WARM_UP_TRIES = 12
-
 
 @asynccontextmanager
 async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIterator[Worker]:
@@ -62,14 +56,14 @@ async def open_worker(settings: Settings, redis: Redis, keys: Keys) -> AsyncIter
     if (settings.supabase_url or settings.supabase_service_key) and not settings.memory_database_url:
         log.warning("The SUPABASE settings are not used. Put the project's Postgres address in MEMORY_DATABASE_URL.")
 
-    async with open_agent(settings, redis, keys) as agent, AsyncExitStack() as stack:
+    async with open_agent(settings, redis, keys) as agent:
         worker = Worker(redis, keys, "questions", settings.worker_capacity or agent.chat.profile.capacity)
         worker.handle(Question, agent.answer, keep=agent.keep, on_cut_short=tell_of_calls)
         worker.handle(Summarise, Summariser(agent.chat, agent.sessions, agent.window, redis, keys).summarise)
         handle_memory_jobs(worker, agent.memories)
         handle_knowledge_jobs(worker, agent.preparer.knowledge)
-        if not provider:
-            await stack.enter_async_context(running(_warm_up(agent)))
+        if agent.read_ahead:
+            agent.read_ahead.start(agent.preparer.foresee_first)
         yield worker
 
 
@@ -92,6 +86,10 @@ async def open_agent(
         memories, knowledge, follow_ups, built_in_tools = await stack.enter_async_context(
             _open_searches(settings, folder.path, redis, keys, policy, chat.profile.tool_output_characters)
         )
+        toolbox = Toolbox(
+            policy, team_tools(folder.path), servers, trace_tool(traces), built_in_tools, [mute_tool(traces)]
+        )
+        tasks = await stack.enter_async_context(TaskSet())
 
         yield Agent(
             settings=settings,
@@ -100,14 +98,13 @@ async def open_agent(
             policy=policy,
             window=window,
             preparer=Preparer(folder.prompt, chat.profile, policy, window, traces, memories, knowledge),
-            toolbox=Toolbox(
-                policy, team_tools(folder.path), servers, trace_tool(traces), built_in_tools, [mute_tool(traces)]
-            ),
+            toolbox=toolbox,
+            read_ahead=None if provider else ReadAhead(chat, toolbox, tasks),
             memories=memories,
             follow_ups=follow_ups,
             sessions=sessions,
             approvals=ApprovalStore(redis, keys),
-            late_calls=LateCalls(redis, keys, await stack.enter_async_context(TaskSet())),
+            late_calls=LateCalls(redis, keys, tasks),
             bus=Bus(redis, keys),
             redis=redis,
             keys=keys,
@@ -147,17 +144,3 @@ async def _open_searches(
             follow_ups = FollowUps(Intents(embeddings), TraceLookup(redis, keys), has_documents=bool(documents))
             await stack.enter_async_context(running(follow_ups.intents.learn()))
         yield memories, knowledge, follow_ups, tools
-
-
-async def _warm_up(agent: Agent) -> None:
-    """Have the local model read the start of every prompt now, which on a small machine takes it many seconds."""
-    await agent.toolbox.servers.started()
-    tools = agent.toolbox.offered("Hello", has_traces=False)
-    messages = Prompt(instructions(agent.folder.prompt), "Hello").messages()
-    request = Request(messages, [tool.declaration for tool in tools], sampling={"max_tokens": 1})
-    for _ in range(_WARM_UP_TRIES):
-        try:
-            await agent.chat.reply(request, Meter(), TextSink())
-            return
-        except (TabmateError, RedisError):
-            await asyncio.sleep(10)

@@ -46,6 +46,7 @@ def start_engine(weights: Weights, file: Path, host: str, port: int, api_key: st
     # read so far is parked in this cache, so the next question does not pay for the whole conversation again.
     params.n_parallel = 1
     params.cache_ram_mib = 1024
+    params.n_batch = params.n_ubatch = 64  # it notices between batches that a request was given up
     if weights.is_smollm2:
         params.chat_template = files(__package__).joinpath("smollm2.jinja").read_text("utf-8")
     try:

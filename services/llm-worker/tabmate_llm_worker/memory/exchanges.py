@@ -14,6 +14,11 @@ def question_of(text: str) -> str:
     return text.removeprefix(_QUESTION).partition(_ANSWER)[0]
 
 
+def with_answer_cut(text: str, limit: int) -> str:
+    question, label, answer = text.partition(_ANSWER)
+    return question + label + shorten(answer, limit)
+
+
 def without_labels(text: str) -> str:
     """The labels are the same in every exchange, and would make them all look alike."""
     return text.removeprefix(_QUESTION).replace(_ANSWER, "\n", 1)

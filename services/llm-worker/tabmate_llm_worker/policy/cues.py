@@ -19,7 +19,7 @@ _CUES = {
         rf"|(?:current|local) (?:time|date)|the clock|{_TIME_QUESTION}(?=[.!?]?$)"
         r"|qu[eé] (?:horas?|d[ií]a)|quelle heure|quel jour|wie spät|uhrzeit"
     ),
-    "traces": r"show|list|compare|table|chart",
+    "traces": r"show|list|compare|a table|table of|chart",
 }
 _MEMORY_ORDERS = {
     "search": r"what do you (?:remember|know) about me(?P<text>)",

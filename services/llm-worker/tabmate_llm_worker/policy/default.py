@@ -23,6 +23,8 @@ class Policy:
     revises_plans = True
     explains_findings = True
     """Whether the model answers questions about a finding. If not, code does."""
+    reads_slowly = False
+    """Whether it is given the gist of a trace and of its own earlier answers, and not all of them."""
 
     def direct_call(self, question: str, *, has_memory: bool) -> DirectCall | None:
         return None
@@ -40,6 +42,10 @@ class Policy:
 
     def recalls(self, question: str) -> bool:
         """Whether memories are put in front of this question."""
+        return True
+
+    def summarises(self, *, has_memory: bool) -> bool:
+        """Whether it keeps a summary of the turns that have left the prompt."""
         return True
 
     def plans(self, setting: Planning) -> bool:

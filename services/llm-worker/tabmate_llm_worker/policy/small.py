@@ -11,6 +11,7 @@ class SmallModelPolicy(Policy):
     chains_tools = False
     revises_plans = False
     explains_findings = False
+    reads_slowly = True
 
     def direct_call(self, question: str, *, has_memory: bool) -> DirectCall | None:
         arguments = memory_order(question) if has_memory else None
@@ -33,6 +34,10 @@ class SmallModelPolicy(Policy):
     def recalls(self, question: str) -> bool:
         """It would give the time of day that it remembers giving before."""
         return not is_cued("clock", question)
+
+    def summarises(self, *, has_memory: bool) -> bool:
+        """A summary would keep the next question waiting for half a minute, and memory has those turns anyway."""
+        return not has_memory
 
     def plans(self, setting: Planning) -> bool:
         return setting == "always"

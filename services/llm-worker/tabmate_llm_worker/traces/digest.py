@@ -1,13 +1,15 @@
 """A trace for the prompt. A small model finds the slowest query in a sorted, labelled list, and not in a raw one."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from tabmate.analysis.report import Finding, TraceSummary
-from tabmate.analysis.wording import counted, figure, line, query
+from tabmate.analysis.wording import counted, duration, figure, line, query
 from tabmate.problems.problem import Problem
 from tabmate.stores.traces.entries import TraceEntry
 
 _ITEMS = 3
+_QUOTES = re.compile('["`]')  # around names, where each is a token
 
 
 def digest(trace: TraceSummary) -> str:
@@ -52,6 +54,29 @@ def digest_of_call(trace: TraceSummary) -> str:
     return " ".join([took, *map(_finding, trace.findings[:1])])
 
 
+def gist(trace: TraceSummary) -> str:
+    """About a hundred tokens, for a model that reads slowly. Code answers its questions about findings."""
+    lines = [f"The request {line(trace.name, 60)} took {duration(trace.request_ms)} in all."]
+    for finding in trace.findings[:2]:
+        is_the_slowest = any(finding.subject == one.statement for one in trace.statements[:1])
+        subject = "the slowest query" if is_the_slowest else _unquoted(finding.subject)
+        place = f", at {line(str(finding.code), 60)}" if finding.code else ""
+        cause = f": {line(finding.detail, 100)}" if finding.is_failure else "."
+        lines.append(f"Problem: {finding.title} in {subject}{place}{cause}")
+    lines += [
+        f"{rank} query, run {counted(one.count, 'time')} for {duration(one.total_ms)}: {_unquoted(one.statement)}"
+        for rank, one in zip(("Slowest", "Next"), trace.statements, strict=False)
+    ]
+    lines += [f"Slowest method: {line(str(one.code), 60)}, {duration(one.ms)}" for one in trace.functions[:1]]
+    lines += [f"Caveat: {line(caveat, 100)}" for caveat in trace.caveats[:1]]
+    return "\n".join(lines)
+
+
+def gist_of_call(trace: TraceSummary) -> str:
+    problem = "".join(f", {finding.title}" for finding in trace.findings[:1])
+    return f"{line(trace.name, 40)}: {duration(trace.request_ms)}{problem}"
+
+
 def digest_of_runs(runs: Sequence[TraceEntry]) -> str:
     times = [run.request_ms for run in runs]
     return (
@@ -72,6 +97,10 @@ def _finding(finding: Finding) -> str:
     what = f"{finding.title} in {query(finding.subject, 120)}"
     remedy = f"{line(finding.change, 300)}. " if finding.change else ""
     return f"{what}: {line(finding.detail, 200)}{place} Fix: {remedy}{finding.advice}"
+
+
+def _unquoted(statement: str) -> str:
+    return query(_QUOTES.sub("", statement), 80)
 
 
 def _ranked(label: str, items: Iterable[str]) -> list[str]:
