@@ -5,7 +5,7 @@ UV := .uv/bin/uv
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help install run test lint lint-java demo bench chaos contracts
+.PHONY: help install run test lint lint-java demo bench chaos contracts page
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-14s %s\n", $$1, $$2 }'
@@ -41,6 +41,9 @@ chaos: $(INSTALLED) ## Check that no answer is lost under random faults
 
 contracts: $(INSTALLED) ## Write docs/asyncapi.json from the jobs and events in the code
 	$(BIN)/python -m scripts.asyncapi docs/asyncapi.json
+
+page: probe/node_modules ## Build the page script from its source. Needs npm
+	npm run --silent --prefix probe bundle > probe/tabmate_probe/page/page.min.js
 
 $(INSTALLED): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --inexact --extra local --python .uv/bin/python
