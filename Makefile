@@ -24,7 +24,7 @@ lint: $(INSTALLED) probe/node_modules ## Check style, types and the import rules
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run --silent --prefix probe lint
-	probe/node_modules/.bin/eslint --config probe/eslint.config.mjs services/gateway
+	probe/node_modules/.bin/eslint --config probe/eslint.config.mjs services/gateway examples tests/probe/page
 
 lint-java: $(INSTALLED) ## Check the Java probe with Checkstyle and javac -Xlint. Needs both
 	checkstyle -c probe/checkstyle.xml probe/tabmate_probe/java

@@ -8,7 +8,7 @@ from typing import Annotated
 from urllib.request import ProxyHandler, build_opener
 
 from fastapi import APIRouter, Depends, Form, Request
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.templating import Jinja2Templates
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, aliased
@@ -17,6 +17,7 @@ from examples.shop.carriers import CARRIERS
 from examples.shop.database import Coffee, Invoice, Line, Order
 
 ORDERS_PER_PAGE = 48
+BAGS_LEFT = {lot: lot * 37 % 90 for lot in range(1, 41)}
 
 router = APIRouter(default_response_class=HTMLResponse)
 templates = Jinja2Templates(Path(__file__).parent / "templates")
@@ -89,6 +90,23 @@ def shipping(request: Request) -> HTMLResponse:
 def invoices(request: Request, database: Database) -> HTMLResponse:
     """Fails, because the table is missing."""
     return HTMLResponse(f"{len(database.scalars(select(Invoice)).all())} invoices")
+
+
+@router.get("/stock")
+def stock(request: Request, database: Database) -> HTMLResponse:
+    """Quick on the server. Its three faults are in `static/stock.js`."""
+    coffees = database.scalars(select(Coffee)).all()
+    return _page(request, "stock.html", lots={lot: coffees[lot % len(coffees)] for lot in BAGS_LEFT})
+
+
+@router.get("/api/lots", response_class=JSONResponse)
+def all_lots() -> dict[int, int]:
+    return BAGS_LEFT
+
+
+@router.get("/api/lots/{lot}", response_class=JSONResponse)
+def one_lot(lot: int) -> int:
+    return BAGS_LEFT.get(lot, 0)
 
 
 @router.get("/returns")

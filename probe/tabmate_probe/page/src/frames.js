@@ -43,6 +43,9 @@ async function readSource(url) {
   return { text, lines: text.split("\n"), map: await mapOf(url, text) };
 }
 
+/** @type {(lines: string[], line: number) => boolean} */
+const isMinified = (lines, line) => lines[line - 1]?.length > (lines.length > 3 ? MINIFIED_LINE : MINIFIED_LINE / 5);
+
 /** Bundlers name their sources in schemes of their own, as in `webpack://shop/./src/cart.js`. @param {string} source */
 function fileOf(source) {
   const path = source.split("?")[0].replace(/^[a-z-]+:\/\/[^/]*\/(\[project\]\/|\([\w-]+\)\/|@fs(?=\/))?/, "");
@@ -52,7 +55,7 @@ function fileOf(source) {
 /** A minifier renames functions, and the map has the old name where the function is defined. */
 function originalName(/** @type {Required<Source>} */ { lines, map }, /** @type {Required<Place>} */ place) {
   const code = lines[place.line - 1] ?? "";
-  if (code.length < MINIFIED_LINE && place.name.length > 2) return place.name;
+  if (!isMinified(lines, place.line) && place.name.length > 2) return place.name;
   const name = place.name.replace(/\$/g, "\\$");
   const defined = RegExp(`(?<=function\\*? ?)${name}\\(|(?<![\\w$.])${name}=(async ?)?(function|(\\([^()]*\\)|[\\w$]+)=>)`, "g");
   const column = [...code.matchAll(defined)].findLast((match) => match.index <= place.column)?.index;
@@ -80,7 +83,7 @@ export async function frameAt(place) {
   if (line < 1) return undefined;
   const original = map && originalOf(map, line, column);
   if (!map || !original) {
-    const is_built = column > MINIFIED_LINE || lines[line - 1]?.length > MINIFIED_LINE || BUNDLED.test(text);
+    const is_built = column > MINIFIED_LINE || isMinified(lines, line) || BUNDLED.test(text);
     // Where a map names no source, the code is the bundler's own.
     return { ...frame, line, is_built, is_library: is_library || !!map };
   }
