@@ -70,7 +70,7 @@ async def test_model_text_is_guarded_in_the_sidebar_and_whole_in_the_history(cop
     assert (await client.messages(session))[1] == unsafe
 
 
-async def test_a_failure_is_said_in_text_before_the_error_event_and_not_stored(copilot, provider):
+async def test_a_failure_is_said_in_text_before_the_error_event_and_kept_out_of_the_history(copilot, provider):
     client = await copilot()
     session = await client.session()
     provider.queue(refuses(401, "Incorrect API key: sk-scripted-secret"))
@@ -79,6 +79,9 @@ async def test_a_failure_is_said_in_text_before_the_error_event_and_not_stored(c
     assert "refused the copilot" in got.text
     assert "secret" not in got.text
     assert await client.messages(session) == []
+    assert "refused the copilot" in (await client.get(f"/sessions/{session}")).json["unanswered"]["error"]
+    await client.ask(session, "Again")
+    assert (await client.get(f"/sessions/{session}")).json["unanswered"] is None
 
 
 async def test_an_empty_question_gets_a_friendly_reply_and_no_model_call(copilot, provider):
@@ -138,6 +141,30 @@ async def test_a_resumable_answer_is_picked_up_through_another_gateway(copilot, 
     async with client.open("GET", path, None, {"Last-Event-ID": 3}) as response:
         assert [event async for event in response.events()] == []
     assert (await client.get(f"/sessions/{await client.session()}/answers/{left.id}")).status == 404
+
+
+async def test_a_question_with_a_key_is_asked_once_through_any_gateway(copilot, provider, redis, keys):
+    rest = threading.Event()
+    provider.queue(says("Before", rest, " and after."), "Another.")
+    one, other = await copilot(rate_limit="3/hour"), await copilot("gateway", rate_limit="3/hour")
+    session = await one.session()
+    path, body = f"/sessions/{session}/questions", {"question": "Go"}
+    headers = {"Idempotency-Key": "first", "Accept": "application/json"}
+
+    both = asyncio.gather(one.post(path, body, headers), other.post(path, body, headers))
+    await eventually(lambda: provider.requests)
+    assert (await other.get(f"/sessions/{session}")).json["running_question"] == "Go"
+    assert [listed["title"] for listed in (await other.get("/sessions")).json["sessions"]] == ["Go"]
+    rest.set()
+    replies = await both
+    await one.post(path, body, headers | {"Idempotency-Key": "second"})
+
+    id = replies[0].headers["x-answer-id"]
+    await redis.delete(keys.job(id), keys.log(id))  # as after ten minutes
+    replies.append(await other.post(path, body, headers))  # and past the rate limit
+    said = {(reply.headers["x-answer-id"], reply.json["steps"][0]["value"]) for reply in replies}
+    assert said == {(id, "Before and after.")}
+    assert await one.messages(session) == ["Go", "Before and after.", "Go", "Another."]
 
 
 async def test_an_abandoned_answer_is_delivered_by_a_poll_once_if_the_folder_chooses(copilot, provider, agent_dir):

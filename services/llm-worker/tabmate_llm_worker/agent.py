@@ -18,7 +18,7 @@ from tabmate.agent_folder.folder import AgentFolder
 from tabmate.bus.client import Bus
 from tabmate.bus.run import Run
 from tabmate.errors import TabmateError
-from tabmate.jobs.events import Approval, End, Event, Text, Usage
+from tabmate.jobs.events import Approval, End, Error, Event, Text, Usage
 from tabmate.jobs.questions import Question, Summarise
 from tabmate.markdown.prose import Prose
 from tabmate.runtime.settings import Settings
@@ -91,14 +91,16 @@ class Agent:
             self.read_ahead.start(partial(self.preparer.foresee_next, job, so_far), job.asker.roles)
 
     def keep(self, job: Question, run: Run, end: End) -> Commit:
-        """A question that failed outright stays out of the history, where it could make the next one fail too."""
+        """What is stored as the answer ends."""
         always = question_commands(self.keys, job.user, job.asker, count_calls(run))
         for index, event in redactions(run.events, asked=job.text).items():
             always.append(["LSET", self.keys.log(job.id), str(index), event.model_dump_json()])
         turn = _turn(job, run, end)
-        failed_outright = end.reason == "failed" and not (turn.answer or turn.calls)
-        if failed_outright or not job.session:
+        if not job.session or turn.error == decision.OUTDATED:
             return Commit(self.keys.job(job.id), always)
+        if end.reason == "failed" and not (turn.answer or turn.calls):
+            commit = self.sessions.unanswered_commit(job.session, turn)
+            return replace(commit, commands=[*commit.commands, *always])
 
         pending = None if end.reason in ("stopped", "failed") else asked_approval(run)
         asking = self.approvals.commands(job.session, job.id, pending) if turn.answer else []
@@ -222,5 +224,13 @@ def _answer_events(job: Question, run: Run) -> list[Event]:
 
 
 def _turn(job: Question, run: Run, end: End) -> Turn:
-    answer = Prose().add(_answer_events(job, run))
-    return Turn(id=job.id, question=job.text, answer=answer, calls=calls_for_history(run), reason=end.reason)
+    events = _answer_events(job, run)
+    return Turn(
+        id=job.id,
+        question=job.text,
+        answer=Prose().add(events),
+        calls=calls_for_history(run),
+        reason=end.reason,
+        error=next((event.message for event in events if isinstance(event, Error)), ""),
+        decision=decision.made_by(job.text, events),
+    )

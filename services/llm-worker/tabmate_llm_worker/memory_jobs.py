@@ -14,6 +14,7 @@ from tabmate.jobs.memories import (
     ListMemories,
     Memory,
     MemoryJob,
+    PreviewForgetting,
     SearchMemories,
 )
 
@@ -39,9 +40,15 @@ def handle_memory_jobs(worker: Worker, memories: "Memories | None") -> None:
                 raise
             return []  # the attempt before may have done it
 
+    async def preview(job: PreviewForgetting, _: Run) -> list[Memory]:
+        if job.of == "memory":
+            return await enabled().going_with(_owner(job), job.target)
+        return await enabled().going_with_chat(_owner(job), job.target)
+
     worker.handle(AddMemories, add)
     worker.handle(SearchMemories, lambda job, _: enabled().search(_owner(job), job.query, job.limit))
     worker.handle(ListMemories, lambda job, _: enabled().page(_owner(job), job.limit, job.before))
+    worker.handle(PreviewForgetting, preview)
     worker.handle(ForgetMemory, forget)
     worker.handle(ForgetAllMemories, lambda job, _: enabled().forget_all(_owner(job)))
 

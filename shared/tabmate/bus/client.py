@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 import uuid
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from time import monotonic
 from typing import Any
@@ -26,6 +26,10 @@ log = structlog.get_logger()
 
 _WORKER_RESTART_SECONDS = 7  # a service that has been gone for less may be on its way back
 _LINGER_SECONDS, _DETACHED_LINGER_SECONDS = 60, 600  # how long a log outlives its job
+
+
+class Repeated(Exception):
+    """The lane has already admitted a job with this id."""
 
 
 class Bus:
@@ -51,16 +55,26 @@ class Bus:
         await self._admit(job, payload, channel="", lane="", cap=0, linger=1)
 
     async def open(
-        self, job: Job, payload: bytes = b"", *, lane: str = "", cap: int = 0, detached: bool = False
+        self,
+        job: Job,
+        payload: bytes = b"",
+        *,
+        lane: str = "",
+        cap: int = 0,
+        detached: bool = False,
+        once: bool = False,
     ) -> Feed:
         """Submit a job and follow it. Closing the feed early stops the job, unless it is `detached`.
 
         A job stops the one before it in its `lane`, and starts after it. `cap` limits the user's jobs in this queue.
+        With `once` it is detached, and an id that the lane has admitted before raises `Repeated`.
         """
+        detached = detached or once
         feed = self._feed(job.id, stop_on_close=not detached)
         linger = _DETACHED_LINGER_SECONDS if detached else _LINGER_SECONDS
         try:
-            await self._admit(job, payload, channel=self._subscription.channel, lane=lane, cap=cap, linger=linger)
+            channel = self._subscription.channel
+            await self._admit(job, payload, channel=channel, lane=lane, cap=cap, linger=linger, once=once)
         except BaseException:
             feed.close()
             raise
@@ -99,6 +113,23 @@ class Bus:
         queued, ended = await self._redis.hmget(self._keys.job(id.decode()), ["queue", "ended"])
         return id.decode() if queued and not ended else None
 
+    async def running_jobs(self, lanes: Sequence[str]) -> dict[str, bytes]:
+        """The unfinished job of each of these lanes that has one, as JSON."""
+        ids: Any = await self._redis.mget([self._keys.lane(lane) for lane in lanes]) if lanes else []
+        jobs: dict[str, bytes] = {}
+        for lane, id in zip(lanes, ids, strict=True):
+            place: Any = id and await self._redis.hmget(self._keys.job(id.decode()), ["queue", "entry"])
+            if place and all(place):
+                queue, entry = place
+                entries: Any = await self._redis.xrange(self._keys.jobs(queue.decode()), entry, entry)
+                for _, fields in entries:
+                    jobs[lane] = fields[b"__data__"]
+        return jobs
+
+    async def has_admitted(self, id: str, *, lane: str) -> bool:
+        """Of a job that was opened `once`."""
+        return await self._redis.lpos(self._keys.admitted(lane), id) is not None
+
     def _feed(self, id: str, *, stop_on_close: bool, after: int | None = None) -> Feed:
         def on_close(feed: Feed) -> None:
             self._subscription.remove(feed)
@@ -109,15 +140,21 @@ class Bus:
         self._subscription.add(feed)
         return feed
 
-    async def _admit(self, job: Job, payload: bytes, *, channel: str, lane: str, cap: int, linger: int) -> None:
+    async def _admit(
+        self, job: Job, payload: bytes, *, channel: str, lane: str, cap: int, linger: int, once: bool = False
+    ) -> None:
         if payload:
             self.last_upload = monotonic()
         while True:
-            admission = await self._scripts.submit(job, payload, channel=channel, lane=lane, cap=cap, linger=linger)
+            admission = await self._scripts.submit(
+                job, payload, channel=channel, lane=lane, cap=cap, linger=linger, once=once
+            )
             match admission.outcome:
                 case "accepted":
                     log.debug("Job submitted.", job=job.id, kind=job.kind)
                     return
+                case "repeated":
+                    raise Repeated
                 case "backlog_full":
                     raise Unavailable("The copilot has too much to do just now. Try again shortly.", retry_after=5)
                 case "over_share":

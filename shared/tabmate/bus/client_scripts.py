@@ -15,7 +15,7 @@ MAX_BACKLOG_BYTES = 256 * 2**20
 
 @dataclass(frozen=True)
 class Admission:
-    outcome: Literal["accepted", "no_worker", "backlog_full", "over_share", "over_cap"]
+    outcome: Literal["accepted", "repeated", "no_worker", "backlog_full", "over_share", "over_cap"]
     workers_gone_seconds: float = float("inf")
     """With `no_worker`: how long ago the last lease ran out."""
 
@@ -35,7 +35,9 @@ class ClientScripts:
         self._stop = Script("stop", redis, keys)
         self._watch = Script("watch", redis, keys)
 
-    async def submit(self, job: Job, payload: bytes, *, channel: str, lane: str, cap: int, linger: int) -> Admission:
+    async def submit(
+        self, job: Job, payload: bytes, *, channel: str, lane: str, cap: int, linger: int, once: bool = False
+    ) -> Admission:
         """Its events are published to `channel`, and its log outlives it by `linger` seconds."""
         request = {
             "id": job.id,
@@ -46,6 +48,7 @@ class ClientScripts:
             "lane": lane,
             "cap": cap,
             "linger": linger,
+            "once": once,
             "max_waiting": MAX_WAITING_JOBS,
             "max_bytes": MAX_BACKLOG_BYTES,
         }

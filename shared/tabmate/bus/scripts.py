@@ -34,6 +34,7 @@ def _key_patterns(keys: Keys) -> dict[str, str]:
     """A script reaches many jobs in one call, so it is given the patterns of the key names."""
     by_one_name = (keys.jobs, keys.leases, keys.backlog, keys.job, keys.log, keys.checkpoints, keys.payload, keys.lane)
     patterns = {key.__name__: key("%s") for key in by_one_name}
+    patterns["admitted"] = keys.admitted("%s")
     patterns["running"] = keys.running("%s", "%s")
     patterns["uploads"] = keys.uploads("%s", "%s")
     patterns["first_bus"] = keys.first_bus("%s", "%s")

@@ -14,6 +14,8 @@ class Passage(BaseModel, frozen=True):
     file: str = Field(description="Its path inside `knowledge/`.")
     heading: str = Field(description="With those that it stands under. Empty if it has none.")
     text: str
+    section: str = Field("", description="All that stands under its heading. Empty if that is too long to send.")
+    is_markdown: bool = Field(False, description="False for plain text, and for a PDF's.")
 
 
 class ReadPassage(Job, frozen=True):

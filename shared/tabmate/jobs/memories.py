@@ -65,6 +65,15 @@ class ForgetMemory(MemoryJob, frozen=True):
     memory: str
 
 
+class PreviewForgetting(MemoryJob, frozen=True):
+    """The result is the memories that would be deleted with a memory or a chat, oldest first. Nothing is deleted."""
+
+    kind: Literal["preview_forgetting"] = "preview_forgetting"
+    of: Literal["memory", "chat"]
+    target: str
+    """The id of the memory, or of the session."""
+
+
 class ForgetAllMemories(MemoryJob, frozen=True):
     deletes: ClassVar[bool] = True
 

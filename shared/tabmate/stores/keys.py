@@ -52,6 +52,10 @@ class Keys:
         """The id of the latest of a run of jobs that replace one another, such as a session's questions; expires."""
         return f"{self.prefix}:lane:{lane}"
 
+    def admitted(self, lane: str) -> str:
+        """List of the ids of a lane's jobs that may be submitted more than once; trimmed, and expires."""
+        return f"{self.lane(lane)}:admitted"
+
     def running(self, user: str, queue: str) -> str:
         """Sorted set of a user's unfinished jobs by deadline; expires."""
         return f"{self.prefix}:user:{user}:running:{queue}"

@@ -60,9 +60,12 @@ async def test_a_conversation_by_keyboard_is_streamed_as_markdown_and_stays_text
 
 async def test_stop_ends_the_model_call_and_keeps_what_was_said(console, page, provider):
     provider.queue(says("So far", threading.Event()), says("Again", threading.Event()))
+    await page.clock.install()
     await console()
     await ask(page, "go")
-    await expect(last_answer(page)).to_have_text("So far")
+    await expect(last_answer(page)).to_contain_text("So far")
+    await page.clock.fast_forward(11_000)
+    await expect(last_answer(page)).to_contain_text("Still waiting for the model")
     await button(page, "Stop").click()
     await expect(last_answer(page)).to_have_text("So farStopped.")
     await eventually(lambda: provider.requests[0].outcome == "aborted")
@@ -208,7 +211,7 @@ async def test_a_double_click_on_send_asks_once_and_stops_nothing(console, page,
 
 
 @pytest.mark.parametrize("arrives", [True, False])
-async def test_a_reload_while_a_question_is_being_sent_keeps_each_answer_under_its_own(
+async def test_a_question_is_asked_once_though_a_reload_or_a_lost_reply_sends_it_again(
     console, page, provider, arrives
 ):
     provider.queue("First.", "Second.")
@@ -227,14 +230,27 @@ async def test_a_reload_while_a_question_is_being_sent_keeps_each_answer_under_i
     await ask(page, "again")
     await held.wait()
     await page.reload()
-    second = "Second." if arrives else "This question did not reach Tabmate."
-    await expect(conversation(page)).to_have_text(["again", "First.", "again", second])
+    await expect(conversation(page)).to_have_text(["again", "First.", "again", "Second."])
+    assert len(provider.requests) == 2
+
+    async def lose_the_reply(route):
+        if arrives:
+            await route.fetch()
+        await route.abort()
+
+    await page.route("**/questions", lose_the_reply, times=1)
+    await ask(page, "once")
+    await expect(last_answer(page)).to_contain_text("cannot be reached")
+    await (button(page, "Retry").click() if arrives else question_box(page).press("Enter"))
+    await expect(last_answer(page)).to_have_text("Hello from the provider.")
+    await expect(page.locator(".question")).to_have_text(["again", "again", "once"])
+    assert len(provider.requests) == 3
 
 
 async def test_a_cut_answer_is_made_whole_from_the_history_once_its_events_have_expired(console, page, provider):
     rest = threading.Event()
     provider.queue(says("Before", rest, " and after."))
-    await console()
+    client = await console()
     cut = 'id: 1\ndata: {"type": "text", "text": "Before"}\n\n'
     await page.route("**/answers/*", lambda route: route.abort())
     await page.route("**/answers/*", lambda route: route.fulfill(body=cut), times=1)
@@ -243,6 +259,8 @@ async def test_a_cut_answer_is_made_whole_from_the_history_once_its_events_have_
     rest.set()
     await open_view(page, "Chats")
     await expect(rows(page)).to_have_count(1)
+    [session] = (await client.get("/sessions")).json["sessions"]
+    await eventually(lambda: client.messages(session["id"]))
 
     await page.route("**/answers/*", lambda route: route.fulfill(status=404, json={"detail": "It has expired."}))
     await page.reload()
@@ -291,6 +309,45 @@ async def test_an_earlier_chat_is_reopened_with_all_its_turns_and_deleted(consol
     assert (await client.get(f"/sessions/{earlier}")).status == 404
 
 
+async def test_another_tab_sees_a_chat_while_it_runs_and_how_it_failed(console, page, provider):
+    rest = threading.Event()
+    provider.queue(says(rest, "Half", finish=None), refuses(401), refuses(401))
+    client = await console()
+    halfway, outright = await client.session(), await client.session()
+    asking = asyncio.create_task(client.ask(halfway, "half way"))
+    await open_view(page, "Chats")
+    await page.get_by_role("link", name="half way").click()
+    await expect(page.locator(".question")).to_have_text("half way")
+    rest.set()
+    await asking
+    await client.ask(outright, "outright")
+
+    await page.evaluate("sessionStorage.clear()")  # so that it has only what the server stored
+    for chat, said in [(halfway, "^Half.*key"), (outright, "^The .*key")]:
+        await page.goto("about:blank")
+        await page.goto(f"{client.url}/#/chats/{chat}")
+        await expect(last_answer(page)).to_have_text(re.compile(said))
+        await expect(button(page, "Retry")).to_be_visible()
+    await expect(rows(page).get_by_role("link")).to_have_text(["outright", "half way"])
+
+
+async def test_what_one_user_typed_is_not_shown_to_the_next_in_that_tab(console, page):
+    await console(api_keys="ana:key-a,ben:key-b")
+    await page.get_by_label("API key").fill("key-a")
+    await page.keyboard.press("Enter")
+    await ask(page, "my quetzal")
+    await expect(last_answer(page)).to_have_text("Hello from the provider.")
+    await question_box(page).fill("another quetzal")
+
+    for key, draft in [("key-a", "another quetzal"), ("key-b", "")]:
+        await page.route("**/interactions", lambda route: route.fulfill(status=401, json={"detail": "No."}), times=1)
+        await page.get_by_label("API key").filter(visible=True).fill(key)
+        await page.keyboard.press("Enter")
+        await expect(question_box(page)).to_have_value(draft)
+    await expect(conversation(page)).to_have_count(0)
+    assert "quetzal" not in await page.evaluate("JSON.stringify(sessionStorage)")
+
+
 async def test_a_deleted_session_is_said_and_replaced(console, page):
     client = await console()
     await page.route("**/interactions", lambda route: route.abort())  # so that it is the question that finds out
@@ -322,6 +379,12 @@ def refund(order: str, account: int = 2**63 + 1) -> str:
     await button(page, "Decline").click()
     await expect(last_answer(page)).to_contain_text("Not approved")
     await expect(button(page, "Stop")).to_be_hidden()
+    await expect(page.locator("#log > :is(.question, .decision)")).to_have_text(["refund 7", "You declined"])
+    await page.evaluate(
+        "Object.keys(sessionStorage).filter(k => /transcript/.test(k)).map(k => sessionStorage.removeItem(k))"
+    )
+    await page.reload()  # with only what the server has stored
+    await expect(page.locator("#log > :is(.question, .decision)")).to_have_text(["refund 7", "You declined"])
 
     await ask(page, "refund 8")
     await expect(button(page, "Approve")).to_be_visible()

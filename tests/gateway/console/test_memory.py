@@ -2,6 +2,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.gateway.console.actions import ask, button, last_answer, open_view
+from tests.support.provider import calls
 
 pytestmark = pytest.mark.browser
 
@@ -28,6 +29,8 @@ async def test_memories_are_seen_searched_added_and_deleted_one_action_at_a_time
 
     await page.get_by_role("searchbox").fill("xqzzy")
     await expect(page.get_by_text("Nothing matches.")).to_be_visible()
+    await page.get_by_role("searchbox").fill("kee")
+    await expect(memories).to_have_text(["I keep <b>bees</b>."])
     await page.get_by_role("searchbox").fill("ticket 17")
     await expect(memories.first).to_have_text("Ticket 17 is closed.")
     await button(page, "Delete: Ticket 17 is closed.").dblclick()
@@ -43,24 +46,43 @@ async def test_memories_are_seen_searched_added_and_deleted_one_action_at_a_time
     assert await stored(client) == []
 
 
-async def test_a_deletion_shows_what_went_with_it(console, page):
+async def test_a_deletion_names_what_will_go_with_it_before_it_goes(console, page, provider):
     client = await console(memory_enabled=True)
-    await client.post("/memories", {"memories": [{"text": "The staging password is quetzal."}]})
-    await client.ask(await client.session(), "The staging password is quetzal. Is that safe?")
+    for said, fact in [("I have hives now.", "The user keeps bees."), ("We moved.", "The office is in Lisbon.")]:
+        provider.queue(calls(("memory", {"action": "remember", "text": fact})), "Noted.")
+        await client.ask(await client.session(), said)
+    going = page.get_by_role("dialog").get_by_role("listitem")
+
     await open_view(page, "Memory")
-    await expect(page.locator("#memories li")).to_have_count(2)
-    await page.locator("#memories .fact button").click()
+    await page.get_by_role("button", name="Delete: User: I have hives").press("Enter")
+    await expect(going).to_have_text(["factThe user keeps bees."])
+    assert len(await stored(client)) == 4
+    await button(page, "Delete").press("Enter")
+    await expect(page.locator("#deleted")).to_contain_text("with 1 fact")
+
+    await open_view(page, "Chats")
+    await button(page, "Delete: We moved.").click()
+    await expect(going).to_contain_text(["factThe office is in Lisbon.", "exchangeUser: We moved."])
     await button(page, "Delete").click()
-    await expect(page.locator("#deleted")).to_contain_text("with 1 exchange")
-    await expect(page.locator("#deleted li").last).to_contain_text("Is that safe?")
-    await expect(page.locator("#memories li")).to_have_count(0)
+    await expect(page.locator("#view-status")).to_have_text("The chat was deleted.")
+    assert await stored(client) == []
 
 
-async def test_an_answers_source_is_a_link_to_its_passage_as_text(console, page, agent_dir):
+async def test_an_answers_source_opens_as_its_whole_section(console, page, agent_dir):
     folder = agent_dir()
     (folder / "knowledge").mkdir()
-    (folder / "knowledge/runbook.txt").write_text("To restart the checkout service, run <b>reboot-checkout</b> twice.")
+    (folder / "knowledge/notes.txt").write_text("To restart the *checkout* service, run <b>reboot</b> twice.")
+    steps = "\n\n".join(f"Step {number} of **moving** the hives is done with great care." for number in range(60))
+    (folder / "knowledge/hives.md").write_text(
+        f"# Hives\n\n{steps}\n\nLast, thank the <b>quetzal</b>.\n\n# Other\n\nNo."
+    )
     await console(agent_dir=folder)
     await ask(page, "How do I restart the checkout service?")
-    await last_answer(page).get_by_role("link", name="runbook").click()
-    await expect(page.locator(".passage")).to_contain_text("run <b>reboot-checkout</b> twice")
+    await last_answer(page).get_by_role("link", name="notes").click()
+    await expect(page.locator(".passage")).to_contain_text("the *checkout* service, run <b>reboot</b> twice")
+
+    await ask(page, "Last, thank the quetzal")
+    await last_answer(page).get_by_role("link", name="Hives").click()
+    await expect(page.locator(".source strong")).to_have_count(60)
+    await expect(page.locator(".source .cited").last).to_have_text("Last, thank the <b>quetzal</b>.")
+    await expect(page.locator(".source .cited").first).not_to_contain_text("Step 0 ")

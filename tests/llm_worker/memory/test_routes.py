@@ -36,6 +36,18 @@ async def test_only_its_owner_sees_or_deletes_a_memory(copilot, database_url):
     assert (await ana.get("/memories")).json == {"memories": [bees]}
 
 
+async def test_a_search_finds_the_starts_of_words_after_whole_ones(client):
+    await client.post("/memories", facts("My car is red.", "The carpet is Índigo.", "I have a scar."))
+
+    async def matching(search):
+        found = (await client.get(f"/memories?q={quote(search)}")).json["memories"]
+        return [memory["text"] for memory in found if memory["matches"]]
+
+    assert await matching("car") == ["My car is red.", "The carpet is Índigo."]
+    assert await matching("IND carp") == ["The carpet is Índigo."]
+    assert await matching("rpet") == []
+
+
 async def test_facts_are_stored_one_for_each_and_found_at_once(client):
     sent = ["I keep bees.", " Mi perro 🐕\nse llama Toby. ", "I keep bees.", "I live in Lisbon."]
 

@@ -26,6 +26,7 @@ from tabmate.jobs.memories import (
     ListMemories,
     Memory,
     MemoryJob,
+    PreviewForgetting,
     SearchMemories,
     SearchResult,
 )
@@ -78,6 +79,10 @@ class Forgotten(BaseModel):
     also_deleted: list[Memory] | None = Field(None, description="Only when others went with it: those, oldest first.")
 
 
+class Dependants(BaseModel):
+    memories: list[Memory] = Field(description="Oldest first.")
+
+
 @router.post("/memories", status_code=201, response_model_exclude_none=True)
 async def add_memories(body: Facts, request: Request, gateway: Gateway, caller: ChatCaller) -> MemoryPage:
     """Store facts, in order and all or none. They can be searched at once."""
@@ -107,6 +112,23 @@ async def find_memories(
     memories = _MEMORIES.validate_python(listed)
     page = memories[:limit]
     return MemoryPage(memories=page, next=page[-1].created_at if len(memories) > limit else None)
+
+
+@router.get("/memories/{id}/dependants")
+async def preview_forgetting(
+    id: str, gateway: Gateway, caller: ChatCaller, user: Annotated[str, Query(description=_END_USER)] = ""
+) -> Dependants:
+    """The other memories that deleting this one would delete."""
+    job = PreviewForgetting(user=caller.id, owner=memory_owner(caller.id, user), of="memory", target=id)
+    return Dependants(memories=_MEMORIES.validate_python(await _call(gateway, job)))
+
+
+@router.get("/sessions/{id}/memories")
+async def preview_deleting_session(id: str, gateway: Gateway, caller: ChatCaller) -> Dependants:
+    """The memories that deleting this session would delete."""
+    await gateway.sessions.use(id, caller.id, "read")
+    job = PreviewForgetting(user=caller.id, of="chat", target=id)
+    return Dependants(memories=_MEMORIES.validate_python(await _call(gateway, job)))
 
 
 # As a path, the id may be empty. Otherwise `/memories/` would be redirected to the route that deletes all.

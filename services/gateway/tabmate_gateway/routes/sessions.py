@@ -1,5 +1,6 @@
 """A session is one conversation, as a rule in one browser tab."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -8,10 +9,12 @@ from pydantic import BaseModel, Field
 
 from tabmate.analysis.wording import line
 from tabmate.jobs.events import EndReason
+from tabmate.jobs.questions import Question
 from tabmate.stores.sessions import Turn
+from tabmate.stores.sessions.turns import Decision
 from tabmate_gateway.routing import ChatCaller, signed_in_router
 from tabmate_gateway.sightings import note_start
-from tabmate_gateway.state import Gateway
+from tabmate_gateway.state import Gateway, State
 
 router = signed_in_router("Sessions")
 
@@ -51,6 +54,8 @@ class Notice(BaseModel):
 class Message(BaseModel):
     id: str = Field(description="Of the turn, so a question and its answer share it.")
     reason: EndReason = Field(description="How the turn's answer ended.")
+    error: str = Field(description="Why the turn's answer failed, or empty.")
+    decision: Decision | None = Field(description="Set when the question only approved or declined a tool's call.")
     role: Speaker
     content: str
     created_at: datetime
@@ -58,8 +63,10 @@ class Message(BaseModel):
 
 class SessionWithMessages(Session):
     messages: list[Message]
+    unanswered: Message | None = Field(description="The last question, if it failed before any text.")
     notices: list[Notice] = Field(description="The last hundred things that it was told of traces, oldest first.")
     running_answer: str | None = Field(description="The id of the answer that is being written, if one is.")
+    running_question: str | None = Field(description="What that answers.")
 
 
 @router.post("/sessions", status_code=201)
@@ -76,15 +83,18 @@ async def create_session(
 @router.get("/sessions")
 async def list_sessions(gateway: Gateway, caller: ChatCaller) -> Sessions:
     """The caller's, newest first."""
+    sessions = await gateway.sessions.of_user(caller.id)
+    running = await _running_questions(gateway, [session.id for session in sessions if not session.turns])
+    asked = {id: question.text for id, question in running.items()}
     listed = [
         ListedSession(
             id=session.id,
-            title=line(session.first_question, _TITLE_CHARACTERS),
-            turns=session.turns,
+            title=line(session.first_question or asked.get(session.id, ""), _TITLE_CHARACTERS),
+            turns=session.turns + (session.id in asked),
             created_at=session.created_at,
             last_used=session.last_used_at,
         )
-        for session in await gateway.sessions.of_user(caller.id)
+        for session in sessions
     ]
     return Sessions(sessions=listed)
 
@@ -93,22 +103,23 @@ async def list_sessions(gateway: Gateway, caller: ChatCaller) -> Sessions:
 async def read_session(id: str, gateway: Gateway, caller: ChatCaller) -> SessionWithMessages:
     session = await gateway.sessions.use(id, caller.id, "read")
     # In this order, an answer that ends meanwhile is among the messages, and not also running.
-    running = await gateway.bus.running(id)
-    turns = await gateway.sessions.turns(id)
-    if turns and turns[-1].id == running:
+    running = (await _running_questions(gateway, [id])).get(id)
+    transcript = await gateway.sessions.transcript(id)
+    if running and any(turn.id == running.id for turn in transcript.all):
         running = None
-    messages = [
-        Message(id=turn.id, reason=turn.reason, role=role, content=content, created_at=turn.at)
-        for turn in turns
-        for role, content in _sides(turn)
-        if content
-    ]
     notices = [
         Notice(id=notice.id, content=notice.markdown, created_at=notice.at)
         for notice in await gateway.notices.of_session(id)
     ]
     return SessionWithMessages(
-        id=id, locales=session.locales, user=caller.id, messages=messages, notices=notices, running_answer=running
+        id=id,
+        locales=session.locales,
+        user=caller.id,
+        messages=[message for turn in transcript.turns for message in _messages(turn)],
+        unanswered=_messages(transcript.unanswered)[0] if transcript.unanswered else None,
+        notices=notices,
+        running_answer=running.id if running else None,
+        running_question=running.text if running else None,
     )
 
 
@@ -123,5 +134,19 @@ async def delete_session(id: str, gateway: Gateway, caller: ChatCaller) -> dict[
     return {}
 
 
-def _sides(turn: Turn) -> list[tuple[Speaker, str]]:
-    return [("user", turn.question), ("assistant", turn.answer)]
+async def _running_questions(gateway: State, sessions: Sequence[str]) -> dict[str, Question]:
+    jobs = await gateway.bus.running_jobs(sessions)
+    return {session: Question.model_validate_json(job) for session, job in jobs.items()}
+
+
+def _messages(turn: Turn) -> list[Message]:
+    asked = Message(
+        id=turn.id,
+        reason=turn.reason,
+        error=turn.error,
+        decision=turn.decision,
+        role="user",
+        content=turn.question,
+        created_at=turn.at,
+    )
+    return [asked, asked.model_copy(update={"role": "assistant", "content": turn.answer})] if turn.answer else [asked]

@@ -1,14 +1,15 @@
 """Asking and deciding. Only the user's own message is read here, and never anything that a model wrote or read."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from tabmate.bus.run import Run
 from tabmate.errors import TabmateError
-from tabmate.jobs.events import ApprovalState
+from tabmate.jobs.events import Approval, ApprovalState, Event
 from tabmate.jobs.questions import Question
-from tabmate.stores.sessions import Conversation, Turn
+from tabmate.stores.sessions import Conversation, Turn, turns
 from tabmate_llm_worker.approvals.consent import is_no, is_yes
 from tabmate_llm_worker.approvals.pending import LIFETIME, PendingApproval, Proposal
 from tabmate_llm_worker.approvals.store import ApprovalStore, Taken
@@ -16,7 +17,7 @@ from tabmate_llm_worker.approvals.telling import WAITING
 from tabmate_llm_worker.journal import Journal
 from tabmate_llm_worker.tools.runner import log_call
 
-_OUTDATED = "Nothing was run or cancelled by this reply. The chat has gone on since the message that you replied to."
+OUTDATED = "Nothing was run or cancelled by this reply. The chat has gone on since the message that you replied to."
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ async def decide(job: Question, past: Conversation, store: ApprovalStore, journa
         return None
     said_yes = is_yes(job.text, past.locales)
     if (said_yes or is_no(job.text)) and job.approval not in (None, last.id, past.turns[-1].id):
-        raise TabmateError(_OUTDATED, status=409)  # which leaves no turn, so the request that does wait is kept
+        raise TabmateError(OUTDATED, status=409)  # which leaves no turn, so the request that does wait is kept
     taken = await store.take(job.session, asked_in=last.id, by=job.id) if last.calls else None
     if not taken:
         return None
@@ -57,6 +58,14 @@ async def decide(job: Question, past: Conversation, store: ApprovalStore, journa
         for call in taken.pending.proposal.calls:
             log_call(job.user, call.name, "not run", state)
     return Decision(state, taken.pending, said_yes)
+
+
+def made_by(message: str, answer: Sequence[Event]) -> turns.Decision | None:
+    """What a message decided, if it said nothing else. `answer` is the answer to it."""
+    states = {event.state for event in answer if isinstance(event, Approval)}
+    if "approved" in states:
+        return "approved"
+    return "declined" if states & {"dropped", "expired"} and is_no(message) else None
 
 
 def _last_turn(past: Conversation) -> Turn | None:

@@ -16,6 +16,7 @@ from tabmate_llm_worker.knowledge.splitting import split
 
 MAX_PASSAGES = 50_000
 _MAX_FILE_MB = 50
+_MAX_SECTION = 200_000  # characters that are sent to a reader
 _LINE_END = re.compile(r"\r{1,2}\n|\r")
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]{0,20}m|[\0\ufeff]")  # colour codes come with text pasted from a terminal
 
@@ -54,13 +55,17 @@ def read_folder(folder: Path) -> Iterator[list[Passage] | Skipped]:
 def read_passages(name: str, path: Path) -> list[Passage]:
     passages = []
     seen: Counter[str] = Counter()
+    is_markdown = path.suffix.lower() in {*files.MARKDOWN, *files.HTML}
     for section in _read(path):
+        whole = section.text if len(section.text) <= _MAX_SECTION else ""
         heading = " › ".join(section.headings)
         for text in split(section.text):
             seen[heading] += 1
             # Not from the text, so that a link to a passage outlives a correction of it.
             id = hashlib.blake2b(repr((name, heading, seen[heading])).encode(), digest_size=8).hexdigest()
-            passages.append(Passage(id=id, file=name, heading=heading, text=text))
+            passages.append(
+                Passage(id=id, file=name, heading=heading, text=text, section=whole, is_markdown=is_markdown)
+            )
     if not passages:
         is_pdf = path.suffix.lower() in files.PDF
         raise Unreadable("it holds no text, so a scan needs OCR first" if is_pdf else "it holds no text")

@@ -107,6 +107,10 @@ class Chats:
 
         await self._change(deletion.session, change)
 
+    async def deletion_of(self, user: str, session: str) -> Deletion:
+        """As it would be if the user deleted this chat now."""
+        return await self._sessions.deletion(user, session, await self._bus.running(session))
+
     async def withhold(self, session: str, turn: str) -> None:
         await self._sessions.withhold(session, [turn])
 
@@ -122,7 +126,7 @@ class Chats:
         return running
 
     async def _change(self, session: str, decide: Callable[[Sequence[Turn]], Change]) -> bool:
-        turns = await self._sessions.turns(session)
+        turns = (await self._sessions.transcript(session)).all
         change = await asyncio.to_thread(decide, turns) if turns else Change()
         if change.withheld:
             await self._sessions.withhold(session, change.withheld, change.rewritten)

@@ -18,7 +18,7 @@ from tabmate.jobs.memories import Memory, SearchResult
 from tabmate.runtime import metrics
 from tabmate.stores.sessions.to_forget import Deletion
 from tabmate.text import well_formed
-from tabmate_llm_worker.memory import exchanges, forgetting
+from tabmate_llm_worker.memory import exchanges, forgetting, word_starts
 from tabmate_llm_worker.memory.cache import IndexCache
 from tabmate_llm_worker.memory.chats import Chats
 from tabmate_llm_worker.memory.notes import AnswerNotes
@@ -126,13 +126,22 @@ class Memories:
             return []
         query = await self._embed(text)
 
-        def best() -> dict[str, bool]:
-            ranking = rank_memories(index, terms(text), query)
-            matches = matching(ranking)
-            return {index.ids[row]: bool(matches[row]) for row in ranking.best_rows(limit)}
+        wanted = set(terms(text))
 
-        matches = await without_blocking(index, best)
-        records = await self._store.get(user, list(matches))
+        def best() -> tuple[list[str], dict[str, bool]]:
+            ranking = rank_memories(index, wanted, query)
+            matches = matching(ranking)
+            whole = ranking.best(limit, ranking.shared >= max(len(wanted), 1))
+            return whole, {index.ids[row]: bool(matches[row]) for row in ranking.best_rows(limit)}
+
+        whole, matches = await without_blocking(index, best)
+        if len(whole) < limit and word_starts.may_be_unfinished(text):
+            # The index holds only hashes of whole words, so this reads the texts.
+            begun = await asyncio.to_thread(word_starts.find, text, await self._all(user), limit)
+            if set(begun) - set(whole):
+                first = dict.fromkeys([*whole, *begun], True)
+                matches = first | matches | first
+        records = await self._store.get(user, list(matches)[:limit])
         return [SearchResult(**dict(record.as_memory()), matches=matches[record.id]) for record in records]
 
     async def page(self, user: str, limit: int, before: datetime | None = None) -> list[Memory]:
@@ -168,17 +177,26 @@ class Memories:
         What the user has `described_as` the thing to forget may be only a part of an exchange, and never made a fact.
         What `is_outdated` was no secret, so the chats keep it.
         """
-        found = await self._store.get(user, [_storable(id)])
-        if not found:
-            raise NotFound("There is no such memory.")
+        found = await self._one(user, id)
         await self._notes.deletion(user)
-        statement, doomed = await self._doomed_with(user, found[0], described_as)
+        statement, doomed = await self._doomed_with(user, found, described_as)
         ids = {id, *(record.id for record in doomed)}
         if not is_outdated:  # first, so that after a failure the memory is still there to be deleted again
-            await self._chats.forget_statement(user, statement, said_in=found[0].source or id, exchanges=ids)
+            await self._chats.forget_statement(user, statement, said_in=found.source or id, exchanges=ids)
         await self._store.remove(user, list(ids))
         await self._notes.deletion(user)  # again, for the answers that began meanwhile
         self._refresh(user)
+        return [record.as_memory() for record in doomed]
+
+    async def going_with(self, user: str, id: str) -> list[Memory]:
+        """What `forget` would now delete with this memory."""
+        _, doomed = await self._doomed_with(user, await self._one(user, id), "")
+        return [record.as_memory() for record in doomed]
+
+    async def going_with_chat(self, user: str, session: str) -> list[Memory]:
+        """What deleting this chat would now delete, oldest first."""
+        await self._follow_up(user)
+        _, doomed = await self._doomed_with_chat(await self._chats.deletion_of(user, session))
         return [record.as_memory() for record in doomed]
 
     async def forget_all(self, user: str) -> None:
@@ -207,20 +225,23 @@ class Memories:
                 await self._chats.to_forget.done(deletion)
 
     async def _forget_chat(self, chat: Deletion) -> None:
-        """Delete its exchanges, the facts that were stored during it, and all that came from those."""
+        statement, doomed = await self._doomed_with_chat(chat)
+        if not doomed:
+            return
+        words, ids = gist(statement), {record.id for record in doomed}
+        for session in {record.origin.session for record in doomed if record.origin} - {"", chat.session}:
+            await self._chats.forget_other_chat(chat.user, session, words, ids)
+        await self._store.remove(chat.user, list(ids))
+        self._refresh(chat.user)
+
+    async def _doomed_with_chat(self, chat: Deletion) -> tuple[str, list[Record]]:
+        """What the user said in it; and its exchanges, the facts stored during it, and all that came from those."""
         records = await self._all(chat.user)
         turns = {*chat.turns, chat.running} - {""}
         turns |= {record.id for record in records if record.origin and record.origin.session == chat.session}
         own = {record.id: record.said for record in records if record.id in turns or record.source in turns}
-        if not own:
-            return
         doomed = await asyncio.to_thread(forgetting.with_descendants, records, own.keys(), *own.values())
-        words = gist(" ".join(own.values()))
-        sessions = {record.origin.session for record in records if record.origin and record.id in doomed}
-        for session in sessions - {"", chat.session}:
-            await self._chats.forget_other_chat(chat.user, session, words, doomed)
-        await self._store.remove(chat.user, list(doomed))
-        self._refresh(chat.user)
+        return " ".join(own.values()), [record for record in records if record.id in doomed]
 
     async def _recall(
         self, user: str, question: str, skip: Collection[str]
@@ -269,6 +290,12 @@ class Memories:
         await self._follow_up(user)
         lost_one = len(await self._store.get(user, origin.given)) < len(origin.given)
         return lost_one or not (await self._notes.read(user, id, began)).may_be_remembered
+
+    async def _one(self, user: str, id: str) -> Record:
+        found = await self._store.get(user, [_storable(id)])
+        if not found:
+            raise NotFound("There is no such memory.")
+        return found[0]
 
     async def _all(self, user: str) -> list[Record]:
         """Oldest first."""

@@ -54,7 +54,7 @@ def gist(text: str) -> set[int]:
 
 def is_english(text: str) -> bool:
     """Judged by its function words. A few plain words without any, as typed into a search box, pass too."""
-    words = re.findall(r"\w+", _folded(text))
+    words = re.findall(r"\w+", folded(text))
     english = sum(word in _ENGLISH for word in words)
     foreign = sum(word in _IGNORED for word in words) - english
     return english > foreign or (not foreign and len(words) <= 3 and text.isascii())
@@ -72,7 +72,7 @@ def _stems(text: str) -> list[str]:
         stems: list[str] = english.stemWords(words)
         return stems
     stems = []
-    for run, word in _WORD.findall(_folded(text)):
+    for run, word in _WORD.findall(folded(text)):
         if run:
             stems += [run[i : i + 2] for i in range(len(run) - 1)]
             # Unlike a letter, an ideograph can be a word.
@@ -89,7 +89,7 @@ def _stemmer_by_script(word: str) -> Stemmer | None:
     return Stemmer(language, 0) if language else None
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """Without case or accents, which people type one day and not the next."""
     plain = _NOT_ASCII.sub(lambda run: "".join(map(_without_accents, run[0])), text)
     return unicodedata.normalize("NFC", plain.lower())

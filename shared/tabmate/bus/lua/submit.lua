@@ -7,6 +7,10 @@ local function expire_no_sooner(name, seconds)
   if redis.call('TTL', name) < seconds then redis.call('EXPIRE', name, seconds) end
 end
 
+local ADMITTED_KEPT, ADMITTED_SECONDS = 500, 30 * 24 * 3600
+local admitted = request.once and key('admitted', request.lane)
+if admitted and redis.call('LPOS', admitted, id) then return {'repeated'} end
+
 local last_lease = redis.call('ZRANGE', key('leases', queue), -1, -1, 'WITHSCORES')[2]
 if not last_lease then return {'no_worker'} end
 if tonumber(last_lease) < now then return {'no_worker', now - tonumber(last_lease)} end
@@ -54,6 +58,11 @@ if request.cap > 0 then
   redis.call('ZREMRANGEBYSCORE', running, 0, now)
   redis.call('ZADD', running, deadline, id)
   expire_no_sooner(running, request.seconds)
+end
+if admitted then
+  redis.call('RPUSH', admitted, id)
+  redis.call('LTRIM', admitted, -ADMITTED_KEPT, -1)
+  redis.call('EXPIRE', admitted, ADMITTED_SECONDS)
 end
 if request.lane ~= '' then
   redis.call('SET', key('lane', request.lane), id, 'EX', life)

@@ -75,6 +75,19 @@ class Conversation:
     """How often turns have been withheld."""
 
 
+@dataclass(frozen=True)
+class Transcript:
+    """What the user sees of a session."""
+
+    turns: Sequence[Turn]
+    unanswered: Turn | None
+    """The last question, if it failed before any text. The model never reads it."""
+
+    @property
+    def all(self) -> list[Turn]:
+        return [*self.turns, self.unanswered] if self.unanswered else list(self.turns)
+
+
 class Sessions:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis, self._keys = redis, keys
@@ -123,16 +136,17 @@ class Sessions:
         indexed: Any = await self._redis.zrange(self._keys.sessions(user), 0, -1, withscores=True)
         async with self._redis.pipeline(transaction=False) as pipe:
             for id, _ in indexed:
-                pipe.hmget(self._keys.session(id.decode()), ["user", "created", "turns"])
+                pipe.hmget(self._keys.session(id.decode()), ["user", "created", "turns", "unanswered"])
                 pipe.lindex(self._keys.history(id.decode()), 0)
             stored = await pipe.execute()
         listed = []
-        for (id, used), (owner, created, turns), first_turn in zip(indexed, stored[::2], stored[1::2], strict=True):
+        for (id, used), fields, first_turn in zip(indexed, stored[::2], stored[1::2], strict=True):
+            owner, created, turns, unanswered = fields
             if owner:
-                question = Turn.model_validate_json(first_turn).question if first_turn else ""
-                listed.append(
-                    ListedSession(id.decode(), _moment(created or used), _moment(used), int(turns or 0), question)
-                )
+                first = first_turn or unanswered
+                question = Turn.model_validate_json(first).question if first else ""
+                count = int(turns or 0) + bool(unanswered)
+                listed.append(ListedSession(id.decode(), _moment(created or used), _moment(used), count, question))
         return sorted(listed, key=lambda session: session.created_at, reverse=True)
 
     async def find(self, id: str) -> Session | None:
@@ -174,13 +188,17 @@ class Sessions:
 
     async def delete(self, user: str, id: str, running: str | None = None) -> None:
         """Delete a session, and have what was remembered from it forgotten. `running` is its unfinished answer."""
-        turns = [turn.id for turn in await self.turns(id)]
+        deletion = await self.deletion(user, id, running)
         commands = self._removal(user, id)
-        commands += [["DEL", self._keys.log(turn)] for turn in turns]
-        if turns or running:
-            deletion = Deletion(user=user, of="chat", session=id, running=running or "", turns=turns)
+        commands += [["DEL", self._keys.log(turn)] for turn in deletion.turns]
+        if deletion.turns or running:
             commands += self._to_forget.adding(deletion)
         await self._deleter.delete(*commands)
+
+    async def deletion(self, user: str, id: str, running: str | None = None) -> Deletion:
+        """What deleting the session now would leave for memory to follow up."""
+        turns = [turn.id for turn in (await self.transcript(id)).all]
+        return Deletion(user=user, of="chat", session=id, running=running or "", turns=turns)
 
     async def withhold(
         self, id: str, turns: Collection[str], rewritten: Sequence[Turn] = (), *, drop_summary: bool = False
@@ -205,6 +223,14 @@ class Sessions:
 
     async def turns(self, id: str, last: int = MAX_TURNS) -> list[Turn]:
         return [Turn.model_validate_json(turn) for turn in await self._redis.lrange(self._keys.history(id), -last, -1)]
+
+    async def transcript(self, id: str) -> Transcript:
+        async with self._redis.pipeline() as pipe:
+            pipe.lrange(self._keys.history(id), 0, -1)
+            pipe.hget(self._keys.session(id), "unanswered")
+            history, unanswered = await pipe.execute()
+        turns = [Turn.model_validate_json(turn) for turn in history]
+        return Transcript(turns, Turn.model_validate_json(unanswered) if unanswered else None)
 
     async def conversation(self, id: str, last: int) -> Conversation:
         async with self._redis.pipeline() as pipe:
@@ -238,7 +264,12 @@ class Sessions:
         """Adds the turn to the history. The bus applies it as the answer ends."""
         session = self._keys.session(id)
         push = _capped_push(self._keys.history(id), turn.model_dump_json(), MAX_TURNS)
-        return Commit(session, [*push, ["HINCRBY", session, "turns", "1"]])
+        return Commit(session, [*push, ["HINCRBY", session, "turns", "1"], ["HDEL", session, "unanswered"]])
+
+    def unanswered_commit(self, id: str, turn: Turn) -> Commit:
+        """Keeps a question that failed outright until the next turn. In the history it could make that one fail too."""
+        session = self._keys.session(id)
+        return Commit(session, [["HSET", session, "unanswered", turn.model_dump_json()]])
 
     async def note(self, id: str, text: str) -> None:
         """Keep something that the page sent, as context for later questions. A repeat only moves to the end."""
@@ -282,7 +313,7 @@ class Sessions:
         """Every key of one session. `use.lua` reads the first three, and renews them all."""
         keys = self._keys
         parts = keys.session, keys.outbox, keys.tab, keys.history, keys.notes, keys.notices, keys.notified
-        return [part(id) for part in (*parts, keys.withheld)]
+        return [part(id) for part in (*parts, keys.withheld, keys.admitted)]
 
 
 def _capped_push(key: str, item: str, most: int) -> list[list[str]]:

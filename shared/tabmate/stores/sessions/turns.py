@@ -9,6 +9,8 @@ from tabmate.jobs.events import EndReason
 
 FORGOTTEN = "(Forgotten.)"
 
+Decision = Literal["approved", "declined"]
+
 
 class Call(BaseModel, frozen=True):
     """A tool call and its result are one value, so that no trimming can part them."""
@@ -26,6 +28,10 @@ class Turn(BaseModel, frozen=True):
     """The Markdown that the user saw."""
     calls: list[Call] = []
     reason: EndReason = "done"
+    error: str = ""
+    """Why the answer failed."""
+    decision: Decision | None = None
+    """Set when the question was only a yes or a no to the calls that the answer before proposed."""
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
     def blank(self) -> "Turn":

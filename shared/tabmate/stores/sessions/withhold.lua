@@ -24,3 +24,7 @@ for place, text in ipairs(stored) do
   end
 end
 if request.drop_summary then redis.call('HDEL', session, 'summary', 'summarised') end
+
+local unanswered = redis.call('HGET', session, 'unanswered')
+local in_its_place = unanswered and request.rewritten[cjson.decode(unanswered).id]
+if in_its_place then redis.call('HSET', session, 'unanswered', in_its_place) end

@@ -68,7 +68,7 @@ async function start() {
   const user = await untilItWorks(() => call("GET", "me"));
   if (!user) return;
 
-  startConversation(manifest.welcomeMessage);
+  startConversation(manifest.welcomeMessage, user);
   if (!(await untilItWorks(openSession))) return;
   showUser(user);
   watchModel();

@@ -14,6 +14,10 @@ const APPROVALS = {
 };
 const UNSEEN = /(?![ \n])[\p{C}\p{Z}]/gu;
 const MARKS = { done: "✓", failed: "✕" };
+const SLOW = {
+  type: "slow",
+  text: "Nothing has come for a while. Still waiting for the model or a tool: you can stop, and ask again.",
+};
 const aside = (text) => element("p.aside", {}, text);
 
 /** Adds an event to a list in which the model's running text is one event, and so is the plan. */
@@ -29,6 +33,8 @@ export function absorb(events, event) {
   }
 }
 
+export const hasDecided = ({ events }) => events.some(({ type, state }) => type === "approval" && state !== "asked");
+
 function failedSteps({ change, step }, before) {
   if (change === "failed") return [...before, step];
   return change === "revised" ? before.filter((failed) => failed < step) : before;
@@ -37,10 +43,11 @@ function failedSteps({ change, step }, before) {
 // An event is never changed, only replaced, so what was drawn for it stays: a reader's selection survives.
 const drawn = new WeakMap();
 
-export function drawAnswer(into, { events, running }) {
+export function drawAnswer(into, { events: received, running, isSlow }) {
+  const events = running && isSlow ? [...received, SLOW] : received;
   into.ariaBusy = Boolean(running);
   events.forEach((event, at) => {
-    const part = (event.type !== "plan" && drawn.get(event)) || drawEvent(event, running);
+    const part = (!["plan", "slow"].includes(event.type) && drawn.get(event)) || drawEvent(event, running);
     drawn.set(event, part);
     if (!into.childNodes[at]) into.append(part);
     else if (into.childNodes[at] !== part) into.childNodes[at].replaceWith(part);
@@ -62,6 +69,8 @@ function drawEvent(event, running) {
       return approval(event);
     case "file":
       return element("h3.file", {}, event.name);
+    case "slow":
+      return aside(event.text);
     case "error":
       return element("p.error", {}, event.message);
     default:

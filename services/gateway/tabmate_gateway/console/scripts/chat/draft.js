@@ -1,13 +1,13 @@
 // What is in the question box. It outlives a reload.
 
 import { byId } from "../parts/dom.js";
+import { keep, kept } from "./kept.js";
 
-const KEPT = "tabmate.draft";
 const box = byId("question");
 
 export function startDraft() {
-  box.value = sessionStorage.getItem(KEPT) ?? "";
-  box.addEventListener("input", () => sessionStorage.setItem(KEPT, box.value));
+  box.value = kept("draft") ?? "";
+  box.addEventListener("input", () => keep("draft", box.value));
 }
 
 export function setDraft(text) {

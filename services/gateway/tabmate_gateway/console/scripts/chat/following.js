@@ -2,11 +2,11 @@
 
 import { eventsOf, request } from "../api.js";
 import { pause } from "../parts/dom.js";
-import { absorb } from "./answer.js";
+import { absorb, hasDecided } from "./answer.js";
 import { readSession } from "./session.js";
 import { turnsOf } from "./transcript.js";
 
-const isPassing = (error) => !error.status || error.status >= 500;
+export const isPassing = (error) => !error.status || error.status >= 500;
 
 /** Fills the turn's events, and calls `onChange` after each. */
 export async function follow(session, turn, signal, onChange) {
@@ -19,7 +19,8 @@ export async function follow(session, turn, signal, onChange) {
     }
     await pause(1);
   }
-  if (!turn.question) turn.question = (await storedTurn(session, turn))?.question ?? "";
+  // It was typed, or sent in another tab. Whether it said nothing but yes or no is for the server to say.
+  if (hasDecided(turn)) turn.decision ??= (await storedTurn(session, turn).catch(() => null))?.decision;
 }
 
 /** Whether the answer has ended. */

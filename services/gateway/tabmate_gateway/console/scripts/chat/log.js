@@ -5,6 +5,7 @@ import { drawAnswer } from "./answer.js";
 import { isTurn } from "./transcript.js";
 
 const log = byId("log");
+const DECISIONS = { approved: "You approved", declined: "You declined" };
 const drawn = new WeakMap();
 /** The log follows new text, unless the reader has scrolled back. */
 let isFollowing = true;
@@ -57,8 +58,9 @@ function partsOf(entry) {
   if (!drawn.has(entry)) drawn.set(entry, { answer: element("div.answer") });
   const parts = drawn.get(entry);
   if (entry.question) parts.question ??= element("div.question", {}, entry.question);
+  if (entry.decision) parts.decision ??= element("p.decision", {}, DECISIONS[entry.decision]);
   drawAnswer(parts.answer, entry);
-  return [parts.question, parts.answer].filter(Boolean);
+  return [entry.decision ? parts.decision : parts.question, parts.answer].filter(Boolean);
 }
 
 function keepUp() {

@@ -1,21 +1,23 @@
 // This tab's session. When it has expired or was deleted, a new one takes its place.
 
 import { call, path, request } from "../api.js";
+import { keep, kept } from "./kept.js";
 
-const KEPT = `tabmate.v1.session:${location.pathname}`;
+const KEPT = `session:${location.pathname}`;
 const GONE = "The last chat was deleted or has expired, so this is a new one.";
 let replacing = null;
 
 /** `onOpen` is given the server's view of each session that becomes this tab's, and a note if there is one to make. */
-export const session = { id: JSON.parse(sessionStorage.getItem(KEPT))?.id, onOpen() {} };
+export const session = { id: null, onOpen() {} };
 
 export const readSession = (id = session.id) => call("GET", path`sessions/${id}`);
 
 /** The one that this tab had before it was reloaded, or a new one. */
 export async function openSession() {
-  if (!session.id) return newSession();
+  const last = kept(KEPT);
+  if (!last) return newSession();
   try {
-    return await reopenSession(session.id);
+    return await reopenSession(last.id);
   } catch (error) {
     if (error.status !== 404) throw error;
     return newSession(GONE);
@@ -33,15 +35,15 @@ export async function newSession(note) {
 
 function use(stored, note) {
   session.id = stored.id;
-  sessionStorage.setItem(KEPT, JSON.stringify({ id: stored.id }));
+  keep(KEPT, { id: stored.id });
   session.onOpen(stored, note);
   return stored;
 }
 
 /** Posts to one of the session's routes. If the session is gone, this fails with a 404 once it has been replaced. */
-export async function postOnce(route, body, id = session.id) {
+export async function postOnce(route, body, id = session.id, headers = {}) {
   try {
-    return await request("POST", `sessions/${id}/${route}`, body);
+    return await request("POST", `sessions/${id}/${route}`, body, { headers });
   } catch (error) {
     if (error.status === 404 && id === session.id) {
       replacing ??= replaceIfGone().finally(() => (replacing = null));

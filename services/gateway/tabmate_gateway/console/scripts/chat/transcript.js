@@ -1,30 +1,33 @@
 // What a chat has shown. The server keeps each turn's text, and the findings that it sent. The tab adds what it
 // lacks: charts, plans and approvals.
 //
-// An entry is a notice, `{events}`, or a turn, `{question, about, id, events, running}`, where `id` is its answer's.
+// An entry is a notice, `{events}`, or a turn, `{question, about, key, decision, id, events, running}`. With its
+// `key` the question can be sent again, and is asked only once. `id` is its answer's.
 // A turn is `settled` once the server has said how it ended. A finding is a notice with `to`, the session that the
 // server sent it to. What was read from the server's history has its time, `at`.
+
+import { discard, keep, kept } from "./kept.js";
 
 const KEPT_ENTRIES = 200;
 const AFTER_A_LINK = /(?<=→\]\(\S+\))\n\n/;
 const FIGURES_AND_LINKS = /[\d.,]+ ?(%|[mµ]?s\b|times\b)|\]\(\S+\)/g;
-const keyOf = (session) => `tabmate.v1.transcript:${session}`;
+const keyOf = (session) => `transcript:${session}`;
 
 export function loadTranscript(session) {
-  return JSON.parse(sessionStorage.getItem(keyOf(session))) ?? [];
+  return kept(keyOf(session)) ?? [];
 }
 
 export function keepTranscript(session, entries) {
   for (let count = KEPT_ENTRIES; count; count >>= 1) {
     try {
-      return sessionStorage.setItem(keyOf(session), JSON.stringify(entries.slice(-count)));
+      return keep(keyOf(session), entries.slice(-count));
     } catch {
       // The tab's storage is full: keep fewer.
     }
   }
 }
 
-export const forgetTranscript = (session) => sessionStorage.removeItem(keyOf(session));
+export const forgetTranscript = (session) => discard(keyOf(session));
 
 export const isTurn = (entry) => "question" in entry;
 
@@ -55,25 +58,30 @@ function isSame(ours, theirs) {
 }
 
 /** The turns in the server's view of a session. */
-export function turnsOf({ messages }) {
-  return [...Map.groupBy(messages, ({ id, created_at: at }) => id || at)].map(([id, [asked, answered]]) => {
-    const ending = { type: "end", reason: asked.reason };
-    const events = answered ? [{ type: "text", text: answered.content }, ending] : [ending];
-    return { id, question: asked.content, events, settled: true, at: asked.created_at };
+export function turnsOf({ messages, unanswered }) {
+  const all = unanswered ? [...messages, unanswered] : messages;
+  return [...Map.groupBy(all, ({ id, created_at: at }) => id || at)].map(([id, [asked, answered]]) => {
+    const { content: question, reason, error, decision } = asked;
+    const events = [
+      answered && { type: "text", text: answered.content },
+      reason === "failed" && { type: "error", message: error || "This answer failed before its end." },
+      { type: "end", reason },
+    ];
+    return { id, question, decision, events: events.filter(Boolean), settled: true, at: asked.created_at };
   });
 }
 
 /** Adds to `entries` what only the server knows: earlier turns and findings, and an answer under way. */
 export function merge(entries, stored) {
   const turns = turnsOf(stored);
+  const running = { id: stored.running_answer, question: stored.running_question, events: [] };
   const isNew = (id) => id && !entries.some((entry) => entry.id === id);
 
-  // A reload can come between sending a question and learning its answer's id.
+  // The reply that names a question's answer may have been lost.
   for (const entry of entries.filter((one) => isTurn(one) && !one.id && !one.settled)) {
     const lastKnown = turns.findLastIndex(({ id }) => !isNew(id));
-    const finished = turns.slice(lastKnown + 1).find(({ question }) => question.trim() === entry.question.trim());
-    if (finished) entry.id = finished.id;
-    else if (isNew(stored.running_answer)) entry.id = stored.running_answer;
+    const unknown = [...turns.slice(lastKnown + 1), running].filter(({ id }) => isNew(id));
+    entry.id = unknown.find(({ question }) => question === entry.question)?.id;
   }
 
   let place = entries.length;
@@ -86,6 +94,5 @@ export function merge(entries, stored) {
     if (known < 0) entries.splice(place, 0, theirs);
     else place = known;
   }
-  // Its question is in the history only once it has ended.
-  if (isNew(stored.running_answer)) entries.push({ id: stored.running_answer, question: "", events: [] });
+  if (isNew(running.id)) entries.push(running);
 }

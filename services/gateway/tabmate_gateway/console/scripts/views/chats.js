@@ -1,9 +1,10 @@
 // Earlier chats, to reopen or delete.
 
 import { call, path } from "../api.js";
+import { confirmWithMemories } from "../chat/going.js";
 import { newSession, reopenSession, session } from "../chat/session.js";
 import { forgetTranscript } from "../chat/transcript.js";
-import { confirmDeletion, deleteButton } from "../parts/actions.js";
+import { deleteButton, oneAtATime } from "../parts/actions.js";
 import { element } from "../parts/dom.js";
 import { counted, figure, when } from "../parts/format.js";
 import { emptyNote, heading } from "../parts/page.js";
@@ -17,12 +18,19 @@ function chatName(chat) {
   return [link, chat.isOpen && element("span.chip.status.open", {}, "open")];
 }
 
+/** Null if they cannot be listed. A chat can be deleted all the same: with memory off, no worker, or a full Redis. */
+const memoriesOf = (chat) =>
+  call("GET", path`sessions/${chat.id}/memories`).then(
+    ({ memories }) => memories,
+    () => null,
+  );
+
 export function chatsView(view) {
   const columns = [
     { name: "Last used", style: "time", draw: (chat) => when(chat.last_used) },
     { name: "First question", style: "name", draw: chatName },
     { name: "Turns", style: "number", draw: (chat) => figure(chat.turns) },
-    { name: "Delete", style: "control", draw: (chat) => deleteButton(titleOf(chat), () => remove(chat)) },
+    { name: "Delete", style: "control", draw: (chat) => deleteButton(titleOf(chat), oneAtATime(() => remove(chat))) },
   ];
   const table = new Table({ label: "Chats", columns, keyOf: (chat) => chat.id });
   const note = emptyNote();
@@ -30,9 +38,11 @@ export function chatsView(view) {
   view.root.append(heading("Chats", lede), table.element, note);
 
   async function remove(chat) {
-    const detail = `${titleOf(chat)}\n\nIts ${counted(chat.turns, "turn")}, its traces and its memories go with it.`;
-    if (!(await confirmDeletion("Delete this chat?", detail))) return;
     await view.attempt(async () => {
+      const memories = await memoriesOf(chat);
+      const detail = `${titleOf(chat)}\n\nIts ${counted(chat.turns, "turn")} and its traces go with it.`;
+      const unlisted = memories ? "" : " So does anything remembered from it, which cannot be listed now.";
+      if (!(await confirmWithMemories("Delete this chat?", detail + unlisted, memories ?? []))) return;
       if (chat.id === session.id) await newSession();
       await call("DELETE", path`sessions/${chat.id}`);
       forgetTranscript(chat.id);

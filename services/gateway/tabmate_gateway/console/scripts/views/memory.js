@@ -1,15 +1,15 @@
 // See, search, add and delete memories.
 
 import { call, listOf, path } from "../api.js";
+import { confirmWithMemories, quoted, tally } from "../chat/going.js";
 import { confirmDeletion, deleteButton, oneAtATime } from "../parts/actions.js";
 import { drawList, element } from "../parts/dom.js";
-import { counted, when } from "../parts/format.js";
+import { when } from "../parts/format.js";
 import { emptyNote, heading, searchBox, toolbar } from "../parts/page.js";
 
 const PAGE = 30;
 const REFRESH_SECONDS = 10;
-const QUOTED_CHARACTERS = 300;
-const quoted = (memory) => memory.text.slice(0, QUOTED_CHARACTERS);
+const FROM_CHATS = "The lines that name it are also taken out of your chats.";
 
 export function memoryView(view) {
   let shown = PAGE;
@@ -40,11 +40,11 @@ export function memoryView(view) {
   }
 
   async function forget(memory) {
-    const alsoGoes = memory.kind === "fact" ? "\n\nThe exchanges that said or repeated it go with it." : "";
-    if (!(await confirmDeletion("Delete this memory?", quoted(memory) + alsoGoes))) return;
     await view.attempt(async () => {
+      const { memories } = await call("GET", path`memories/${memory.id}/dependants`);
+      if (!(await confirmWithMemories("Delete this memory?", `${quoted(memory)}\n\n${FROM_CHATS}`, memories))) return;
       const { also_deleted: others = [] } = await call("DELETE", path`memories/${memory.id}`);
-      const lead = others.length ? `Deleted, with ${counted(others.length, "exchange")} that held it:` : "Deleted:";
+      const lead = others.length ? `Deleted, with ${tally(others)}:` : "Deleted:";
       const lines = [memory, ...others].map((one) => element("li", {}, quoted(one)));
       deleted.replaceChildren(element("b", {}, lead), element("ul", {}, ...lines));
     });
@@ -67,7 +67,7 @@ export function memoryView(view) {
 
   function item(memory) {
     const about = element("small", {}, element("span.chip", {}, memory.kind), when(memory.created_at));
-    const bin = deleteButton(memory.text, () => forget(memory));
+    const bin = deleteButton(memory.text, oneAtATime(() => forget(memory)));
     return element("li", { className: memory.kind }, element("p", {}, memory.text), about, bin);
   }
 
