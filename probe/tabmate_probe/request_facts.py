@@ -14,6 +14,8 @@ from tabmate_probe.loaded_code import code_of
 describers: list[Callable[[Activity], Mapping[str, str]]] = [
     lambda request: {loaded_code.ATTRIBUTE: code_of(request.project).listing()}
 ]
+# One that returns true for a request's span has more to add, and ends it later with the function that it is given.
+holders: list[Callable[[Any, Callable[[], None]], bool]] = []
 
 
 def describe_requests(spans: Any) -> None:
@@ -29,6 +31,8 @@ def describe_requests(spans: Any) -> None:
             for describe in describers:
                 with contained("describe a request"):
                     span.set_attributes({name: value for name, value in describe(request).items() if value})
+            if any(hold(span, functools.partial(end, span, end_time)) for hold in holders):
+                return
         end(span, end_time)
 
     spans.end = end_described

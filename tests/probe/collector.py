@@ -12,6 +12,7 @@ class Export(NamedTuple):
     status: int
     headers: dict
     body: bytes
+    path: str
 
     @property
     def json(self):
@@ -36,7 +37,7 @@ class Collector:
                     status = next(statuses, 200)
                     headers = {name.lower(): value for name, value in self.headers.items()}
                     with collector._arrived:
-                        collector.exports.append(Export(time.monotonic(), status, headers, body))
+                        collector.exports.append(Export(time.monotonic(), status, headers, body, self.path))
                         collector._arrived.notify_all()
                 self.send_response(status)
                 self.send_header("Retry-After", str(Collector.RETRY_AFTER))
@@ -66,14 +67,22 @@ class Collector:
         self._server.shutdown()
         self._server.server_close()
 
-    def wait_for(self, count):
+    def wait_until(self, condition):
         with self._arrived:
-            assert self._arrived.wait_for(lambda: len(self.exports) >= count, timeout=30)
+            assert self._arrived.wait_for(condition, timeout=30)
+
+    def wait_for(self, count):
+        self.wait_until(lambda: len(self.exports) >= count)
         return self.exports
+
+    @property
+    def reports(self):
+        return [export for export in self.exports if export.path == "/_tabmate/page"]
 
     def spans(self):
         """Those that it accepted, each with its attributes as a dictionary."""
-        groups = [group for export in self.exports if export.status == 200 for group in export.json["resourceSpans"]]
+        accepted = [export.json for export in self.exports if export.status == 200]
+        groups = [group for export in accepted for group in export.get("resourceSpans", ())]
         return [
             span | {"attributes": {one["key"]: next(iter(one["value"].values())) for one in span["attributes"]}}
             for group in groups

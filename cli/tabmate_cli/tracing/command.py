@@ -15,8 +15,10 @@ def trace(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="What starts the app.")],
     url: Annotated[str, typer.Option(help="The gateway's address.")] = "http://localhost:8000",
     token: Annotated[str, typer.Option(envvar="TABMATE_TOKEN", help="With sign-in on: an API key.")] = "",
+    no_page: Annotated[bool, typer.Option("--no-page", help="Do not add the page script to the app's HTML.")] = False,
 ) -> None:
     """Run an app under tracing, with no change to its code or packages."""
+    from tabmate_cli.tracing import page_relay
     from tabmate_cli.tracing.launch import may_start_java, traced_environment
     from tabmate_cli.tracing.relay import endpoint_for_app
 
@@ -25,7 +27,8 @@ def trace(
     token = token.strip()
     if not (token.isascii() and token.isprintable()):
         raise SetupError("--token holds a character that no key has.")
-    environment = traced_environment(command, endpoint_for_app(endpoint, token, must_mask=may_start_java(command)))
+    for_app = endpoint_for_app(endpoint, token, must_mask=may_start_java(command))
+    environment = traced_environment(command, for_app, pages=None if no_page else page_relay.start(gateway, token))
     print(f"tabmate: {_greet(gateway, endpoint, token)}", file=sys.stderr, flush=True)
 
     # The app takes this process's place, so signals, the terminal and the exit code are its own.

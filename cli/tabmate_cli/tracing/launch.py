@@ -15,6 +15,7 @@ from tabmate.analysis.conventions import PROBE_ATTRIBUTES
 from tabmate.errors import SetupError
 from tabmate_cli.tracing import java, node, python
 from tabmate_cli.tracing.digest_key import digest_key_file
+from tabmate_cli.tracing.page_relay import PageEndpoint
 from tabmate_cli.tracing.side_folders import say
 from tabmate_probe.auto.plan import VARIABLE, Plan
 
@@ -24,12 +25,17 @@ _PYTHON_LAUNCHERS = {"uv", "uvx", "poetry", "pdm", "pipenv", "hatch", "conda", "
 _NODE = re.compile(r"\b(node|nodejs|npm|npx|yarn|pnpm)\b")
 
 
-def traced_environment(command: list[str], endpoint: str, *, at_once: bool = False) -> dict[str, str]:
-    """Installs what the app needs into side folders first, the first time. `endpoint` is plain HTTP, with no key."""
+def traced_environment(
+    command: list[str], endpoint: str, *, at_once: bool = False, pages: PageEndpoint | None = None
+) -> dict[str, str]:
+    """Installs what the app needs into side folders first, the first time.
+
+    `endpoint` is plain HTTP, with no key. Without `pages`, browsers get the app's responses as they are.
+    """
     program = _find_program(command[0])
     runner = _runner(program)
     root = Path.cwd()
-    service = os.environ.get("OTEL_SERVICE_NAME") or _project_name(root)
+    service = service_name()
     exporter = _exporter_variables(endpoint, service)
     plan = Plan(
         endpoint=endpoint,
@@ -40,6 +46,8 @@ def traced_environment(command: list[str], endpoint: str, *, at_once: bool = Fal
         replaced={name: os.environ.get(name) for name in exporter},
         attributes=sorted(PROBE_ATTRIBUTES),
         key_file=str(digest_key_file()),
+        page_relay=pages.relay if pages else "",
+        page_notice=pages.notice if pages else "",
     )
     environment = os.environ | exporter
     environment.pop("TABMATE_TOKEN", None)
@@ -61,6 +69,10 @@ def traced_environment(command: list[str], endpoint: str, *, at_once: bool = Fal
     if may_start_java(command):
         environment = _with_java(environment, command, plan)
     return environment | {VARIABLE: plan.to_json()}
+
+
+def service_name() -> str:
+    return os.environ.get("OTEL_SERVICE_NAME") or _project_name(Path.cwd())
 
 
 def may_start_java(command: list[str]) -> bool:

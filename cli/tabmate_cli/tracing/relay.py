@@ -9,13 +9,10 @@ import json
 import os
 import secrets
 import socket
-import subprocess
 import sys
 import threading
-import time
-from contextlib import suppress
 
-_GRACE_SECONDS = 3  # the app's workers may still be sending
+from tabmate_cli.tracing import companions
 
 
 def endpoint_for_app(endpoint: str, token: str, *, must_mask: bool = False) -> str:
@@ -25,18 +22,7 @@ def endpoint_for_app(endpoint: str, token: str, *, must_mask: bool = False) -> s
         return endpoint
     # Only the app knows the path, so nothing else on a shared machine can use the key.
     path = f"/{secrets.token_hex(8)}/v1/traces"
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        order = {"listener": listener.fileno(), "path": path, "endpoint": endpoint, "token": token, "app": os.getpid()}
-        subprocess.run(
-            [sys.executable, "-I", "-m", __name__],
-            input=json.dumps(order).encode(),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,  # Ctrl-C is for the app, whose last spans come after it
-            check=True,
-        )
-        return f"http://127.0.0.1:{listener.getsockname()[1]}{path}"
+    return companions.start(__name__, {"path": path, "endpoint": endpoint, "token": token}) + path
 
 
 def _serve(listener: int, path: str, endpoint: str, token: str, app: int) -> None:
@@ -53,8 +39,7 @@ def _serve(listener: int, path: str, endpoint: str, token: str, app: int) -> Non
     from tabmate_probe.masking.spans import Masker, read_key
 
     masker = Masker(PROBE_ATTRIBUTES, read_key(str(digest_key_file())))
-    if os.fork():  # ready to serve, and no child of the app's, which may wait for all of its children
-        os._exit(0)
+    companions.detach()
     client = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"} if token else {}, trust_env=False)
 
     async def pass_on(request: Request) -> Response:
@@ -77,12 +62,7 @@ def _serve(listener: int, path: str, endpoint: str, token: str, app: int) -> Non
     server = uvicorn.Server(uvicorn.Config(routes, log_config=None, lifespan="off", timeout_graceful_shutdown=10))
 
     def end_with_the_app() -> None:
-        with suppress(ProcessLookupError):
-            while True:
-                with suppress(PermissionError):  # it has changed its user
-                    os.kill(app, 0)
-                time.sleep(1)
-        time.sleep(_GRACE_SECONDS)
+        companions.wait_for_end(app)
         server.should_exit = True
 
     threading.Thread(target=end_with_the_app, daemon=True).start()

@@ -21,6 +21,8 @@ class Plan:
     replaced: dict[str, str | None]
     attributes: list[str]  # those that the analysis reads. No other leaves the app
     key_file: str  # holds the key of the digests that are sent in place of values
+    page_relay: str = ""  # has the page script, and takes its reports. If empty, nothing is added for browsers
+    page_notice: str = ""  # a file. The process that deletes it tells the user why pages get no script
     python_folders: dict[str, str] = field(default_factory=dict)  # by `sys.prefix`
     node_folder: str = ""
     node_has_sdk: bool = False

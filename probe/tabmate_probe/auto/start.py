@@ -31,6 +31,10 @@ def start() -> None:
     from tabmate_probe.auto.hooks import hook_imports
 
     hook_imports(plan, has_own_sdk=has_own_sdk)
+    if plan.page_relay:
+        from tabmate_probe.auto.pages.servers import hook_servers
+
+        hook_servers(plan)
     if TRIAL_VARIABLE in os.environ:
         from tabmate_probe import trial
 

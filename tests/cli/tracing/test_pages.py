@@ -1,0 +1,107 @@
+"""What a browser gets from real servers under `tabmate trace`. These tests download, and so have a marker."""
+
+import re
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from tests.cli.tracing.environments import APPS, environment
+from tests.probe.collector import Collector
+from tests.support.commands import TABMATE
+
+pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
+
+TAG = '<script src="/_tabmate/page.js" data-profile></script>'
+NAVIGATION = {"Sec-Fetch-Dest": "document", "Sec-Fetch-Site": "none"}
+FETCH = {"Sec-Fetch-Dest": "empty", "Sec-Fetch-Site": "same-origin"}
+SERVERS = [
+    "python browsed.py runserver --noreload 127.0.0.1:{port}",
+    "flask --app browsed:flask_app run --port {port}",
+    "uvicorn browsed:wrapped_fastapi_app --port {port}",
+    "gunicorn browsed:django_wsgi --access-logfile - --bind 127.0.0.1:{port}",
+    "hypercorn browsed:django_asgi --workers 0 --bind 127.0.0.1:{port}",
+]
+
+
+@pytest.fixture(scope="module")
+def scripts(tmp_path_factory):
+    return environment(
+        tmp_path_factory.mktemp("venv"), "django", "flask", "fastapi", "uvicorn", "gunicorn", "hypercorn"
+    )
+
+
+@pytest.fixture(autouse=True)
+def _apps(tmp_path):
+    shutil.copytree(APPS, tmp_path, dirs_exist_ok=True)
+
+
+@contextmanager
+def serving(command, port, *options):
+    """A client of the traced app, whose output goes to `app.log`."""
+    with Path("app.log").open("w") as log:
+        app = subprocess.Popen([*TABMATE, "trace", *options, "--", *command], stdout=log, stderr=log)
+    try:
+        while not is_listening(port):
+            with pytest.raises(subprocess.TimeoutExpired):
+                app.wait(0.1)
+        with httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client:
+            yield client
+    finally:
+        app.terminate()
+        app.wait()
+
+
+def is_listening(port):
+    with socket.socket() as connection:
+        return connection.connect_ex(("127.0.0.1", port)) == 0
+
+
+def span_ids(response):
+    return re.findall(r'traceparent;desc="00-\w{32}-(\w{16})-01"', response.headers.get("server-timing", ""))
+
+
+def assert_browsers_get_the_script_and_their_traces(command, port):
+    with Collector() as gateway, serving(command, port, "--url", gateway.url, "--token", "key") as client:
+        page = client.get("/orders/1", headers=NAVIGATION)
+        plain = client.get("/orders/1")
+        call = client.get("/data", headers=FETCH)
+        redirect = client.get("/save", headers=NAVIGATION)
+        script = client.get("/_tabmate/page.js", headers=FETCH)
+        client.post("/_tabmate/page", headers=FETCH, json={"tabmate_page": 1, "action": {}})
+        strict = [client.get("/strict", headers=NAVIGATION) for _ in range(2)]
+
+        claimed = {*span_ids(page), *span_ids(call), *span_ids(redirect)}
+        expected = {*claimed, *span_ids(strict[0]), *span_ids(strict[1])}
+        gateway.wait_until(lambda: expected <= {span["spanId"] for span in gateway.spans()} and gateway.reports)
+
+    assert (page.text.count(TAG), page.text.replace(TAG, "")) == (1, plain.text)
+    assert re.search(r'tabmate-route;desc="/?orders/.+number', page.headers["server-timing"])
+    assert (span_ids(plain), span_ids(script), len(expected)) == ([], span_ids(redirect), 5)
+    assert "readPage" in script.text
+    assert not client.cookies
+    assert {span["spanId"] for span in gateway.spans() if "tabmate.page.claims" in span["attributes"]} == claimed
+    assert "_tabmate" not in str(gateway.spans())
+    assert gateway.reports[0].headers["authorization"] == "Bearer key"
+    assert [TAG in one.text for one in strict] == [False, False]
+    log = Path("app.log").read_text()
+    assert log.count("allow 'self' in script-src") == 1
+    assert "/_tabmate/" not in log
+    assert "could not" not in log
+
+
+@pytest.mark.parametrize("server", SERVERS, ids=lambda server: server.split()[0])
+def test_a_browser_gets_the_script_and_its_traces_from_a_python_server(scripts, server, unused_tcp_port):
+    program, *arguments = server.format(port=unused_tcp_port).split()
+    assert_browsers_get_the_script_and_their_traces([scripts / program, *arguments], unused_tcp_port)
+
+
+def test_no_page_leaves_a_browsers_responses_as_they_are(scripts, unused_tcp_port):
+    command = scripts / "uvicorn", "browsed:fastapi_app", "--port", str(unused_tcp_port)
+    with Collector() as gateway, serving(command, unused_tcp_port, "--url", gateway.url, "--no-page") as client:
+        page = client.get("/orders/1", headers=NAVIGATION)
+        assert (TAG in page.text, span_ids(page), client.get("/_tabmate/page.js").status_code) == (False, [], 404)
