@@ -49,7 +49,8 @@ export function open() {
 export const current = () => open() ?? begin("background", "", now());
 
 /** For what the browser reports late. @param {number} time */
-export const actionAt = (time) => unsent.findLast((one) => one.began <= time) ?? open() ?? begin("background", "", time);
+export const actionAt = (time) =>
+  unsent.findLast((one) => one.began <= time) ?? open() ?? begin("background", "", time);
 
 /** @param {Action} action */
 const isBusy = (action) =>

@@ -23,7 +23,9 @@ function uncaught(thrown, thrownAt, is_rejection) {
   const type = withoutValues(String(thrown?.name ?? (is_rejection ? "UnhandledRejection" : "Error")), 200);
   const text = typeof thrown === "string" ? thrown : thrown?.message;
   const message = typeof text === "string" ? withoutValues(text, 500) : "";
-  const isRepeat = action.errors.some((one) => one.type === type && JSON.stringify(one.places) === JSON.stringify(places));
+  const isRepeat = action.errors.some(
+    (one) => one.type === type && JSON.stringify(one.places) === JSON.stringify(places),
+  );
   if (isRepeat || action.errors.length >= MOST_ERRORS) return;
   action.errors.push({ start: now() - action.began, type, message, places, is_rejection });
   prolong(action);
@@ -42,10 +44,12 @@ function broke(element, url, is_handled) {
 
 /** @param {HTMLElement & {currentSrc?: string, src?: string, href?: string}} element */
 function failedToLoad(element) {
-  const isUsed = element.localName === "link" ? !UNUSED_LINK.test(element.getAttribute("rel") ?? "") : element.getAttribute("src");
+  const isUsed =
+    element.localName === "link" ? !UNUSED_LINK.test(element.getAttribute("rel") ?? "") : element.getAttribute("src");
   const url = element.currentSrc || element.src || element.href;
   // A player tries each of its sources in turn.
-  if (isUsed && typeof url === "string" && element.localName !== "source") broke(element.localName, url, !!element.onerror);
+  if (isUsed && typeof url === "string" && element.localName !== "source")
+    broke(element.localName, url, !!element.onerror);
 }
 
 export function watchFaults() {
@@ -53,7 +57,8 @@ export function watchFaults() {
     if (event.target instanceof HTMLElement) return failedToLoad(event.target);
     const { error, filename, lineno, colno } = event;
     // With no error, it is a notice of the browser's, such as ResizeObserver's.
-    const at = /^[a-z-]+:\/\//.test(filename) && lineno ? [placeOf(filename, "", { line: lineno, column: colno - 1 })] : [];
+    const at =
+      /^[a-z-]+:\/\//.test(filename) && lineno ? [placeOf(filename, "", { line: lineno, column: colno - 1 })] : [];
     if (error != null) uncaught(error, at, false);
   });
   listen(window, "unhandledrejection", (event) => uncaught(event.reason, [], true));

@@ -24,7 +24,11 @@ export const isExtension = (url) => /^([a-z-]+-extension|webkit-masked-url):/.te
 /** @type {(url: string, name: string, at: {line?: number, column?: number, offset?: number}) => Place} */
 export function placeOf(url, name, at) {
   const isInline = documents.add(location.href.split("#")[0]).has(url.split("#")[0]);
-  const plain = name.replace(/ \[as .*|[/<]+$/g, "").split(/[./ ]/).at(-1) ?? "";
+  const plain =
+    name
+      .replace(/ \[as .*|[/<]+$/g, "")
+      .split(/[./ ]/)
+      .at(-1) ?? "";
   return { url: isInline ? address(url) : url, name: /^[\w$#]{1,200}$/.test(plain) ? plain : "", isInline, ...at };
 }
 
@@ -57,7 +61,10 @@ function originalName(/** @type {Required<Source>} */ { lines, map }, /** @type 
   const code = lines[place.line - 1] ?? "";
   if (!isMinified(lines, place.line) && place.name.length > 2) return place.name;
   const name = place.name.replace(/\$/g, "\\$");
-  const defined = RegExp(`(?<=function\\*? ?)${name}\\(|(?<![\\w$.])${name}=(async ?)?(function|(\\([^()]*\\)|[\\w$]+)=>)`, "g");
+  const defined = RegExp(
+    `(?<=function\\*? ?)${name}\\(|(?<![\\w$.])${name}=(async ?)?(function|(\\([^()]*\\)|[\\w$]+)=>)`,
+    "g",
+  );
   const column = [...code.matchAll(defined)].findLast((match) => match.index <= place.column)?.index;
   const original = place.name && column !== undefined && originalOf(map, place.line, column)?.name;
   return (original || (place.name.length > 2 ? place.name : "")).slice(0, 200);

@@ -17,7 +17,9 @@ function froze(start, end, facts, spans = [[start, end]]) {
   const freeze = { start: start - action.began, samples: [], ...facts };
   // One task has an entry for each of its events.
   if (action.freezes.some((one) => one.start === freeze.start)) return;
-  action.freezes = [...action.freezes, freeze].sort((one, other) => other.duration - one.duration).slice(0, MOST_FREEZES);
+  action.freezes = [...action.freezes, freeze]
+    .sort((one, other) => other.duration - one.duration)
+    .slice(0, MOST_FREEZES);
   action.waitsFor.push(samplesIn(spans).then((samples) => (freeze.samples = samples)));
   prolong(action, end);
 }

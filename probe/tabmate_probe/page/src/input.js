@@ -49,7 +49,8 @@ function type(event) {
   const [control, before] = [controlOf(event), stillOpen()];
   const isInput = event.type === "input";
   if (isInput && control.matches(CLICKED_FIELDS)) return;
-  const { action } = before?.action.kind === "type" && before.control === control ? before : act("type", control, event);
+  const { action } =
+    before?.action.kind === "type" && before.control === control ? before : act("type", control, event);
   action.turn++;
   if (isInput && !action.isStep) {
     const last = action.steps.at(-1);

@@ -16,7 +16,12 @@ export async function mapOf(url, text) {
     const json = JSON.parse(isInline ? fromBase64(named.split(",")[1]) : await textAt(base, "no-cache"));
     const sections = json.sections ?? [{ offset: { line: 0, column: 0 }, map: json }];
     // Decoded at once, where the time cannot be taken for the page's.
-    return sections.map((/** @type {any} */ { offset, map }) => ({ ...map, offset, base, lines: decode(map.mappings) }));
+    return sections.map((/** @type {any} */ { offset, map }) => ({
+      ...map,
+      offset,
+      base,
+      lines: decode(map.mappings),
+    }));
   } catch {
     return undefined;
   }

@@ -22,7 +22,11 @@ function remember(values, value) {
 /** @param {Element} field */
 function valueOf(field) {
   const { type, value, textContent } = /** @type {HTMLInputElement} */ (field);
-  return NOT_TYPED.test(type) ? "" : String(value ?? textContent).trim().toLowerCase();
+  return NOT_TYPED.test(type)
+    ? ""
+    : String(value ?? textContent)
+        .trim()
+        .toLowerCase();
 }
 
 /** @param {Element} field */
@@ -54,7 +58,11 @@ export function withoutValues(text, limit) {
   rest = rest.replace(/"([^"]{3,})"/g, (whole, piece) =>
     [...values, ...queried].some((value) => value.toLowerCase().includes(piece.toLowerCase())) ? '"?"' : whole,
   );
-  return rest.replace(/([?&][\w.[\]-]+=)[^\s&"')]+/g, "$1").replace(/\s+/g, " ").trim().slice(0, limit);
+  return rest
+    .replace(/([?&][\w.[\]-]+=)[^\s&"')]+/g, "$1")
+    .replace(/\s+/g, " ")
+    .trim()
+    .slice(0, limit);
 }
 
 /** @param {string} segment */

@@ -46,7 +46,8 @@ export async function samplesIn(spans) {
   for (const trace of await Promise.all(traces)) {
     const counts = new Map();
     for (const { timestamp, stackId } of trace.samples) {
-      if (spans.some(([start, end]) => start <= timestamp && timestamp <= end)) counts.set(stackId, (counts.get(stackId) ?? 0) + 1);
+      if (spans.some(([start, end]) => start <= timestamp && timestamp <= end))
+        counts.set(stackId, (counts.get(stackId) ?? 0) + 1);
     }
     for (const [id, count] of counts) counted.push({ trace, id, count });
   }

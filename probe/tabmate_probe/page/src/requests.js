@@ -158,7 +158,8 @@ const isCached = (entry) => entry.deliveryType === "cache" && !entry.transferSiz
 /** @param {PerformanceResourceTiming} entry */
 function resourceLoaded(entry) {
   const isCall = /^(fetch|xmlhttprequest)$/.test(entry.initiatorType);
-  if (!isCached(entry)) return servedBy(isCall && !entry.name.includes("/_tabmate/") ? "call" : "other", entry.serverTiming ?? []);
+  if (!isCached(entry))
+    return servedBy(isCall && !entry.name.includes("/_tabmate/") ? "call" : "other", entry.serverTiming ?? []);
   if (!isCall) return;
   const action = actionAt(entry.startTime);
   const start = entry.startTime - action.began;

@@ -4,7 +4,8 @@ import { fetch, listen, observe } from "./guard.js";
 import { ownUrl } from "./sending.js";
 
 const MOST_SCRIPTS = 299;
-const LIBRARY = /(^|\/)(node_modules|bower_components|vendors?|\.vite|@vite|@react-refresh)([/.-]|$)|\.min\.js$|\/jquery[^/]*$/;
+const LIBRARY =
+  /(^|\/)(node_modules|bower_components|vendors?|\.vite|@vite|@react-refresh)([/.-]|$)|\.min\.js$|\/jquery[^/]*$/;
 const CODE_FILE = /\.([cm]?[jt]sx?|vue|svelte|s?css)$/;
 
 /** The latest address of each path. @type {Map<string, string>} */
@@ -57,7 +58,9 @@ export function pathOf(url) {
 /** Text and figures in an inline script are often the request's data, and no change of code. */
 function inlineDigest() {
   const scripts = [...document.scripts].filter((tag) => !tag.src && /^(|module|.*javascript)$/.test(tag.type));
-  const code = scripts.map((tag) => tag.text.replace(/"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[\d\s,.:[\]{}]|true|false|null/g, ""));
+  const code = scripts.map((tag) =>
+    tag.text.replace(/"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[\d\s,.:[\]{}]|true|false|null/g, ""),
+  );
   return digest([...new Set(code)].join());
 }
 
@@ -76,7 +79,10 @@ export function knownDigestsOf(urls) {
 export async function digestsOf(urls) {
   for (const url of urls) {
     if (url.startsWith(INLINE) || reading.has(url)) continue;
-    reading.set(url, textAt(url).then((text) => text && digests.set(url, digest(text))));
+    reading.set(
+      url,
+      textAt(url).then((text) => text && digests.set(url, digest(text))),
+    );
   }
   await Promise.all(urls.map((url) => reading.get(url)));
   return knownDigestsOf(urls);
