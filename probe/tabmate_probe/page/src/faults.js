@@ -1,11 +1,12 @@
 // Uncaught errors and rejections, and resources that did not load.
 
-import { current, isLeaving, prolong } from "./actions.js";
+import { current, isLeaving, open, prolong } from "./actions.js";
 import { isExtension, placeOf, placesIn } from "./frames.js";
 import { later, listen, now, observe } from "./guard.js";
 import { address, withoutValues } from "./privacy.js";
+import { pathOf } from "./scripts.js";
 
-const [MOST_ERRORS, MOST_BROKEN] = [10, 20];
+const [MOST_ERRORS, MOST_BROKEN, MOST_LOADED] = [10, 20, 100];
 const UNUSED_LINK = /prefetch|preload|prerender|icon|manifest/;
 
 /** The latest status of each resource that failed. @type {Map<string, number>} */
@@ -52,6 +53,12 @@ function failedToLoad(element) {
     broke(element.localName, url, !!element.onerror);
 }
 
+/** It shows that a missing file has been added. @param {string} url */
+function loadedWell(url) {
+  const loaded = open()?.loaded;
+  if (loaded && loaded.length < MOST_LOADED && url.startsWith(`${origin}/`)) loaded.push(pathOf(address(url)));
+}
+
 export function watchFaults() {
   listen(window, "error", (/** @type {ErrorEvent} */ event) => {
     if (event.target instanceof HTMLElement) return failedToLoad(event.target);
@@ -63,7 +70,8 @@ export function watchFaults() {
   });
   listen(window, "unhandledrejection", (event) => uncaught(event.reason, [], true));
   observe("resource", (/** @type {PerformanceResourceTiming} */ { name, initiatorType, responseStatus }) => {
-    if (!(responseStatus >= 400) || /^(fetch|xmlhttprequest|beacon)$/.test(initiatorType)) return;
+    if (!responseStatus || /^(fetch|xmlhttprequest|beacon)$/.test(initiatorType)) return;
+    if (responseStatus < 400) return loadedWell(name);
     statuses.set(name, responseStatus);
     if (initiatorType === "css") broke("css", name, false); // these have no element to fire an event
   });

@@ -3,7 +3,7 @@
 
 import { mapOf, originalOf } from "./maps.js";
 import { ownUrl } from "./sending.js";
-import { INLINE, isLibraryPath, isOwnHost, pathOf, textAt } from "./scripts.js";
+import { INLINE, digest, isLibraryPath, isOwnHost, pathOf, textAt } from "./scripts.js";
 import { address } from "./privacy.js";
 
 const MOST_FRAMES = 20;
@@ -11,6 +11,7 @@ const MINIFIED_LINE = 500;
 const BUNDLED = /__webpack_require__|__commonJS|__toESM|__defProp|\/\/# sourceMappingURL=/;
 // V8 writes `at name (url:1:2)` or `at url:1:2`, and the others `name@url:1:2`.
 const STACK_LINE = /^(?:\s+at (?:async )?(?:(.*?) \()?|(?:async\*)?([^@\s]*)@)([a-z-]+:\/\/.*?):(\d+):(\d+)\)?$/;
+const ITERATION = /\.(map|forEach|flatMap) \(<anonymous>\)$/;
 
 /** @typedef {{text: string, lines: string[], map?: SourceMap}} Source */
 /** @type {Map<string, Promise<Source>>} */
@@ -34,11 +35,13 @@ export function placeOf(url, name, at) {
 
 /** Innermost first, without this script's own. @param {unknown} stack */
 export function placesIn(stack) {
-  const matches = (typeof stack === "string" ? stack : "").split("\n").map((line) => STACK_LINE.exec(line));
-  return matches
-    .filter((match) => !!match)
-    .filter(([whole, , , url]) => url !== ownUrl && !whole.includes("eval at "))
-    .map(([, v8, other, url, line, column]) => placeOf(url, v8 ?? other ?? "", { line: +line, column: +column - 1 }));
+  const lines = typeof stack === "string" ? stack.split("\n") : [];
+  return lines.flatMap((text, index) => {
+    const [, v8, other, url, line, column] = STACK_LINE.exec(text) ?? [];
+    if (!url || url === ownUrl || text.includes("eval at ")) return [];
+    const how = { is_awaiting: /^(\s+at async |async\*)/.test(text), is_iterated: ITERATION.test(lines[index + 1]) };
+    return { ...placeOf(url, v8 ?? other ?? "", { line: +line, column: +column - 1 }), how };
+  });
 }
 
 /** @type {(url: string) => Promise<Source>} */
@@ -50,6 +53,9 @@ async function readSource(url) {
 /** @type {(lines: string[], line: number) => boolean} */
 const isMinified = (lines, line) => lines[line - 1]?.length > (lines.length > 3 ? MINIFIED_LINE : MINIFIED_LINE / 5);
 
+/** @type {(lines: string[] | undefined, line: number) => string | null} */
+const textOf = (lines, line) => (lines?.[line - 1] ? digest(lines[line - 1].trim()) : null);
+
 /** Bundlers name their sources in schemes of their own, as in `webpack://shop/./src/cart.js`. @param {string} source */
 function fileOf(source) {
   const path = source.split("?")[0].replace(/^[a-z-]+:\/\/[^/]*\/(\[project\]\/|\([\w-]+\)\/|@fs(?=\/))?/, "");
@@ -57,7 +63,10 @@ function fileOf(source) {
 }
 
 /** A minifier renames functions, and the map has the old name where the function is defined. */
-function originalName(/** @type {Required<Source>} */ { lines, map }, /** @type {Required<Place>} */ place) {
+function originalName(
+  /** @type {Required<Source>} */ { lines, map },
+  /** @type {{name: string, line: number, column: number}} */ place,
+) {
   const code = lines[place.line - 1] ?? "";
   if (!isMinified(lines, place.line) && place.name.length > 2) return place.name;
   const name = place.name.replace(/\$/g, "\\$");
@@ -72,13 +81,13 @@ function originalName(/** @type {Required<Source>} */ { lines, map }, /** @type 
 
 /** @type {(place: Place) => Promise<Frame | undefined>} */
 export async function frameAt(place) {
-  const { url, name, isInline, offset } = place;
+  const { url, name, isInline, offset, how } = place;
   let { line = 0, column = 0 } = place;
   if (isExtension(url) || url === ownUrl || !URL.canParse(url)) return undefined;
   const script = isInline ? INLINE : /^https?:/.test(url) ? pathOf(url) : "";
   const file = script ? pathOf(url) : fileOf(url);
   const is_library = isLibraryPath(file) || (!!script && !isOwnHost(new URL(url)));
-  const frame = { file, function: name, script, is_inline: isInline, is_library, is_built: !script };
+  const frame = { ...how, file, function: name, script, is_inline: isInline, is_library, is_built: !script };
   if (isInline || !script || /node_modules/.test(file)) return line > 0 ? { ...frame, line } : undefined;
 
   if (!sources.has(url)) sources.set(url, readSource(url));
@@ -92,13 +101,15 @@ export async function frameAt(place) {
   if (!map || !original) {
     const is_built = column > MINIFIED_LINE || isMinified(lines, line) || BUNDLED.test(text);
     // Where a map names no source, the code is the bundler's own.
-    return { ...frame, line, is_built, is_library: is_library || !!map };
+    return { ...frame, line, is_built, is_library: is_library || !!map, text: is_built ? null : textOf(lines, line) };
   }
   const source = fileOf(original.source);
   return {
+    ...how,
     file: source,
+    text: textOf(original.content?.split("\n", original.line), original.line),
     line: original.line,
-    function: originalName({ text, lines, map }, { url, name, isInline, offset: 0, line, column }),
+    function: originalName({ text, lines, map }, { name, line, column }),
     script,
     is_mapped: true,
     is_library: isLibraryPath(source) || /^webpack\//.test(source) || original.isIgnored,

@@ -39,6 +39,7 @@ export function originalOf(map, line, column) {
   return {
     source: new URL((sourceRoot ? sourceRoot.replace(/\/?$/, "/") : "") + sources[source], base).href,
     line: originalLine + 1,
+    content: section.sourcesContent?.[source],
     name: names?.[name],
     isIgnored: !!(ignoreList ?? x_google_ignoreList)?.includes(source),
   };

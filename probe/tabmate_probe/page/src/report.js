@@ -37,7 +37,7 @@ async function sampledIn(freeze) {
 
 /** @type {(action: Action, callers: string[], rest: object) => void} */
 function write(action, callers, rest) {
-  const { id, kind, label, page, route, start, is_cut_short, sees, steps, broken, paint, shift } = action;
+  const { id, kind, label, page, route, start, is_cut_short, sees, steps, broken, loaded, paint, shift } = action;
   const requests = action.requests.map(({ caller = "", isCached, ...request }) => ({
     ...request,
     served: isCached ? undefined : request.served,
@@ -46,7 +46,7 @@ function write(action, callers, rest) {
   }));
   const duration = action.last - action.began;
   const facts = { id, kind, label, page, route, start, duration, is_cut_short, sees, steps };
-  send({ action: { ...facts, requests, broken, paint, shift, ...rest } });
+  send({ action: { ...facts, requests, broken, loaded, paint, shift, ...rest } });
 }
 
 /** @param {Action} action */

@@ -4,7 +4,15 @@ declare const settings: { readPage: boolean };
 // What the script records. A name_with_underscores is sent as it is.
 
 /** A place in a running script. A line counts from 1, and a column from 0. */
-type Place = { url: string; name: string; isInline: boolean; line?: number; column?: number; offset?: number };
+type Place = {
+  url: string;
+  name: string;
+  isInline: boolean;
+  line?: number;
+  column?: number;
+  offset?: number;
+  how?: object;
+};
 type Frame = { file: string; line: number; function: string; is_library: boolean; [more: string]: unknown };
 type Sample = { places: Place[]; share: number };
 type Step = { kind: "page" | "click" | "type" | "submit"; label: string };
@@ -13,12 +21,13 @@ type Outcome = "answered" | "failed" | "cancelled" | "pending";
 type Ending = (outcome: Outcome, status?: number, serverTiming?: string) => void;
 type Freeze = { start: number; duration: number; layout: number; entered?: Place; samples: Sample[] };
 
-type Original = { source: string; line: number; name?: string; isIgnored: boolean };
+type Original = { source: string; line: number; name?: string; content?: string; isIgnored: boolean };
 type SourceMap = {
   offset: { line: number; column: number };
   base: string;
   lines: number[][][];
   sources: (string | null)[];
+  sourcesContent?: string[];
   sourceRoot?: string;
   names?: string[];
   ignoreList?: number[];
@@ -62,6 +71,7 @@ interface Action {
   requests: Call[];
   freezes: Freeze[];
   errors: { start: number; type: string; message: string; places: Place[]; is_rejection: boolean }[];
+  loaded: string[];
   broken: { start: number; element: string; address: string; status?: number; is_handled: boolean }[];
   paint?: Record<string, string | number>;
   shift?: { start: number; score: number; element: string };
