@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import string
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -21,7 +22,9 @@ COOKIE = "tabmate-redirect-"
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _COOKIE_NAMES = 32  # few, since a browser that has too many cookies drops the app's
-_ROUTE_SAFE = " !#$%&'()*+,/:;<=>?@[\\]^`{|}\""
+_ROUTE_SAFE = f" {string.punctuation}"
+_KEPT_BY_PROXIES = re.compile(r"public|s-maxage|max-age=0*[1-9]")
+_NOT_KEPT = re.compile(r"private|no-store|no-cache")
 
 current_visit: ContextVar["Visit | None"] = ContextVar("tabmate_visit", default=None)
 
@@ -56,6 +59,7 @@ class Visit:
         self._document: Document | None = None
         self._span: Any = None
         self._is_settled = False
+        self._is_shared = False  # a proxy may keep the response, and so give its trace id to others
         self._end_span: Callable[[], None] | None = None
 
     def conditions(self) -> dict[str, str]:
@@ -80,6 +84,8 @@ class Visit:
                 return revalidated(headers)
         is_for_a_page = status in _REDIRECTS if self.is_navigation else self._is_same_origin()
         self._document = None
+        caching = value_of(headers, "cache-control").lower()
+        self._is_shared = bool(_KEPT_BY_PROXIES.search(caching) and not _NOT_KEPT.search(caching))
         self.settle(is_claimed=is_for_a_page and self._pages.have_script)
         return headers
 
@@ -110,7 +116,7 @@ class Visit:
             self._is_settled = True
             with contained("end a page's request"):
                 if is_claimed and self._is_secure and self._span and self._span.is_recording():
-                    self._span.set_attribute(CLAIMS, "true")
+                    self._span.set_attribute(CLAIMS, "shared" if self._is_shared else "true")
                 if self._end_span:
                     self._end_span()
 
