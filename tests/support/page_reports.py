@@ -37,3 +37,18 @@ def action(**more):
         "scripts": {"/static/app.js": "a1", "/static/other.js": "b1"},
     }
     return Action(**defaults | more)
+
+
+def thrown(*stack, **more):
+    message = "Cannot read properties of null (reading 'price')"
+    return {"start": 30, "type": "TypeError", "message": message, "stack": stack} | more
+
+
+def freeze(duration, entered, *sampled):
+    """Each of `sampled` is a frame and its time."""
+    spent = [{"frame": one, "duration": ms} for one, ms in sampled]
+    return {"start": 1, "duration": duration, "entered": entered, "sampled": spent}
+
+
+def paint(**parts):
+    return {"element": "h1", "first_byte": 20, "load_delay": 0, "load": 0, "render_delay": 10} | parts

@@ -9,6 +9,8 @@ from typing import Self
 from tabmate.analysis.report import Finding, TraceSummary, UserStep
 from tabmate.analysis.work import Work
 
+ANY_PAGE = "(any page)"  # in place of a route, since one script serves many pages
+
 
 @dataclass(frozen=True)
 class Run:
@@ -21,6 +23,11 @@ class Run:
     findings: Sequence[Finding]
     work: Work
     steps: Sequence[UserStep] = ()
+
+    @property
+    def watched_route(self) -> str:
+        """See `Problem.watched_route`."""
+        return ANY_PAGE if self.work.page else self.route
 
     @classmethod
     def of(cls, trace: TraceSummary, path: str, status: int) -> Self:

@@ -50,6 +50,9 @@ class Version(BaseModel, frozen=True):
     def is_comparable_with(self, other: "Version") -> bool:
         return bool((self.release and other.release) or (self.code and other.code))
 
+    def has_file(self, file: str) -> bool:
+        return bool(self._entry(file))
+
     def has_other_file(self, earlier: "Version", file: str) -> bool:
         then, now = earlier._entry(file), self._entry(file)
         return bool(then and now and then != now)
@@ -81,11 +84,13 @@ class Step(BaseModel, frozen=True):
 class PageWork(BaseModel, frozen=True):
     """What a browser saw of a load or an act, beside its findings."""
 
+    is_a_load: bool = False
     is_whole: bool = True
     sees: tuple[str, ...] = ()  # what this browser could record
-    has_failed: bool = False  # a script threw, or a request got no answer or an error
+    has_failed: bool = False  # a request to the app got no answer, or an error
     freeze_ms: float = 0  # the longest
-    paint_ms: float | None = None
+    paint_ms: float = 0
+    shift: float = 0
     loaded: tuple[str, ...] = ()  # digests of the paths of the files that loaded well
     sources: dict[str, tuple[str, ...]] = {}  # by problem: the scripts that it lies in, or digests of its broken paths
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from tabmate.analysis.fingerprint import Place
 from tabmate.analysis.report import Finding, UserStep
+from tabmate.analysis.runs import ANY_PAGE
 from tabmate.analysis.work import Version, Work
 
 Status = Literal["open", "muted", "fixed"]
@@ -85,6 +86,15 @@ class Problem(BaseModel):
         if self.muted:
             return "muted"
         return "fixed" if self.fix else "open"
+
+    @property
+    def is_in_a_page(self) -> bool:
+        return bool(self.fault and self.fault.work.page)
+
+    @property
+    def watched_route(self) -> str:
+        """The route whose runs may prove it fixed."""
+        return ANY_PAGE if self.is_in_a_page else self.route
 
     @property
     def place(self) -> Place:

@@ -7,7 +7,7 @@ from tabmate.analysis.kinds import KINDS
 from tabmate.analysis.runs import Run
 from tabmate.analysis.wording import counted
 from tabmate.analysis.work import Version
-from tabmate.problems import same_work
+from tabmate.problems import same_act, same_work
 from tabmate.problems.life import add_harmless_input, mark_fixed
 from tabmate.problems.problem import Fault, Fix, Problem
 
@@ -33,22 +33,38 @@ def judge_run(problem: Problem, run: Run, now: datetime) -> bool:
     fault = problem.fault or same_work.fault_from_finding(problem)
     if any(one.problem == problem.id for one in run.findings) or run.started_at < fault.started_at:
         return False
+    if fault.work.page and not same_act.is_the_same_act(fault, run):
+        return False
     before = problem.fault, problem.lacking, problem.clean_ms, problem.comes_and_goes
 
-    lacking = _other_app(problem, fault, run) or _no_change(problem, fault, run)
-    if not lacking:
-        lacking = same_work.lacking(problem, fault, run)
-    elif lacking == _FIRST_VERSION:
-        problem.fault = fault.on(run.work.versions)
-    elif lacking == _UNCHANGED and same_work.is_free_of_it(problem, fault, run):
-        _note_pass_on_the_same_code(problem, fault, run)
-
-    problem.lacking = lacking
+    lacking = problem.lacking = (_weigh_action if fault.work.page else _weigh_request)(problem, fault, run)
     if not lacking:
         _count_clean_run(problem, run, now)
     elif lacking == same_work.STILL_THERE:
         problem.clean_ms = []
     return before != (problem.fault, problem.lacking, problem.clean_ms, problem.comes_and_goes)
+
+
+def _weigh_request(problem: Problem, fault: Fault, run: Run) -> str:
+    """What the run lacks as proof. What it shows of the faulty code is noted in the problem."""
+    lacking = _other_app(problem, fault, run) or _no_change(problem, fault, run)
+    if lacking == _FIRST_VERSION:
+        problem.fault = fault.on(run.work.versions)
+    elif lacking == _UNCHANGED and same_work.is_free_of_it(problem, fault, run):
+        _note_pass_on_the_same_code(problem, fault, run)
+    return lacking or same_work.lacking(problem, fault, run)
+
+
+def _weigh_action(problem: Problem, fault: Fault, run: Run) -> str:
+    """As `_weigh_request`, for a page's problem."""
+    lacking = same_act.lacking(problem, fault, run)
+    if lacking == same_act.UNCHANGED:
+        problem.comes_and_goes |= run.work.input in fault.inputs
+        add_harmless_input(problem, fault, run.work.input)
+    elif not lacking and same_act.has_varied(problem, fault, run):
+        problem.clean_ms, problem.clean_versions = [], run.work.versions
+        return same_act.INLINE_VARIES
+    return lacking
 
 
 def waiting_for(problem: Problem) -> str | None:
@@ -60,6 +76,8 @@ def waiting_for(problem: Problem) -> str | None:
         return f"{counted(needed - clean, 'more run')}. Since the change, {clean} of {needed} were free of it."
     if problem.lacking:
         return problem.lacking
+    if problem.is_in_a_page:
+        return same_act.NOT_RUN.format(runs=counted(needed, "run"))
     if problem.fault and not problem.fault.work.versions:
         return _NO_VERSION
     return _NOT_RUN.format(runs=counted(needed, "run"))

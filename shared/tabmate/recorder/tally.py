@@ -22,7 +22,7 @@ class Tally:
         self.reopened: set[str] = set()
         self._on_route: dict[tuple[str, str], list[Problem]] = defaultdict(list)
         for problem in problems.by_id.values():
-            self._on_route[problem.request_service, problem.route].append(problem)
+            self._on_route[problem.request_service, problem.watched_route].append(problem)
 
     def add(self, trace: AnalysedTrace, record: str | None, session: str | None, now: datetime) -> None:
         """`record` is where the trace is stored, if it is."""
@@ -36,11 +36,13 @@ class Tally:
                     life.add_example(problem, Example(record=record, saving_ms=finding.saving_ms))
                 if session:
                     life.add_session(problem, session)
+        self._add_steps(trace)
         if not is_first_time:
             return
         self.new_traces.append(id)
-        self.routes.add(trace)
-        for problem in self._on_route[run.service, run.route]:
+        if not trace.summary.action:  # each of a page's requests is counted by itself
+            self.routes.add(trace)
+        for problem in self._on_route[run.service, run.watched_route]:
             if not problem.fix and proof.judge_run(problem, run, now):
                 self.problems.changed.add(problem.id)
                 if problem.fix:
@@ -55,8 +57,14 @@ class Tally:
         life.uncount(problem, problem.last_seen.timestamp())
         self.problems.changed.add(problem_id)
         if not problem.count:
-            self._on_route[problem.request_service, problem.route].remove(problem)
+            self._on_route[problem.request_service, problem.watched_route].remove(problem)
             self.problems.leaving[problem_id] = self.problems.by_id.pop(problem_id)
+
+    def _add_steps(self, trace: AnalysedTrace) -> None:
+        """The server's problems learn from the page what the user did before they showed."""
+        for id in served_problems(trace) & self.problems.by_id.keys():
+            self.problems.by_id[id].steps = list(trace.run.steps)
+            self.problems.changed.add(id)
 
     def _count(self, finding: Finding, trace_id: str, run: Run, now: datetime) -> Problem:
         is_new = self.marks.add((trace_id, finding.problem))
@@ -65,7 +73,7 @@ class Tally:
             # Even if the trace was counted before: its problem has expired or was evicted since.
             is_new = True
             problem = self.problems.by_id[finding.problem] = life.new_problem(finding, run, now)
-            self._on_route[run.service, run.route].append(problem)
+            self._on_route[run.service, run.watched_route].append(problem)
             self.problems.leaving.pop(problem.id, None)
         if is_new:
             if problem.fix:
@@ -73,3 +81,8 @@ class Tally:
             life.count_occurrence(problem, finding, run, now)
         self.problems.changed.add(problem.id)
         return problem
+
+
+def served_problems(trace: AnalysedTrace) -> set[str]:
+    """Those that the server had in answering a page's requests."""
+    return {finding.problem for request in trace.summary.served for finding in request.findings}

@@ -181,7 +181,7 @@ def _is_a_loop(requests: list[Request], case: PageCase) -> bool:
 
 def _goes_through_one_thing(request: Request) -> bool:
     """Whether requests to this one path are its pages, its chunks, or a wait for its news."""
-    parameters = {pair.partition("=")[0] for pair in request.address.partition("?")[2].split("&") if pair}
+    parameters = names.parameters(request.address)
     if any(map(_POSITION.fullmatch, parameters)):
         return True
     return request.method != "POST" and parameters <= _NOISE

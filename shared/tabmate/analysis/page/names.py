@@ -33,6 +33,11 @@ def is_an_extensions(address: str) -> bool:
     return bool(_EXTENSION.match(address))
 
 
+def parameters(address: str) -> set[str]:
+    """The names in its query."""
+    return {pair.partition("=")[0] for pair in address.partition("?")[2].split("&") if pair}
+
+
 def declared_route(header: str) -> str:
     """The pattern that a response's `Server-Timing` names, unless it matches anything."""
     route = mask_span_name(unquote(header))

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from tabmate.analysis.formats.page_report import Action, Frame
+from tabmate.analysis.formats.page_report import Action, Frame, Request
 from tabmate.analysis.masking.text import shape_of_url
 from tabmate.analysis.page import names
 from tabmate.analysis.page.timeline import address_of, paint_ms
 from tabmate.analysis.report import ActionSummary, TraceSummary
 from tabmate.analysis.spans import digest, without_origin
-from tabmate.analysis.work import PageWork, Step, Version, Work, signature_of
+from tabmate.analysis.work import PageWork, Step, Version, Work
 from tabmate_probe.masking.addresses import without_query
 
 # Keys of `Work.versions`, beside the server's services. An inline script may hold data, and so differ at each load.
@@ -27,13 +27,15 @@ def work_of(
     served: Iterable[TraceSummary],
 ) -> Work:
     versions = {service: version for trace in served for service, version in trace.work.versions.items()}
-    calls = Counter(signature_of(call_shape(one.method, address_of(one))) for one in action.requests)
+    calls = Counter(map(_signature, action.requests))
     page = PageWork(
+        is_a_load=action.kind == "load",
         is_whole=not action.is_cut_short,
         sees=tuple(action.sees),
-        has_failed=any(one.status >= 500 or (one.kind == "document" and one.status >= 400) for one in action.requests),
+        has_failed=any(map(_has_failed, action.requests)),
         freeze_ms=max((freeze.duration for freeze in action.freezes), default=0),
-        paint_ms=action.paint and paint_ms(action.paint),
+        paint_ms=paint_ms(action.paint) if action.paint else 0,
+        shift=action.shift.score if action.shift else 0,
         loaded=tuple(sorted({path_key(path) for path in (*action.loaded, *action.scripts)})),
         sources=dict(sources),
     )
@@ -62,6 +64,16 @@ def path_key(address: str) -> str:
 def scripts_of(frames: Iterable[Frame]) -> list[str]:
     """Their scripts, by the names that `Work.versions` knows them by."""
     return [_name(frame.script or frame.file) for frame in frames]
+
+
+def _has_failed(request: Request) -> bool:
+    is_the_apps = bool(request.served) or not names.is_foreign(request.address)
+    return request.status >= 400 or (request.outcome == "failed" and is_the_apps)
+
+
+def _signature(request: Request) -> str:
+    shape = call_shape(request.method, without_origin(address_of(request)))
+    return digest(f"{shape} {sorted(names.parameters(request.address))}")
 
 
 def _name(path: str) -> str:
