@@ -8,6 +8,7 @@ from tabmate.analysis.kinds import KINDS
 from tabmate.markdown.findings import NO_PLACE, evidence, place
 from tabmate.stores.local_model import LocalModel, announce_local_model
 from tests.support.provider import calls
+from tests.support.reading import show
 from tests.support.rendering import links
 from tests.support.trace_reports import example, orders
 from tests.support.waiting import eventually
@@ -270,6 +271,23 @@ async def test_with_no_trace_the_teams_documents_get_the_question(local, provide
     client = await local(agent_dir=folder)
     provider.queue("Sign in again.")
     assert (await client.ask(await client.session(), "How do I fix this error?")).text.startswith("Sign in again.")
+
+
+async def test_a_question_about_the_page_is_the_models_and_one_about_a_finding_stays_codes(
+    local, keep, provider, agent_dir
+):
+    client = await local(agent_dir=agent_dir(tabmate={"readPage": True}), memory_enabled=False)
+    session = await client.session()
+    await keep(session, orders())
+    await show(client, session, "Your card says E4012.")
+
+    assert "**N+1** in" in (await client.ask(session, "Why is this page slow?")).text
+    assert "**N+1** in" in (await client.ask(session, "How do I fix it?")).text
+    await client.ask(session, "What is the capital of France?")
+    assert "E4012" not in provider.requests[-1].text
+    for question in ("What does this error mean?", "Summarise this ticket"):
+        await client.ask(session, question)
+        assert provider.requests[-1].text.endswith(f"E4012.\n</data>\n\n{question}")
 
 
 @pytest.mark.model

@@ -8,10 +8,13 @@ A report may come twice: from the page, directly or through its app, and from th
 | The action | The page. With sign-in, a script that no probe added has no key, so then from the extension |
 """
 
+import asyncio
+
 import structlog
 from fastapi import Request
 
 from tabmate.analysis.formats.page_report import PageReport, read_page_report
+from tabmate.analysis.masking.view import mask_view
 from tabmate.errors import TabmateError
 from tabmate.jobs.pages import RecordAction
 from tabmate.stores.sessions import Session
@@ -37,6 +40,8 @@ async def take_relayed(body: bytes, request: Request, session: Session, gateway:
         sender = f"{session.user}:relayed" if sign_in else session.id
         await gateway.page_access.spend(sender, len(body) + _CLAIM_BYTES * len(report.traces))
         await gateway.claims.add(report.traces, session, browser_of(request))
+        if report.view and gateway.folder.manifest.options.read_page:
+            await gateway.sessions.set_view(session.id, await asyncio.to_thread(mask_view, report.view))
         if sign_in and not report.is_injected:
             job = RecordAction(user=session.user, exporters=gateway.sign_in.users.key_holders, session=session.id)
             await _submit_action(report, job, gateway)

@@ -35,6 +35,7 @@ from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.journal import Journal, asked_approval, calls_for_history, count_calls
 from tabmate_llm_worker.loop import ToolLoop
 from tabmate_llm_worker.model.chat import Chat
+from tabmate_llm_worker.page import distrust
 from tabmate_llm_worker.policy import DirectCall, Policy
 from tabmate_llm_worker.preparation import Prepared, Preparer
 from tabmate_llm_worker.read_ahead import ReadAhead
@@ -145,6 +146,10 @@ class Agent:
         loop = ToolLoop(self.chat, self.policy, runner.journal, prepared.prompt, runner, rounds, job.sampling)
         offered = self.toolbox.offered(job.text, has_traces=prepared.has_traces, roles=runner.context.roles)
         tools = [self.policy.entrusted(tool) for tool in offered]
+        if prepared.holds_page:
+            distrust.note_page_read(run)
+        if distrust.has_read_page(run):
+            tools = [distrust.distrusted(tool, job.text) for tool in tools]
         try:
             proposal = await self._work(job, loop, tools, approved)
         finally:  # a stopped answer has cost something too
@@ -161,7 +166,7 @@ class Agent:
         if sources:
             runner.journal.show(Text(text=sources, block=True))
         if self.memories:
-            answer = Prose().add(events)
+            answer = distrust.NOT_KEPT if distrust.has_read_page(run) else Prose().add(events)
             await self.memories.remember_exchange(job.memory_user, job.id, job.text, answer, prepared.pending)
 
     async def _work(
@@ -233,4 +238,5 @@ def _turn(job: Question, run: Run, end: End) -> Turn:
         reason=end.reason,
         error=next((event.message for event in events if isinstance(event, Error)), ""),
         decision=decision.made_by(job.text, events),
+        read_page=distrust.has_read_page(run),
     )

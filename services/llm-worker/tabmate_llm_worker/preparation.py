@@ -13,6 +13,7 @@ from tabmate_llm_worker.history import Window
 from tabmate_llm_worker.knowledge import citing
 from tabmate_llm_worker.model.profiles import Profile
 from tabmate_llm_worker.model.replies import Message
+from tabmate_llm_worker.page.excerpt import page_parts
 from tabmate_llm_worker.policy import Policy
 from tabmate_llm_worker.prompt import Prompt, instructions
 from tabmate_llm_worker.traces.lookup import Subject, TraceLookup
@@ -32,6 +33,8 @@ class Prepared:
     passages: Sequence[Passage]
     """Those of the team's documents that are in the prompt."""
     base_url: str
+    holds_page: bool
+    """Whether the prompt has text from the user's page, or an earlier answer that may quote it."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,10 @@ class Preparer:
         recalled = await self._recall(job, turns_in_prompt, pending)
         passages = await self._look_up(job, pending)
 
-        prompt = self._prompt(job, past, history, self._background(past, subject, recalled, passages))
-        return Prepared(prompt, subject.has_more, pending, passages, past.base_url or job.base_url)
+        page = self._page(job, past)
+        prompt = self._prompt(job, past, history, [*self._background(past, subject, recalled, passages), *page])
+        holds_page = bool(page) or any(turn.read_page for turn in past.turns)
+        return Prepared(prompt, subject.has_more, pending, passages, past.base_url or job.base_url, holds_page)
 
     async def foresee_first(self) -> Prompt:
         """How every prompt begins."""
@@ -87,6 +92,11 @@ class Preparer:
     ) -> list[str]:
         room = self.profile.tool_output_characters // 2
         return background(memories, passages, subject, past.notes, room, brief=self.policy.reads_slowly)
+
+    def _page(self, job: Question, past: Conversation) -> list[str]:
+        if not (past.view and self.policy.reads_page(job.text, past.view)):
+            return []
+        return page_parts(past.view, job.text, self.profile.tool_output_characters)
 
     def _history(self, job: Question, past: Conversation) -> list[list[Message]]:
         if job.session:

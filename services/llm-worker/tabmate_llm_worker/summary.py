@@ -15,6 +15,7 @@ from tabmate_llm_worker.model.chat import Chat
 from tabmate_llm_worker.model.failures import ContextTooLong
 from tabmate_llm_worker.model.filters import without_thinking
 from tabmate_llm_worker.model.replies import Meter, Request, TextSink
+from tabmate_llm_worker.page.distrust import NOT_KEPT
 from tabmate_llm_worker.prompt import as_data
 from tabmate_llm_worker.shortening import shorten
 
@@ -68,5 +69,5 @@ class Summariser:
 def _transcript(turns: Sequence[Turn], tokens: int) -> str:
     """At three characters to a token, in equal shares."""
     share = 3 * tokens // (2 * len(turns))
-    lines = [f"User: {shorten(turn.question, share)}\nAssistant: {shorten(turn.answer, share)}" for turn in turns]
-    return "\n".join(lines)
+    said = ((turn.question, NOT_KEPT if turn.read_page else turn.answer) for turn in turns)
+    return "\n".join(f"User: {shorten(asked, share)}\nAssistant: {shorten(answer, share)}" for asked, answer in said)

@@ -104,6 +104,10 @@ class Keys:
         """List of what the page sent that was no trace; trimmed."""
         return f"{self.session(session)}:notes"
 
+    def view(self, session: str) -> str:
+        """The text of the page that a session's tab shows, with `readPage`; expires within minutes."""
+        return f"{self.session(session)}:view"
+
     def notices(self, session: str) -> str:
         """List of all that a session has been told of traces; trimmed."""
         return f"{self.session(session)}:notices"

@@ -1,6 +1,7 @@
 """The model's one tool for memory. Code tells the user what was stored or forgotten, so a model cannot do it unseen."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from tabmate import Context
@@ -44,7 +45,11 @@ def memory_tool(memories: Memories) -> Tool:
             return await _remember(memories, owner, context, text, replaces.strip())
         return await _forget(memories, owner, context, text)
 
-    return as_tool(memory)
+    return replace(
+        as_tool(memory),
+        only_reads=lambda arguments: arguments.get("action") == "search",
+        remembers=lambda arguments: str(arguments.get("text", "")) if arguments.get("action") == "remember" else "",
+    )
 
 
 async def _remember(memories: Memories, owner: str, context: Context, text: str, replaces: str) -> Outcome:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tabmate.analysis.formats.page_report import View
 from tabmate_llm_worker.tools.tool import Tool
 
 Planning = Literal["auto", "always", "off"]
@@ -39,6 +40,10 @@ class Policy:
     def entrusted(self, tool: Tool) -> Tool:
         """The tool as the model may call it. A prompt that the user picks calls the tool itself."""
         return tool
+
+    def reads_page(self, question: str, view: View) -> bool:
+        """Whether the page's text is put in front of this question."""
+        return True
 
     def recalls(self, question: str) -> bool:
         """Whether memories are put in front of this question."""

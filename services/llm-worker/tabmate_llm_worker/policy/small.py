@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from tabmate.analysis.formats.page_report import View
+from tabmate_llm_worker.page.relevance import relevance
 from tabmate_llm_worker.policy.cues import is_cued, memory_order, time_asked
 from tabmate_llm_worker.policy.default import DirectCall, Planning, Policy
 from tabmate_llm_worker.tools.tool import Tool
@@ -30,6 +32,10 @@ class SmallModelPolicy(Policy):
     def entrusted(self, tool: Tool) -> Tool:
         """It calls tools that nobody asked for, with made-up values. So all but reading waits for approval."""
         return tool if tool.read_only else replace(tool, confirm=True)
+
+    def reads_page(self, question: str, view: View) -> bool:
+        """A page takes it a quarter of a minute, and it would then speak of the page whatever was asked."""
+        return not self.forced_tool(question) and relevance(question, view) != "no"
 
     def recalls(self, question: str) -> bool:
         """It would give the time of day that it remembers giving before."""

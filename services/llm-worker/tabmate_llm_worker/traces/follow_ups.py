@@ -12,6 +12,7 @@ from tabmate.markdown import findings
 from tabmate.markdown.formatting import paragraphs
 from tabmate.stores.sessions import Conversation, Turn
 from tabmate.stores.traces.entries import ListedTrace, StoredTrace
+from tabmate_llm_worker.page.relevance import relevance
 from tabmate_llm_worker.policy.intents import Intent, Intents, kinds_named
 from tabmate_llm_worker.traces.lookup import FROM_ELSEWHERE, NO_TRACES, Subject, TraceLookup
 
@@ -40,7 +41,8 @@ class FollowUps:
 
     async def answer(self, job: Question, past: Conversation) -> str | None:
         """Markdown, or None if the question is the model's."""
-        intent = await self.intents.of(job.text)
+        about_page = relevance(job.text, past.view)
+        intent = None if about_page == "surely" else await self.intents.of(job.text)
         if not intent:
             return None
         subject = await self.lookup.subject(job)
@@ -56,6 +58,9 @@ class FollowUps:
         named = _named(job.text, everything)
         base_url = past.base_url or job.base_url
 
+        at_hand = [one for one in named or everything if one in (*current, *discussed)]
+        if about_page == "perhaps" and not (at_hand and (named or not kinds_named(job.text))):
+            return None
         if self.has_documents and not (everything or subject.traces):
             return None
         if intent == "meaning":

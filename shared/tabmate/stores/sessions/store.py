@@ -12,6 +12,7 @@ from typing import Any, Literal
 import orjson
 from redis.asyncio import Redis
 
+from tabmate.analysis.formats.page_report import View
 from tabmate.errors import NotFound
 from tabmate.stores.commit import Commit, Committer
 from tabmate.stores.deleting import Command, Deleter
@@ -23,6 +24,7 @@ LIFE_SECONDS = 30 * 24 * 3600
 MAX_SESSIONS = 5000
 MAX_TURNS = 500
 MAX_NOTES = 5
+VIEW_SECONDS = 180  # a page that is in sight sends its view again every minute
 _ID = re.compile(r"[0-9a-f-]{36}")
 _GONE = "This session does not exist, or has expired. Close the copilot and open it again."
 
@@ -73,6 +75,8 @@ class Conversation:
     notes: Sequence[str] = ()
     withholdings: int = 0
     """How often turns have been withheld."""
+    view: View | None = None
+    """What the session's tab shows."""
 
 
 @dataclass(frozen=True)
@@ -239,12 +243,14 @@ class Sessions:
             pipe.smembers(self._keys.withheld(id))
             pipe.lrange(self._keys.history(id), -max(last, 1), -1)
             pipe.lrange(self._keys.notes(id), 0, -1)
+            pipe.get(self._keys.view(id))
             (
                 (locales, base_url, count, summary, summarised),
                 withholdings,
                 withheld,
                 stored,
                 notes,
+                view,
             ) = await pipe.execute()
         if not locales:
             raise NotFound(_GONE)
@@ -258,6 +264,7 @@ class Sessions:
             summarised=int(summarised or 0),
             notes=[note.decode() for note in notes],
             withholdings=int(withholdings or 0),
+            view=View.model_validate_json(view) if view else None,
         )
 
     def turn_commit(self, id: str, turn: Turn) -> Commit:
@@ -276,6 +283,11 @@ class Sessions:
         notes = self._keys.notes(id)
         commands = [["LREM", notes, "0", text], *_capped_push(notes, text, MAX_NOTES)]
         await self._committer.apply(Commit(self._keys.session(id), commands))
+
+    async def set_view(self, id: str, view: View) -> None:
+        """Keep what the page shows, in place of what it showed before."""
+        command = ["SET", self._keys.view(id), view.model_dump_json(), "EX", str(VIEW_SECONDS)]
+        await self._committer.apply(Commit(self._keys.session(id), [command]))
 
     async def set_summary(self, id: str, summary: str, turns: int, withholdings: int = 0) -> None:
         """`withholdings` is that of the conversation which was summarised. A summary that is out of date is dropped."""
@@ -307,10 +319,10 @@ class Sessions:
         )
 
     def _removal(self, user: str, id: str) -> list[Command]:
-        return [["DEL", *self._parts(id)], ["ZREM", self._keys.sessions(user), id]]
+        return [["DEL", *self._parts(id), self._keys.view(id)], ["ZREM", self._keys.sessions(user), id]]
 
     def _parts(self, id: str) -> list[str]:
-        """Every key of one session. `use.lua` reads the first three, and renews them all."""
+        """Every lasting key of one session. `use.lua` reads the first three, and renews them all."""
         keys = self._keys
         parts = keys.session, keys.outbox, keys.tab, keys.history, keys.notes, keys.notices, keys.notified
         return [part(id) for part in (*parts, keys.withheld, keys.admitted)]

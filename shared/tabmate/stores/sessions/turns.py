@@ -32,6 +32,8 @@ class Turn(BaseModel, frozen=True):
     """Why the answer failed."""
     decision: Decision | None = None
     """Set when the question was only a yes or a no to the calls that the answer before proposed."""
+    read_page: bool = False
+    """Whether the model had the page's text, or an earlier answer that had. So the answer may quote it."""
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
     def blank(self) -> "Turn":

@@ -1,0 +1,7 @@
+"""What the extension relays of a page that the copilot may read."""
+
+
+async def show(client, session, text, selection=""):
+    view = {"address": "http://localhost:3000/tickets/7", "title": "Ticket 7", "text": text, "selection": selection}
+    reply = await client.post(f"/sessions/{session}/interactions", {"tabmate_page": 1, "view": view})
+    assert reply.json == {"summary": ""}
