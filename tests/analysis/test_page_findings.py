@@ -1,3 +1,5 @@
+from urllib.parse import urljoin
+
 import pytest
 
 from tabmate.analysis.check.baseline import Baseline
@@ -7,7 +9,7 @@ from tabmate.analysis.formats.page_report import PageReport
 from tabmate.analysis.page.reporting import report_action, served_traces
 from tabmate.analysis.report import TraceReport, TraceSummary
 from tabmate.analysis.thresholds import Thresholds
-from tests.support.page_reports import action, call, calls, frame, freeze, paint, thrown
+from tests.support.page_reports import ORIGIN, action, call, calls, frame, freeze, paint, thrown
 from tests.support.trace_builders import encode, flatten, otlp, request, span
 
 SERVED = {"trace": "a" * 32, "span": "b" * 16}
@@ -28,7 +30,7 @@ def only(**parts):
 
 
 def broken(address, status=404, element="img", **more):
-    return {"start": 5, "element": element, "address": address, "status": status} | more
+    return {"start": 5, "element": element, "address": urljoin(ORIGIN, address), "status": status} | more
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +105,7 @@ def test_a_slow_script_is_the_function_that_took_the_time_or_says_that_it_was_on
     sampled = only(freezes=[freeze(600, frame("onSave", 4), (frame("draw", 20), 60), (frame("rank", 30), 500))])
     assert (str(sampled.code), sampled.saving_ms, sampled.gate) == ("/static/app.js:30 in rank", 600, "timed")
     for samples in ((), [(frame("draw", 20), 60)]):
-        entered = only(freezes=[freeze(600, frame("HTMLButtonElement.onSave", 4), *samples)])
+        entered = only(freezes=[freeze(600, frame("onSave", 4), *samples)])
         assert entered.code.function == "onSave"
         assert "the function that was entered" in entered.detail
 
@@ -111,7 +113,8 @@ def test_a_slow_script_is_the_function_that_took_the_time_or_says_that_it_was_on
 def test_a_short_freeze_a_bundles_start_and_a_widget_are_no_slow_script():
     assert not kinds(freezes=[freeze(150, frame("onSave"))])
     assert not kinds(kind="load", freezes=[freeze(600, frame(""), (frame("t", is_built=True), 500))])
-    assert not kinds(freezes=[freeze(600, frame("chat", file="https://chat.example/w.js", is_library=True))])
+    widget = frame("chat", file="https://chat.example/w.js", is_library=True)
+    assert not kinds(kind="load", freezes=[freeze(1600, widget)])
     assert kinds(kind="load", freezes=[freeze(600, frame(""), (frame("rank"), 500))]) == ["slow_script"]
 
 

@@ -1,9 +1,11 @@
 """Reports as the page script writes them, for tests that need no browser."""
 
 import uuid
+from urllib.parse import urljoin
 
 from tabmate.analysis.formats.page_report import Action, Frame, Request
 
+ORIGIN = "http://localhost:3000"
 START = 1_800_000_000_000
 
 
@@ -13,7 +15,7 @@ def frame(function, line=10, file="/static/app.js", **more):
 
 def call(address, start=0, duration=10, **more):
     defaults = {"kind": "call", "method": "GET", "status": 200}
-    return Request(address=address, start=start, duration=duration, **defaults | more)
+    return Request(address=urljoin(ORIGIN, address), start=start, duration=duration, **defaults | more)
 
 
 def calls(pattern, count=20, *, start=20, every=10, duration=9, **more):
@@ -36,7 +38,8 @@ def action(**more):
         "sees": ["freezes", "paints", "shifts"],
         "scripts": {"/static/app.js": "a1", "/static/other.js": "b1"},
     }
-    return Action(**defaults | more)
+    parts = defaults | more
+    return Action(**parts | {"page": urljoin(ORIGIN, parts["page"])})
 
 
 def thrown(*stack, **more):

@@ -84,7 +84,7 @@ class Step(BaseModel, frozen=True):
 class PageWork(BaseModel, frozen=True):
     """What a browser saw of a load or an act, beside its findings."""
 
-    is_a_load: bool = False
+    kind: str = ""  # of the action
     is_whole: bool = True
     sees: tuple[str, ...] = ()  # what this browser could record
     has_failed: bool = False  # a request to the app got no answer, or an error

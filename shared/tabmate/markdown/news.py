@@ -40,7 +40,9 @@ def found(mentions: Sequence[Mention], base_url: str) -> str:
 def fixed(problem: Problem, fix: Fix, base_url: str) -> str:
     finding = problem.finding
     runs, now = counted(fix.clean_runs, "clean run"), duration(fix.after_ms or 0)
-    if finding.is_failure:
+    if problem.is_in_a_page and (finding.is_failure or not finding.saving_ms):
+        figures = f"It had shown {counted(problem.count, 'time')}, and no longer does ({runs})."
+    elif finding.is_failure:
         figures = f"It had failed {counted(problem.count, 'time')}, and now takes {now} ({runs})."
     else:
         figures = f"It took {duration(fix.before_ms)} before, and takes {now} now ({runs})."

@@ -61,9 +61,6 @@ def _weigh_action(problem: Problem, fault: Fault, run: Run) -> str:
     if lacking == same_act.UNCHANGED:
         problem.comes_and_goes |= run.work.input in fault.inputs
         add_harmless_input(problem, fault, run.work.input)
-    elif not lacking and same_act.has_varied(problem, fault, run):
-        problem.clean_ms, problem.clean_versions = [], run.work.versions
-        return same_act.INLINE_VARIES
     return lacking
 
 
@@ -76,8 +73,8 @@ def waiting_for(problem: Problem) -> str | None:
         return f"{counted(needed - clean, 'more run')}. Since the change, {clean} of {needed} were free of it."
     if problem.lacking:
         return problem.lacking
-    if problem.is_in_a_page:
-        return same_act.NOT_RUN.format(runs=counted(needed, "run"))
+    if problem.fault and problem.is_in_a_page:
+        return same_act.first_needed(problem.fault, counted(needed, "run"))
     if problem.fault and not problem.fault.work.versions:
         return _NO_VERSION
     return _NOT_RUN.format(runs=counted(needed, "run"))

@@ -6,11 +6,11 @@ from tabmate.analysis.work import PageWork, Version
 from tabmate.problems.problem import Fault, Problem
 from tabmate.problems.same_work import STILL_THERE
 
-NOT_RUN = "A change of the code, and then {runs} of the same load or click, on the same page."
+_NOT_RUN = "A change of the code, and then {runs} of the same load or click, on the same page."
 UNCHANGED = "A change. The page has run without it, but on the same code. Reload the page if you have edited it."
-INLINE_VARIES = (
-    "Runs with one and the same script. Its inline script differs at each load, so an edit cannot be told from new "
-    "data. If it has gone for good, mark the problem fixed."
+_UNASKED = (
+    "Your word. It showed some time after the page had loaded, with no act or request that a later run could repeat. "
+    "If it has gone for good, mark the problem fixed."
 )
 _NO_VERSION = (
     "A report that says which code ran. The page's scripts could not be read, as when another origin serves them. "
@@ -37,12 +37,20 @@ _IN_THE_HTML = ("broken_resource", "slow_paint", "layout_shift")  # so the serve
 
 def is_the_same_act(fault: Fault, run: Run) -> bool:
     """Whether it is a load of the same route, or a use of the same control there, as one that showed the fault."""
+    if _page(run).kind == "background" and not any(fault.work.step(step.signature) for step in run.work.steps):
+        return False
     return act_in(run.work.input) in map(act_in, fault.inputs)
+
+
+def first_needed(fault: Fault, runs: str) -> str:
+    """What is missing before any run has been weighed."""
+    is_unasked = _page(fault).kind == "background" and not fault.work.steps
+    return _UNASKED if is_unasked else _NOT_RUN.format(runs=runs)
 
 
 def lacking(problem: Problem, fault: Fault, run: Run) -> str:
     """A sentence, or nothing if the run proves the problem gone."""
-    if doubt := doubt_about(problem, fault, run):
+    if doubt := _doubt_about(problem, fault, run):
         return doubt
     sources = _page(fault).sources.get(problem.id, ())
     if problem.finding.kind == "broken_resource" and sources and set(sources) <= set(_page(run).loaded):
@@ -50,7 +58,7 @@ def lacking(problem: Problem, fault: Fault, run: Run) -> str:
     return _no_change(problem, fault, run, sources) or (_HARMLESS if run.work.input in fault.harmless_inputs else "")
 
 
-def doubt_about(problem: Problem, fault: Fault, run: Run) -> str:
+def _doubt_about(problem: Problem, fault: Fault, run: Run) -> str:
     """A sentence, or nothing if the run looks as one after a fix would."""
     kind, then, now = problem.finding.kind, _page(fault), _page(run)
     new = {one.kind for one in run.findings if one.problem not in fault.other_problems}
@@ -72,12 +80,6 @@ def doubt_about(problem: Problem, fault: Fault, run: Run) -> str:
     return _NO_FASTER if kind in gained and not is_hidden and gained[kind] * 2 < problem.finding.saving_ms else ""
 
 
-def has_varied(problem: Problem, fault: Fault, run: Run) -> bool:
-    """Whether only its inline script has changed, and that differs again from the last clean run's."""
-    before = problem.clean_versions.get(INLINE, Version())
-    return _changed(fault, run) == {INLINE} and run.work.versions[INLINE].differs_from(before)
-
-
 def _doubt_about_a_loop(problem: Problem, fault: Fault, run: Run) -> str:
     rows = problem.finding.loop.rows if problem.finding.loop else problem.finding.count
     known = [one for one in run.findings if one.loop]  # other loops, which are problems of their own
@@ -94,26 +96,20 @@ def _doubt_about_a_loop(problem: Problem, fault: Fault, run: Run) -> str:
 
 def _no_change(problem: Problem, fault: Fault, run: Run, sources: tuple[str, ...]) -> str:
     then, now = fault.work.versions, run.work.versions
-    is_in_the_html = problem.finding.kind in _IN_THE_HTML
-    files, inline = (then.get(key, Version()) for key in (FILES, INLINE))
-    if any(now.get(FILES, Version()).has_other_file(files, script) for script in sources):
+    files = then.get(FILES, Version())
+    edited = {script for script in sources if now[FILES].has_other_file(files, script)}
+    if edited - {INLINE}:
         return ""
 
-    is_inline = any(map(inline.has_file, sources))
-    counted = then.keys() if is_in_the_html else {FILES, INLINE} if is_inline else {FILES}
-    changed = _changed(fault, run) & counted
-    if not changed:
-        return UNCHANGED if then.keys() & now.keys() & counted else _NO_VERSION
+    # Inline scripts differ from one address to the next. Their digest leaves out strings, as a template's does not.
+    is_in_the_html = problem.finding.kind in _IN_THE_HTML or INLINE in sources
+    pairs = [(then[key], now[key]) for key in then.keys() & now.keys() if is_in_the_html or key == FILES]
+    if not any(later.differs_from(earlier) for earlier, later in pairs):
+        return UNCHANGED if any(later.is_comparable_with(earlier) for earlier, later in pairs) else _NO_VERSION
     # A load has no input but its address.
-    is_own = INLINE in changed or is_in_the_html or not (is_inline or any(map(files.has_file, sources)))
-    if not (is_own or _page(run).is_a_load):
+    if any(map(files.has_file, sources)) and not edited and _page(run).kind != "load":
         return _OTHER_SCRIPT
     return "" if run.work.input in fault.inputs else _OTHER_ADDRESS
-
-
-def _changed(fault: Fault, run: Run) -> set[str]:
-    then, now = fault.work.versions, run.work.versions
-    return {key for key in then.keys() & now.keys() if now[key].differs_from(then[key])}
 
 
 def _page(one: Fault | Run) -> PageWork:

@@ -112,10 +112,14 @@ def test_any_page_that_showed_it_can_prove_it_fixed_in_a_rebuilt_bundle():
     assert tab.does(scripts=built("Dq-7mWf2")).problem.status == "fixed"
 
 
-def test_an_inline_script_counts_as_changed_only_if_it_then_stays_the_same():
-    fault = {"errors": [thrown(frame("total", file="/orders/17", is_inline=True))], "scripts": {"/orders/17": "0"}}
-    assert Tab(**fault).does(scripts={"/orders/17": "1"}).problem.status == "fixed"
-    with_a_token = Tab(**fault)
-    for token in "123456":
-        with_a_token.does(1, scripts={"/orders/17": token})
-    assert "differs at each load" in with_a_token.waits_for
+def test_an_inline_script_is_fixed_by_its_edit_at_the_same_address():
+    inline = frame("total", file="/orders/17", script="inline", is_inline=True)
+    fault = {"errors": [thrown(inline)], "scripts": {"inline": "0"}}
+    assert "the same address" in Tab(**fault).does(page="/orders/18", scripts={"inline": "1"}).waits_for
+    assert Tab(**fault).does(scripts={"inline": "1"}).problem.status == "fixed"
+    assert Tab(**fault, kind="load").does(kind="load", scripts={"inline": "0"}, server="2").problem.status == "fixed"
+
+
+def test_what_a_timer_raised_is_not_fixed_by_other_work_in_the_background():
+    tab = Tab(kind="background", **FAULTS["error"])
+    assert "Your word" in tab.does(kind="background", scripts=EDITED, requests=calls("/api/news", 3)).waits_for

@@ -153,7 +153,7 @@ def _loop_frame(frames: list[Frame], shared: set[tuple[str, int]], *, is_serial:
 
 def _first_past_helpers(frames: list[Frame], shared: set[tuple[str, int]]) -> int:
     def is_a_helper(frame: Frame) -> bool:
-        is_named_so = _HELPER.fullmatch(names.function_of(frame)) or _HELPER_FILE.search(without_query(frame.file))
+        is_named_so = _HELPER.fullmatch(frame.function) or _HELPER_FILE.search(without_query(frame.file))
         return _line(frame) in shared or bool(is_named_so)
 
     return next((at for at, frame in enumerate(frames) if not is_a_helper(frame)), max(len(frames) - 1, 0))

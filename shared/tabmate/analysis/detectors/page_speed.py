@@ -52,9 +52,10 @@ def slow_script(case: PageCase) -> Iterator[PageFault]:
 
 def _is_too_long(freeze: Freeze, case: PageCase) -> bool:
     frame, entered = _blamed(freeze), freeze.entered
-    if not frame and entered and names.is_foreign(entered.file):  # an extension's, or a widget's
+    is_unasked = case.action.kind in ("load", "background")
+    if is_unasked and not frame and entered and names.is_foreign(entered.file):  # an advert, or a widget
         return False
-    is_a_start = case.action.kind in ("load", "background") and not (frame and names.lasting_function(frame))
+    is_a_start = is_unasked and not (frame and names.lasting_function(frame))
     return freeze.duration >= (case.limits.slow_start_ms if is_a_start else case.limits.slow_script_ms)
 
 

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from tabmate.analysis.activity.names import route_of
 from tabmate.analysis.call_sites import CallSite
-from tabmate.analysis.formats.page_report import Action, Frame, Step
+from tabmate.analysis.formats.page_report import Action, Broken, Frame, Paint, Request, Step
 from tabmate.analysis.report import ActionSummary, UserStep
 from tabmate.analysis.spans import Span, without_origin
 from tabmate_probe.masking.addresses import is_catch_all, mask_span_name, mask_url, without_query
@@ -24,8 +24,24 @@ _ANY_HASH = re.compile(r"[.-][\w-]{8}(?=\.\w+\Z)")
 _LONGEST_MINIFIED_NAME = 3
 
 
+def without_own_origin(action: Action) -> Action:
+    """The same action, in which only the addresses of other origins are whole, as those of its frames already are."""
+    origin = action.page.removesuffix(without_origin(action.page))
+
+    def shortened(part: Request | Broken | Paint) -> object:
+        is_own = part.address.startswith(f"{origin}/")
+        return part.model_copy(update={"address": part.address.removeprefix(origin)}) if is_own else part
+
+    parts = {
+        "page": without_origin(action.page),
+        "requests": [shortened(request) for request in action.requests],
+        "broken": [shortened(file) for file in action.broken],
+        "paint": shortened(action.paint) if action.paint else None,
+    }
+    return action.model_copy(update=parts)
+
+
 def is_foreign(address: str) -> bool:
-    """Whether it is of another origin than the page's, since only those are written whole."""
     return "://" in address or address.startswith("//")
 
 
@@ -68,31 +84,24 @@ def summary_of(action: Action) -> ActionSummary:
     def masked(step: Step) -> UserStep:
         if step.kind != "page":
             return UserStep(kind=step.kind, label=label(step.label))
-        is_this_page = without_query(step.label) == without_query(action.page)
+        is_this_page = without_query(without_origin(step.label)) == without_query(action.page)
         return UserStep(kind="page", label=page_address(step.label, action.route if is_this_page else ""))
 
     return ActionSummary(kind=action.kind, label=label(action.label), page=page, steps=list(map(masked, action.steps)))
 
 
-def name_of(action: ActionSummary) -> str:
-    """Such as `Click "Save" on /orders/17`."""
-    if action.kind == "load":
+def name_of(action: ActionSummary, *, has_paint: bool) -> str:
+    """Such as `Click "Save" on /orders/17`. A paint ends a load, even one that had seemed to be over."""
+    if action.kind == "load" or (action.kind == "background" and has_paint):
         return f"Load {action.page}"
     if action.kind == "background":
         return f"Background work on {action.page}"
     return f"{UserStep(kind=action.kind, label=action.label)} on {action.page}"
 
 
-def function_of(frame: Frame) -> str:
-    """Without what a browser adds: `async HTMLButtonElement.save` is `save`, and `load/<` is anonymous."""
-    name = frame.function.partition(" [as ")[0].removeprefix("async ").removeprefix("async*").removeprefix("new ")
-    name = re.split(r"[./]", name)[-1]
-    return name if re.fullmatch(r"#?[\w$]+", name) and name not in ("anonymous", "eval") else ""
-
-
 def lasting_function(frame: Frame) -> str:
     """Its function's name, unless a minifier may have made that up."""
-    name = function_of(frame)
+    name = frame.function
     return "" if (frame.is_built or frame.is_mapped) and len(name) <= _LONGEST_MINIFIED_NAME else name
 
 
@@ -100,7 +109,7 @@ def site_of(frame: Frame, action: Action) -> CallSite:
     file = without_query(frame.file)
     if frame.is_inline:  # named by its page, whose path may hold a secret
         file = mask_url(file, unquote(action.route))
-    return CallSite(mask_name(file) or None, frame.line, mask_name(function_of(frame)) or None)
+    return CallSite(mask_name(file) or None, frame.line, mask_name(frame.function) or None)
 
 
 def without_hash(path: str) -> str:

@@ -30,9 +30,9 @@ def report_action(
     service: str, action: Action, thresholds: Thresholds, served: Mapping[str, TraceSummary] = {}
 ) -> TraceReport:
     """`served` is by trace id. The findings are the page's alone, and the same whichever of those are at hand."""
-    service = mask_name(service) or BROWSER
+    service, action = mask_name(service) or BROWSER, names.without_own_origin(action)
     shown, route = names.summary_of(action), names.page_route(action)
-    timeline = Timeline(action, names.name_of(shown), served)
+    timeline = Timeline(action, names.name_of(shown, has_paint=bool(action.paint)), served)
     trace = Trace(timeline.spans)
     joined = report(trace, [])
     trace.release()

@@ -13,10 +13,8 @@ from tabmate.analysis.spans import digest, without_origin
 from tabmate.analysis.work import PageWork, Step, Version, Work
 from tabmate_probe.masking.addresses import without_query
 
-# Keys of `Work.versions`, beside the server's services. An inline script may hold data, and so differ at each load.
-FILES, INLINE = "(page)", "(inline)"
-
-_CODE_FILE = re.compile(r"\.(?:[cm]?[jt]sx?|s?css|sass|less|vue|svelte|astro)\Z")
+FILES = "(page)"  # the key of a page's scripts and styles in `Work.versions`, beside the server's services
+INLINE = "inline"  # the script that stands for all that are in the page's HTML
 
 
 def work_of(
@@ -29,7 +27,7 @@ def work_of(
     versions = {service: version for trace in served for service, version in trace.work.versions.items()}
     calls = Counter(map(_signature, action.requests))
     page = PageWork(
-        is_a_load=action.kind == "load",
+        kind=action.kind,
         is_whole=not action.is_cut_short,
         sees=tuple(action.sees),
         has_failed=any(map(_has_failed, action.requests)),
@@ -41,7 +39,7 @@ def work_of(
     )
     act = digest(f"{route}\n{shown.kind}\n{re.sub(r'[0-9]+', '0', shown.label)}")
     return Work(
-        versions=versions | _versions(action.scripts),
+        versions=versions | {FILES: _version(action.scripts)},
         input=f"{act} {digest(f'{shown.page} {shown.label}')}",
         steps=tuple(Step(signature=signature, targets=(), count=count) for signature, count in calls.items()),
         page=page,
@@ -77,20 +75,10 @@ def _signature(request: Request) -> str:
 
 
 def _name(path: str) -> str:
-    """A digest, since an inline script is named by its page."""
-    return digest(names.without_hash(path))
+    return path if path == INLINE else digest(names.without_hash(path))
 
 
-def _versions(scripts: Mapping[str, str]) -> dict[str, Version]:
+def _version(scripts: Mapping[str, str]) -> Version:
+    """Chunks that only their hashes tell apart are left out, since they cannot be paired with another build's."""
     namesakes = Counter(map(_name, scripts))
-    versions = {}
-    for key, are_files in ((FILES, True), (INLINE, False)):
-        # Chunks that only their hashes tell apart cannot be compared with those of another build.
-        digests = {
-            _name(path): text
-            for path, text in scripts.items()
-            if namesakes[_name(path)] == 1 and bool(_CODE_FILE.search(without_query(path))) == are_files
-        }
-        if digests:
-            versions[key] = Version.of_files(digests)
-    return versions
+    return Version.of_files({_name(path): text for path, text in scripts.items() if namesakes[_name(path)] == 1})
