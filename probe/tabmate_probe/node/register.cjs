@@ -8,6 +8,7 @@ const { isMainThread } = require("node:worker_threads");
 const { CallSites } = require("./call-sites.cjs");
 const { Orms } = require("./orms.cjs");
 const { OwnTelemetry, loadPrivately } = require("./own-telemetry.cjs");
+const { Pages } = require("./pages/pages.cjs");
 const { attempt, patchLibraries } = require("./patching.cjs");
 const { RequestFacts } = require("./request-facts.cjs");
 const { RowLoops } = require("./row-loops.cjs");
@@ -34,8 +35,10 @@ function start(plan) {
   const sites = new CallSites(plan.root, load, scripts);
   const loops = new RowLoops(sites, load);
   const facts = new RequestFacts(plan, scripts, loops);
+  const settings = Object.fromEntries([...options, ...facts.options()]);
+  if (plan.page_relay) settings["@opentelemetry/instrumentation-http"].responseHook = new Pages(plan).spanHook(load);
   /** @type {any[]} */
-  const instrumentations = getNodeAutoInstrumentations(Object.fromEntries([...options, ...facts.options()]));
+  const instrumentations = getNodeAutoInstrumentations(settings);
   const modules = instrumentations.flatMap((one) => one.getModuleDefinitions?.() ?? []);
   patchLibraries(new Orms(sites, loops, load).patches(), scripts, instrumentations);
   hookImports(load, [...new Set(modules.map((module) => module.name))]);

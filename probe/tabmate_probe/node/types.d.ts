@@ -6,6 +6,8 @@ interface Plan {
   replaced: Record<string, string | null>;
   attributes: string[];
   key_file: string;
+  page_relay: string;
+  page_notice: string;
   node_folder: string;
   node_has_sdk: boolean;
 }
@@ -58,4 +60,15 @@ interface Patch {
   file: RegExp;
   patch(exports: any): unknown;
   replaces?: string;
+}
+
+/** A response's headers, by their names in lower case. Among changes, `undefined` removes one. */
+type HeaderMap = Record<string, string | number | string[] | undefined>;
+
+/** Where a page that was held goes. `send` and `destroy` return whether there is room for more. */
+interface Wire {
+  begin(changes: HeaderMap): void;
+  send(piece: Buffer, isLast: boolean): boolean;
+  settle(isTagged: boolean, obstacle: string): void;
+  destroy(): boolean;
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from tests.cli.tracing.environments import APPS, environment
+from tests.cli.tracing.environments import APPS, environment, needs_node
 from tests.probe.collector import Collector
 from tests.support.commands import TABMATE
 
@@ -35,9 +35,17 @@ def scripts(tmp_path_factory):
     )
 
 
+@pytest.fixture(scope="module")
+def node_modules(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("node")
+    packages = "express@5", "compression@1", "@playwright/test@1"
+    subprocess.run(["npm", "install", "--silent", "--no-audit", "--prefix", folder, *packages], check=True)
+    return folder / "node_modules"
+
+
 @pytest.fixture(autouse=True)
 def _apps(tmp_path):
-    shutil.copytree(APPS, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(APPS / "browsed", tmp_path, dirs_exist_ok=True)
 
 
 @contextmanager
@@ -98,6 +106,12 @@ def assert_browsers_get_the_script_and_their_traces(command, port):
 def test_a_browser_gets_the_script_and_its_traces_from_a_python_server(scripts, server, unused_tcp_port):
     program, *arguments = server.format(port=unused_tcp_port).split()
     assert_browsers_get_the_script_and_their_traces([scripts / program, *arguments], unused_tcp_port)
+
+
+@needs_node
+def test_a_browser_gets_the_script_and_its_traces_from_express(node_modules, unused_tcp_port):
+    Path("node_modules").symlink_to(node_modules)
+    assert_browsers_get_the_script_and_their_traces(["node", "server.cjs", str(unused_tcp_port)], unused_tcp_port)
 
 
 def test_no_page_leaves_a_browsers_responses_as_they_are(scripts, unused_tcp_port):

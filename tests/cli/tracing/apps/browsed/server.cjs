@@ -1,0 +1,18 @@
+// The pages of `browsed.py` in Express, compressed with Brotli, and one whose script has faults.
+const compression = require("compression");
+const express = require("express");
+
+const PAGE = `<!doctype html><title>Order</title>${"<p>Tea</p>".repeat(200)}`;
+
+express()
+  .use((request, response, next) => {
+    if (request.headers["sec-fetch-dest"]) request.headers["accept-encoding"] = "br, gzip";
+    next();
+  })
+  .use(compression())
+  .use(express.static("public"))
+  .get("/orders/:number", (request, response) => response.send(PAGE))
+  .get("/data", (request, response) => response.json({ tea: 1 }))
+  .get("/save", (request, response) => response.redirect("/orders/1"))
+  .get("/strict", (request, response) => response.set("Content-Security-Policy", "script-src 'nonce-abc'").send(PAGE))
+  .listen(process.argv[2], "127.0.0.1");
