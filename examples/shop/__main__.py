@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shlex
 import shutil
 import subprocess
@@ -20,9 +21,10 @@ from examples.shop.server import HOST
 from tabmate.errors import SetupError, TabmateError
 from tabmate.runtime.logs import configure_logging
 from tabmate.runtime.ports import claimable_port
-from tabmate.runtime.settings import load_settings
+from tabmate.runtime.settings import SCOPES, Settings, load_settings
 from tabmate_cli.stack import run_stack
 from tabmate_cli.tracing.launch import traced_environment
+from tabmate_cli.tracing.relay import endpoint_for_app
 
 HERE = Path(__file__).parent
 SHOP_PORT = 8001  # as the manifest has it
@@ -55,17 +57,34 @@ def demo(
     shop, tabmate = f"http://localhost:{shop_port}", f"http://localhost:{port}"
     with TemporaryDirectory(prefix="tabmate-demo-") as temporary:
         folder = Path(temporary).resolve()
-        # With sign-in an export must carry a key and name its user, and the shop has neither.
-        serve_traces = serve_traces or load_settings().sign_in
+        key = _let_the_shop_in(load_settings())
         os.environ.update(AGENT_DIR=str(_copy_agent(folder, shop_port, serve_traces)), AGENT_NAME="shop")
         settings = load_settings()
         configure_logging("demo", settings.log_level)
         copy_shop(folder)
-        with _running_shop(folder, shop_port, None if serve_traces else f"http://{HOST}:{port}/v1/traces"):
+        export_to = None if serve_traces else endpoint_for_app(f"http://{HOST}:{port}/v1/traces", key)
+        with _running_shop(folder, shop_port, export_to):
             programs = shlex.quote(str(Path(sys.executable).parent))
             steps = _WHAT_TO_DO.format(shop=shop, tabmate=tabmate, copy=shlex.quote(str(folder)), programs=programs)
             code = run_stack(settings, HOST, port, 1, epilogue=steps)
     raise typer.Exit(code)
+
+
+def _let_the_shop_in(settings: Settings) -> str:
+    """With sign-in, the key that the shop exports with: the first that may, or one made for this run.
+
+    The shop's requests name no user, so everyone is shown them, unless `MAINTAINERS` says who is.
+    """
+    if not settings.sign_in:
+        return ""
+    os.environ["MAINTAINERS"] = ",".join(settings.maintainers) or "*"
+    keys = {name: key.get_secret_value() for name, key in settings.api_keys.items()}
+    for name, key in keys.items():
+        if "export" in settings.api_key_scopes.get(name, SCOPES):
+            return key
+    key = secrets.token_hex(24)
+    os.environ["API_KEYS"] = ",".join(map(":".join, [*keys.items(), ("demo-shop", key)]))
+    return key
 
 
 @contextmanager

@@ -6,11 +6,12 @@ from tests.support.provider import refuses
 
 
 async def test_a_caller_learns_who_they_are_and_whether_they_are_a_maintainer(copilot):
-    client = await copilot("gateway", api_keys="ana:key-of-ana,ben:key-of-ben", maintainers="key-ana")
+    keys = {"api_keys": "ana:key-of-ana,ben:key-of-ben", "api_key_scopes": "ana:problems,ben:chat"}
+    client = await copilot("gateway", maintainers="key-ana", **keys)
     ana = await replace(client, token="key-of-ana").get("/me")
     ben = await replace(client, token="key-of-ben").get("/me")
-    assert ana.json == {"id": "key-ana", "name": "ana", "email": None, "maintainer": True}
-    assert ben.json == {"id": "key-ben", "name": "ben", "email": None, "maintainer": False}
+    assert ana.json == {"id": "key-ana", "name": "ana", "email": None, "maintainer": True, "scopes": ["problems"]}
+    assert ben.json == {"id": "key-ben", "name": "ben", "email": None, "maintainer": False, "scopes": ["chat"]}
 
 
 async def test_a_failing_provider_is_reported_until_it_answers_again(copilot, provider):

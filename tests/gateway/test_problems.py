@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tabmate.problems.life import MOST_LINKED
 from tests.support.browsing import Tab, analysed, export, page
 from tests.support.client import Client
 from tests.support.rendering import links
@@ -75,6 +76,46 @@ async def test_the_bug_report_says_what_where_and_how_often_with_the_apps_text_a
     assert await opens(client, links(report)[1])
 
 
+async def test_a_bug_reports_waterfalls_are_kept_for_as_long_as_its_problem(client, redis, keys):
+    tab, pasted = await Tab.open(client), set()
+    for _ in range(MOST_LINKED + 4):
+        await tab.send(page(queries=12))
+        [problem] = await problems(client)
+        _, *waterfalls = links((await client.get(f"/problems/{problem['id']}/report")).content.decode())
+        assert waterfalls
+        pasted.update(waterfalls)
+
+    async def lasts_a_month(link):
+        return await redis.ttl(keys.waterfall(link.rpartition("/")[2])) > 29 * 24 * 3600
+
+    assert [await lasts_a_month(link) for link in pasted] == [True] * MOST_LINKED
+    # The one after those was an example for a while, and no report links to it.
+    assert not await lasts_a_month((await traces(client))[2]["waterfall"])
+
+
+async def test_an_example_is_analysed_and_listed_but_counted_in_no_problem_or_route(client):
+    uploaded = await client.post(f"/sessions/{await client.session()}/traces?example=true", page(queries=12))
+
+    assert "N+1" in uploaded.json["summary"]
+    assert [(trace["example"], trace["kinds"]) for trace in await traces(client)] == [(True, ["n_plus_one"])]
+    assert (await problems(client), (await client.get("/routes")).json["routes"]) == ([], [])
+    assert await traces(client, "?service=shop&route=GET+/orders") == []
+
+
+async def test_traces_are_found_by_their_status_their_id_and_their_exact_route(client):
+    tab = await Tab.open(client)
+    for trace in (page("/a", id="abc404" + "0" * 26), page("/a/b", status=404), page("/c", status=500)):
+        await tab.send(trace)
+
+    async def found(query):
+        return [(trace["route"], trace["http_status"]) for trace in await traces(client, query)]
+
+    assert await found("?q=404") == [("GET /a/b", 404)]
+    assert await found("?q=Failed") == [("GET /c", 500)]
+    assert await found("?q=abc404000") == await found("?service=shop&route=GET+/a") == [("GET /a", 200)]
+    assert await found("?service=other&route=GET+/a") == []
+
+
 async def test_traces_are_paged_and_searched_and_routes_have_their_figures(client):
     tab = await Tab.open(client)
     for trace in [page("/stock", status=500), *(page(queries=count) for count in (1, 2, 3, 4))]:
@@ -120,7 +161,7 @@ async def test_deleting_a_session_or_a_trace_ends_its_links_though_the_file_was_
     assert (problem["count"], (await client.get(f"/problems/{problem['id']}")).json["examples"]) == (1, [])
 
 
-async def test_a_maintainer_sees_all_exports_and_others_only_what_they_met(team, redis, keys):
+async def test_a_maintainer_sees_all_exports_and_others_what_they_met_or_sent_for_nobody(team, redis, keys):
     app, ann, bob, lead = team
     anns, bobs = await Tab.open(ann), await Tab.open(bob)
     await anns.send(page("/private", queries=9))
@@ -138,7 +179,7 @@ async def test_a_maintainer_sees_all_exports_and_others_only_what_they_met(team,
     assert await counts(ann) == {"GET /orders": 2, "GET /private": 1}
     assert await counts(bob) == {"GET /orders": 1}
     assert await counts(lead) == {"GET /orders": 3, "GET /nobodys": 1, "GET /own": 1}
-    assert await counts(app) == {}
+    assert await counts(app) == {"GET /nobodys": 1}
 
     [link] = links(await bobs.send())
     await bob.delete(f"/traces/{(await traces(bob))[0]['id']}")
@@ -156,10 +197,13 @@ async def test_a_user_mutes_for_themselves_and_a_maintainer_for_everyone(team, r
         return [bool(await (await Tab.open(user)).send(page(queries=9))) for user in (ann, bob)]
 
     await redis.delete(keys.exports("unclaimed"))
-    assert (await set_status(ann, problem, "muted")).json["status"] == "muted"
+    muted = (await set_status(ann, problem, "muted")).json
+    assert (muted["status"], muted["muted_for"]) == ("muted", "you")
     assert ((await problems(lead))[0]["status"], await is_told_of_it()) == ("open", [False, True])
 
-    await set_status(lead, problem, "muted")
+    for _ in range(2):
+        await set_status(lead, problem, "muted")
+    assert [(await problems(user))[0]["muted_for"] for user in (ann, bob, lead)] == ["everyone"] * 3
     assert ((await set_status(bob, problem, "open")).status, await is_told_of_it()) == (403, [False, False])
 
     await set_status(lead, problem, "open")
@@ -173,8 +217,14 @@ async def test_a_user_mutes_for_themselves_and_a_maintainer_for_everyone(team, r
     assert "Marked fixed" in (await lead.get(f"/problems/{problem['id']}/report")).content.decode()
     await export(app, page(queries=9))
     await analysed(redis, keys)
-    history = (await lead.get(f"/problems/{problem['id']}")).json["history"]
-    assert [(one["event"], one["by"]) for one in history] == [("found", None), ("fixed", "lead"), ("reopened", None)]
+
+    async def history(user):
+        changes = (await user.get(f"/problems/{problem['id']}")).json["history"]
+        return [" ".join(filter(None, (one["event"], one["by"], one["audience"]))) for one in changes]
+
+    of_the_team = ["muted lead everyone", "unmuted lead everyone"]
+    assert await history(lead) == ["found", *of_the_team, "fixed lead", "reopened"]
+    assert await history(ann) == ["found", "muted ann you", *of_the_team, "unmuted ann you"]
 
 
 async def test_sessions_are_listed_newest_first_with_a_title_and_keep_what_they_were_told(copilot):

@@ -32,6 +32,7 @@ ExportCaller = Annotated[Caller, Depends(_CallerWith(("export",)))]
 MetricsCaller = Annotated[Caller, Depends(_CallerWith(("metrics",)))]
 WATERFALL_SCOPES: tuple[Scope, ...] = ("problems", "chat")  # the routes of both give links to waterfalls
 WaterfallCaller = Annotated[Caller, Depends(_CallerWith(WATERFALL_SCOPES))]
+ConsoleCaller = Annotated[Caller, Depends(_CallerWith(("chat", "problems")))]
 
 
 def signed_in_router(

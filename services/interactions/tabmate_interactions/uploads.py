@@ -33,9 +33,11 @@ class Uploads:
 
     async def record(self, job: RecordInteraction, run: Run) -> JsonValue:
         data = await run.payload()
-        history = await self.routes.recent_timings(job.user)
+        history = [] if job.is_example else await self.routes.recent_timings(job.user)
         work = partial(pack_interaction, data, self.thresholds, history, job.is_file)
         interaction = await self.offload.run(work, small=is_small(data))
+        for trace in interaction.traces:
+            trace.entry.is_example = job.is_example
 
         session = await self.sessions.use(job.session, job.user, "read")  # it may have been deleted meanwhile
         if interaction.note:

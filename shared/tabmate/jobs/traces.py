@@ -21,6 +21,8 @@ class RecordInteraction(Job, frozen=True):
     session: str
     is_file: bool = False
     """Somebody chose it, so it must be a trace, and the result is an `Upload` that has all of its findings."""
+    is_example: bool = False
+    """It is of no real app, so it is neither compared with other traces nor counted among them."""
 
 
 class Upload(BaseModel):

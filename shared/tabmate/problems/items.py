@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from tabmate.analysis.check.verdict import Verdict
 from tabmate.analysis.report import Code, FindingKind, Remedy
 from tabmate.problems import life
-from tabmate.problems.problem import Problem, Status
+from tabmate.problems.problem import Audience, Problem, Status
 
 
 class ProblemItem(BaseModel):
@@ -27,6 +27,7 @@ class ProblemItem(BaseModel):
     saving_ms: float = Field(description="The time at stake in all these traces. A fix may save less.")
     mean_saving_ms: float
     status: Status
+    muted_for: Audience | None = Field(description="Only a maintainer can undo a mute for everyone.")
     trend: list[int] = Field(description="Its count on each of the last 30 days (UTC), oldest first.")
     trend_hours: list[int] = Field(description="The same for the last 24 hours.")
 
@@ -49,6 +50,7 @@ class ProblemItem(BaseModel):
             saving_ms=round(problem.lost_ms, 3),
             mean_saving_ms=round(problem.lost_ms / problem.count, 3),
             status=problem.status,
+            muted_for=problem.muted_for,
             trend=life.daily_counts(problem, now),
             trend_hours=life.hourly_counts(problem, now),
             **more,

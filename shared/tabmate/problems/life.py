@@ -1,12 +1,13 @@
 """The life of a problem: found, seen again, fixed, reopened. Plain functions, which change the problem in place."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 from statistics import median
 
 from tabmate.analysis.report import Finding
 from tabmate.analysis.runs import Run
-from tabmate.problems.problem import Example, Fault, Fix, Problem, StatusChange
+from tabmate.problems.problem import Audience, Example, Fault, Fix, Problem, StatusChange
 
 _ADDRESSES_KEPT = 10
 _INPUTS_KEPT = 20
@@ -14,6 +15,7 @@ _SESSIONS_KEPT = 10
 _DURATIONS_KEPT = 5
 _CHANGES_KEPT = 20
 _LATEST_EXAMPLES = 2  # beside the worst
+MOST_LINKED = 15
 _TREND_HOURS, _TREND_DAYS = 24, 30
 _HOUR, _DAY = 3600, 24 * 3600
 
@@ -78,6 +80,23 @@ def add_example(problem: Problem, example: Example) -> None:
     problem.examples = examples[:_LATEST_EXAMPLES] + sorted(older, key=lambda one: -one.saving_ms)[:1]
 
 
+def add_linked(problem: Problem, records: Sequence[str], stored: set[str]) -> None:
+    """Past the bound no more are added, since the earlier links may have been pasted somewhere."""
+    problem.linked = [one for one in dict.fromkeys([*problem.linked, *records]) if one in stored][:MOST_LINKED]
+
+
+def note_mute(problem: Problem, is_muted: bool, audience: Audience, person: str | None, now: datetime) -> None:
+    _add_to_history(
+        problem, StatusChange(at=now, event="muted" if is_muted else "unmuted", by=person, audience=audience)
+    )
+
+
+def history_with_mutes(problem: Problem, elsewhere: Problem) -> list[StatusChange]:
+    """Its history, with the mutes that another scope has recorded of it."""
+    missing = [change for change in elsewhere.history if change.audience and change not in problem.history]
+    return sorted([*problem.history, *missing], key=lambda change: change.at)
+
+
 def mark_fixed(problem: Problem, fix: Fix) -> None:
     problem.fix = fix
     _add_to_history(problem, StatusChange(at=fix.at, event="fixed", by=fix.by))
@@ -99,8 +118,11 @@ def reopen(problem: Problem, now: datetime, person: str | None = None) -> None:
 def merged(one: Problem, other: Problem) -> Problem:
     """One problem from two scopes. The one that saw it last says how it stands."""
     earlier, later = sorted((one, other), key=lambda problem: problem.last_seen)
+    first_seen = min(one.first_seen, other.first_seen)
+    changes = [change for change in history_with_mutes(later, earlier) if change.event != "found"]
     totals = {
-        "first_seen": min(one.first_seen, other.first_seen),
+        "first_seen": first_seen,
+        "history": [StatusChange(at=first_seen, event="found"), *changes],
         "count": one.count + other.count,
         "lost_ms": one.lost_ms + other.lost_ms,
         "by_hour": dict(Counter(one.by_hour) + Counter(other.by_hour)),

@@ -11,6 +11,7 @@ from tabmate.analysis.runs import ANY_PAGE
 from tabmate.analysis.work import Version, Work
 
 Status = Literal["open", "muted", "fixed"]
+Audience = Literal["everyone", "you"]
 
 
 class Example(BaseModel, frozen=True):
@@ -28,8 +29,9 @@ class Fix(BaseModel, frozen=True):
 
 class StatusChange(BaseModel, frozen=True):
     at: datetime
-    event: Literal["found", "fixed", "reopened"]
+    event: Literal["found", "fixed", "reopened", "muted", "unmuted"]
     by: str | None = None  # a person
+    audience: Audience | None = Field(default=None, description="For whom it was muted or unmuted.")
 
 
 class Fault(BaseModel, frozen=True):
@@ -65,6 +67,7 @@ class Problem(BaseModel):
     by_hour: dict[int, int] = {}  # counts, by hours and by days since the epoch
     by_day: dict[int, int] = {}
     examples: list[Example] = []
+    linked: list[str] = []  # the records of the traces that its bug reports link to
     addresses: list[str] = []  # the latest few paths that showed it
     steps: list[UserStep] = []  # what a user last did before it showed
     sessions: list[str] = []  # the latest few that met it
@@ -79,7 +82,16 @@ class Problem(BaseModel):
     fix: Fix | None = None
     history: list[StatusChange] = []
 
-    muted: bool = Field(False, exclude=True)  # for the one who reads it
+    muted_for: Audience | None = Field(None, exclude=True)  # as the one who reads it sees it
+
+    @property
+    def muted(self) -> bool:
+        return self.muted_for is not None
+
+    @property
+    def kept_records(self) -> list[str]:
+        """Of the traces that last as long as it does."""
+        return [*(example.record for example in self.examples), *self.linked]
 
     @property
     def status(self) -> Status:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tabmate.stores.scopes import export_scopes, upload_scopes
+from tabmate.stores.scopes import examples_scope, export_scopes, upload_scopes
 from tabmate.stores.sessions import Session
 from tabmate.stores.traces.entries import AnalysedTrace, Purpose, short_hash
 
@@ -37,6 +37,13 @@ class TraceBatch:
     @staticmethod
     def uploaded(traces: Sequence[AnalysedTrace], session: Session, job: str, *, repeat: bool = False) -> "TraceBatch":
         return TraceBatch(traces, session.id, upload_scopes(session.user), session, reply_to=job, repeat=repeat)
+
+    @property
+    def counted_in(self) -> Sequence[str]:
+        """The scopes whose problems and routes it adds to."""
+        if self.session and any(trace.entry.is_example for trace in self.traces):
+            return [examples_scope(self.session.user)]
+        return self.scopes
 
     def record_of(self, trace: AnalysedTrace) -> str:
         """Trace ids are no secret, so one source must not be able to replace the copy of another."""

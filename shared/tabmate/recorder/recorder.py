@@ -26,7 +26,7 @@ from tabmate.recorder.news import News, compose
 from tabmate.recorder.tally import Tally
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.keys import Keys
-from tabmate.stores.problems import ProblemStore
+from tabmate.stores.problems import ProblemStore, holds
 from tabmate.stores.routes import RouteStore
 from tabmate.stores.scopes import SCOPE_SECONDS
 from tabmate.stores.sessions import Session, Sessions
@@ -81,16 +81,16 @@ class Recorder:
         if not traces:
             return Recorded([], fuller=fuller)
         stored = _place(batch, traces, earlier)
-        tallies = [await self._tally(scope, batch, traces, stored, earlier) for scope in batch.scopes]
+        tallies = [await self._tally(scope, batch, traces, stored, earlier) for scope in batch.counted_in]
         all_news = await self._news(pipe, batch, traces, stored, tallies)
         reply = await self._earlier_reply(batch)
 
         pipe.multi()  # type: ignore[no-untyped-call]
         for revision in revisions:
             pipe.set(revision, time.time_ns(), ex=KEPT_SECONDS)
-        holds = [hold for tally in tallies for hold in self._save(pipe, tally)]
+        kept = [hold for tally in tallies for hold in self._save(pipe, tally)]
         for news in all_news:
-            holds += _link_holds(news, stored)
+            kept += _link_holds(news, stored)
             await self._notices.add(pipe, news.session.id, news.update)
             if batch.reply_to and news.session == batch.session:
                 reply = reply or news.update.notice.markdown
@@ -99,7 +99,7 @@ class Recorder:
                 await self._send(pipe, news)
         lists = [*batch.scopes, *([session_list(batch.session.id)] if batch.session else [])]
         written = [(stored[trace.entry.id], trace) for trace in traces if trace.entry.id in stored]
-        await self._traces.write(pipe, written, lists, holds)
+        await self._traces.write(pipe, written, lists, kept)
         await pipe.execute()
         return Recorded(list(stored.values()), frozenset(tallies[-1].new_traces), reply, fuller)
 
@@ -138,15 +138,15 @@ class Recorder:
         return tally
 
     def _save(self, pipe: Pipeline, tally: Tally) -> list[Hold]:
-        """Write a tally, and return the changes to which traces are kept as examples."""
+        """Write a tally, and return the changes to which traces are kept for its problems."""
         self._counted.save(pipe, tally.marks)
         self._routes.save(pipe, tally.routes)
         loaded = tally.problems
         written = self._problems.save(pipe, loaded)
-        examples = [(one.id, one.examples, 0) for one in loaded.leaving.values() if one]
-        examples += [(one.id, loaded.examples_before.get(one.id, []), 0) for one in written]
-        examples += [(one.id, one.examples, SCOPE_SECONDS) for one in written]
-        return [Hold(one.record, loaded.scope, f"problem:{id}", kept) for id, own, kept in examples for one in own]
+        changes = [(one.id, one.kept_records, 0) for one in loaded.leaving.values() if one]
+        changes += [(one.id, loaded.kept_before.get(one.id, []), 0) for one in written]
+        changes += [(one.id, one.kept_records, SCOPE_SECONDS) for one in written]
+        return [hold for change in changes for hold in holds(loaded.scope, *change)]
 
     async def _news(
         self,

@@ -14,13 +14,14 @@ from tabmate.analysis.fingerprint import Place
 from tabmate.analysis.spans import digest
 from tabmate.errors import Forbidden, NotFound
 from tabmate.problems import life
-from tabmate.problems.problem import Example, Problem
+from tabmate.problems.problem import Audience, Problem
 from tabmate.problems.stored import read_problem
 from tabmate.runtime.users import LOCAL_USER
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.keys import Keys
 from tabmate.stores.scopes import SCOPE_SECONDS, TEAM, Viewer
-from tabmate.stores.traces.entries import route_key
+from tabmate.stores.traces.entries import ListedTrace, route_key
+from tabmate.stores.traces.store import Hold, TraceStore
 
 _DAY = 24 * 3600
 PROBLEMS_PER_SCOPE = 1000
@@ -36,7 +37,7 @@ class LoadedProblems:
     route_keys: Collection[str]
     by_id: dict[str, Problem]
     leaving: dict[str, Problem | None]  # to be deleted; None for one that has expired, and is only listed
-    examples_before: dict[str, list[Example]]
+    kept_before: dict[str, list[str]]  # each one's `kept_records`
     changed: set[str] = field(default_factory=set)
 
 
@@ -44,6 +45,7 @@ class ProblemStore:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis, self._keys = redis, keys
         self._counted = CountedTraces(redis, keys)
+        self._traces = TraceStore(redis, keys)
 
     # For readers
 
@@ -62,31 +64,38 @@ class ProblemStore:
             raise NotFound("There is no such problem, or it was last seen more than 30 days ago.")
         return problems[0]
 
-    async def mute(self, viewer: Viewer, id: str) -> Problem:
+    async def mute(self, viewer: Viewer, id: str, person: str | None = None) -> Problem:
         """For everyone if a maintainer asks, and otherwise for that user."""
         problem = await self.get(viewer, id)
-        mutes = self._mutes(TEAM if _speaks_for_the_team(viewer) else viewer.user)
+        audience: Audience = "everyone" if _speaks_for_the_team(viewer) else "you"
+        mutes = self._mutes(TEAM if audience == "everyone" else viewer.user)
         async with self._redis.pipeline() as pipe:
             pipe.zadd(mutes, {id: time.time()})
             pipe.zremrangebyrank(mutes, 0, -_MUTES_PER_SCOPE - 1)
             pipe.expire(mutes, SCOPE_SECONDS)
             await pipe.execute()
-        return problem.model_copy(update={"muted": True})
+        if problem.muted_for not in (audience, "everyone"):
+            now = datetime.now(UTC)
+            await self._change(viewer, id, lambda one: life.note_mute(one, True, audience, person, now))
+        return await self.get(viewer, id)
 
-    async def unmute(self, viewer: Viewer, id: str) -> Problem:
+    async def unmute(self, viewer: Viewer, id: str, person: str | None = None) -> Problem:
         problem = await self.get(viewer, id)
         if _speaks_for_the_team(viewer):
             await self._redis.zrem(self._mutes(TEAM), id, _member(problem.place))
-        elif viewer.user != LOCAL_USER and await self._redis.zscore(self._mutes(TEAM), id):
+        elif problem.muted_for == "everyone":
             raise Forbidden("A maintainer muted this problem for everyone, so only a maintainer can unmute it.")
         await self._redis.zrem(self._mutes(viewer.user), id, _member(problem.place))
-        return problem.model_copy(update={"muted": False})
+        if audience := problem.muted_for:
+            now = datetime.now(UTC)
+            await self._change(viewer, id, lambda one: life.note_mute(one, False, audience, person, now))
+        return await self.get(viewer, id)
 
     async def open(self, viewer: Viewer, id: str, person: str) -> Problem:
         """Unmute a muted problem, or reopen a fixed one."""
         problem = await self.get(viewer, id)
         if problem.muted:
-            return await self.unmute(viewer, id)
+            return await self.unmute(viewer, id, person)
         if problem.fix:
             await self._change(viewer, id, lambda one: life.reopen(one, datetime.now(UTC), person))
         return await self.get(viewer, id)
@@ -95,15 +104,40 @@ class ProblemStore:
         """For everyone if a maintainer asks, and otherwise for that user. It is unmuted, so its return is said."""
         problem = await self.get(viewer, id)
         if problem.muted:
-            await self.unmute(viewer, id)
+            await self.unmute(viewer, id, person)
         if not problem.fix:
             await self._change(viewer, id, lambda one: life.mark_fixed_by(one, person, datetime.now(UTC)))
         return await self.get(viewer, id)
 
-    async def muted_among(self, user: str, places: Mapping[str, Place]) -> set[str]:
-        """Those of these problems, given by id, that the user or the team has muted."""
-        scopes = [user] if user == LOCAL_USER else [user, TEAM]
-        return {id for scope in scopes for id in await self._muted_in(scope, user, places)} if places else set()
+    async def keep_for_links(self, viewer: Viewer, id: str, examples: Sequence[ListedTrace]) -> list[ListedTrace]:
+        """Have these traces last as long as the problem. Returns them or, with no room left, some kept before."""
+        # A link is pasted for the team, whose problem may outlast this user's.
+        scopes = viewer.scopes if viewer.user == LOCAL_USER else list(dict.fromkeys([*viewer.scopes, TEAM]))
+        wanted = [example.record for example in examples]
+
+        async def attempt(pipe: Pipeline) -> list[str]:
+            problems = {scope: one for scope in scopes for one in (await self._load(scope, [id])).values()}
+            for scope, problem in problems.items():
+                stored = await self._traces.among([scope], [*problem.linked, *wanted])
+                life.add_linked(problem, wanted, {trace.record for trace in stored})
+            self._begin_change(pipe, scopes)
+            for scope, problem in problems.items():
+                self._write(pipe, scope, [problem])
+                await self._traces.write(pipe, [], [], holds(scope, id, problem.linked, SCOPE_SECONDS))
+            return [record for problem in problems.values() for record in problem.linked]
+
+        linked: Any = await self._redis.transaction(attempt, *self._revisions(scopes), value_from_callable=True)
+        kept = [example for example in examples if example.record in linked]
+        return kept or (await self._traces.among(viewer.scopes, linked))[: len(examples)]
+
+    async def muted_among(self, user: str, places: Mapping[str, Place]) -> dict[str, Audience]:
+        """Those of these problems, given by id, that the user or the team has muted, and for whom."""
+        if not places:
+            return {}
+        muted: dict[str, Audience] = dict.fromkeys(await self._muted_in(user, user, places), "you")
+        if user != LOCAL_USER:
+            muted |= dict.fromkeys(await self._muted_in(TEAM, user, places), "everyone")
+        return muted
 
     async def _muted_in(self, scope: str, user: str, places: Mapping[str, Place]) -> set[str]:
         """Release 0.2.0 made other ids for some problems. Its mute passes to the first seen in the same place."""
@@ -144,7 +178,8 @@ class ProblemStore:
         surplus: Any = await self._redis.zrange(self._index(scope), 0, min(last, -1)) if ids - problems.keys() else []
         evicted = {id.decode() for id in surplus} - ids
         leaving = {**dict.fromkeys(evicted | (unfixed - ids - problems.keys())), **await self._load(scope, evicted)}
-        return LoadedProblems(scope, route_keys, problems, leaving, {id: one.examples for id, one in problems.items()})
+        kept = {id: one.kept_records for id, one in problems.items()}
+        return LoadedProblems(scope, route_keys, problems, leaving, kept)
 
     def save(self, pipe: Pipeline, loaded: LoadedProblems) -> list[Problem]:
         """Delete those that are leaving, and write those that changed, which it returns."""
@@ -191,24 +226,33 @@ class ProblemStore:
         if viewer.user != LOCAL_USER and not viewer.is_maintainer:
             for id, of_team in (await self._load(TEAM, merged)).items():
                 _take_over_fix(merged[id], of_team)
-        for id in await self.muted_among(viewer.user, {id: one.place for id, one in merged.items()}):
-            merged[id].muted = True
+                merged[id].history = life.history_with_mutes(merged[id], of_team)
+        muted = await self.muted_among(viewer.user, {id: one.place for id, one in merged.items()})
+        for id, audience in muted.items():
+            merged[id].muted_for = audience
         return list(merged.values())
 
     async def _change(self, viewer: Viewer, id: str, change: Callable[[Problem], None]) -> None:
-        """In each of the viewer's scopes. A batch that is being recorded there starts again."""
-        revisions = [self._keys.scope(scope, "revision") for scope in viewer.scopes]
+        """In each of the viewer's scopes."""
 
         async def attempt(pipe: Pipeline) -> None:
             by_scope = {scope: list((await self._load(scope, [id])).values()) for scope in viewer.scopes}
-            pipe.multi()  # type: ignore[no-untyped-call]
-            for (scope, problems), revision in zip(by_scope.items(), revisions, strict=True):
+            self._begin_change(pipe, viewer.scopes)
+            for scope, problems in by_scope.items():
                 for problem in problems:
                     change(problem)
                 self._write(pipe, scope, problems)
-                pipe.set(revision, time.time_ns(), ex=_DAY)
 
-        await self._redis.transaction(attempt, *revisions)
+        await self._redis.transaction(attempt, *self._revisions(viewer.scopes))
+
+    def _begin_change(self, pipe: Pipeline, scopes: Sequence[str]) -> None:
+        """A batch that is being recorded in one of these scopes starts again."""
+        pipe.multi()  # type: ignore[no-untyped-call]
+        for revision in self._revisions(scopes):
+            pipe.set(revision, time.time_ns(), ex=_DAY)
+
+    def _revisions(self, scopes: Sequence[str]) -> list[str]:
+        return [self._keys.scope(scope, "revision") for scope in scopes]
 
     def _problem(self, scope: str, id: str) -> str:
         return self._keys.scope(scope, f"problem:{id}")
@@ -221,6 +265,11 @@ class ProblemStore:
 
     def _mutes(self, scope: str) -> str:
         return self._keys.scope(scope, "muted")
+
+
+def holds(scope: str, problem: str, records: Sequence[str], seconds: int) -> list[Hold]:
+    """Keep these traces for a problem's sake or, with no seconds, let them go."""
+    return [Hold(record, scope, f"problem:{problem}", seconds) for record in records]
 
 
 def _member(place: Place) -> str:
@@ -237,7 +286,8 @@ def _speaks_for_the_team(viewer: Viewer) -> bool:
 
 def _take_over_fix(own: Problem, of_team: Problem) -> None:
     """A colleague's runs may have proved it fixed since this user last met it."""
-    if of_team.fix and not own.fix and of_team.fix.at > max(own.last_seen, own.history[-1].at):
+    last_change = max([own.last_seen, *(change.at for change in own.history if not change.audience)])
+    if of_team.fix and not own.fix and of_team.fix.at > last_change:
         life.mark_fixed(own, of_team.fix)
 
 

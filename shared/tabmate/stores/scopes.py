@@ -3,8 +3,9 @@
 | Scope | Holds |
 | --- | --- |
 | `team` | All that was exported |
-| `<user>` | What reached that user's sessions, and what they uploaded |
+| `<user>` | What reached that user's sessions, what they uploaded, and what their key exported that is nobody's |
 | `<user>:uploads` | Only what they uploaded, for a maintainer to see beside the team's |
+| `<user>:examples` | The problems and routes of the examples that they tried, which no reader sees |
 
 Without sign-in there is one user, and their scope holds everything.
 """
@@ -33,12 +34,16 @@ def export_scopes(exporter: str, recipient: str | None) -> list[str]:
     """Where an exported trace is kept, the narrowest scope first."""
     if exporter == LOCAL_USER:
         return [LOCAL_USER]
-    return [recipient, TEAM] if recipient else [TEAM]
+    return [recipient or exporter, TEAM]
 
 
 def upload_scopes(user: str) -> list[str]:
     """Where an uploaded trace is kept, the user's own scope first."""
     return [LOCAL_USER] if user == LOCAL_USER else [user, _uploads(user)]
+
+
+def examples_scope(user: str) -> str:
+    return f"{user}:examples"
 
 
 def _uploads(user: str) -> str:

@@ -220,11 +220,11 @@ async def test_only_a_mute_of_release_0_2_0_passes_to_a_problem_whose_id_has_cha
     today = run("/orders", queries=20)
     await sidebar.hears(again(today, "earlier"))
     store = ProblemStore(redis, keys)
-    await store.mute(LOCAL, "earlier")
     if is_of_last_release:
         async for key in redis.scan_iter("*problem:earlier"):
             stored = Problem.model_validate_json(await redis.get(key))
             await redis.set(key, stored.model_copy(update={"version": 1, "fault": None}).model_dump_json())
+    await store.mute(LOCAL, "earlier")
 
     assert ("N+1" in await sidebar.hears(today)) is not is_of_last_release
     [id] = today.entry.problems

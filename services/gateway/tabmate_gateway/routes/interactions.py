@@ -1,6 +1,8 @@
 """What the page did, the extension's poll for news, and a session's traces."""
 
-from fastapi import Request
+from typing import Annotated
+
+from fastapi import Query, Request
 from pydantic import BaseModel, Field
 
 from tabmate.analysis.formats.page_report import is_page_report
@@ -55,13 +57,19 @@ async def interact(id: str, request: Request, gateway: Gateway, caller: ChatCall
 
 
 @router.post("/sessions/{id}/traces", openapi_extra=_ANY_FILE)
-async def upload_traces(id: str, request: Request, gateway: Gateway, caller: ChatCaller) -> Uploaded:
+async def upload_traces(
+    id: str,
+    request: Request,
+    gateway: Gateway,
+    caller: ChatCaller,
+    example: Annotated[bool, Query(description="Leave it out of the problems and routes.")] = False,
+) -> Uploaded:
     """A file in OTLP, Jaeger, Zipkin or HAR. Its findings are given even if the session has heard them before."""
     body = await request.body()
     session = await gateway.sessions.use(id, caller.id)
     if not body:
         raise BadInput("This file is empty.")
-    job = RecordInteraction(user=caller.id, session=id, is_file=True)
+    job = RecordInteraction(user=caller.id, session=id, is_file=True, is_example=example)
     result = await unless_hung_up(request, gateway.bus.call(job, body, cap=gateway.limits.running_cap))
     upload = Upload.model_validate(result)
     traces = await gateway.traces.among([caller.id], upload.records)

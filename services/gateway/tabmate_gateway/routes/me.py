@@ -2,7 +2,8 @@
 
 from pydantic import BaseModel, Field
 
-from tabmate_gateway.routing import ChatCaller, signed_in_router
+from tabmate.runtime.settings import Scope
+from tabmate_gateway.routing import ConsoleCaller, signed_in_router
 
 router = signed_in_router("Sign-in")
 
@@ -12,8 +13,10 @@ class Me(BaseModel):
     name: str
     email: str | None = Field(description="Only an address that the sign-in provider has verified.")
     maintainer: bool = Field(description="Whether they may see the whole team's problems, traces and usage.")
+    scopes: list[Scope]
 
 
 @router.get("/me")
-async def read_me(caller: ChatCaller) -> Me:
-    return Me(id=caller.id, name=caller.name, email=caller.email, maintainer=caller.is_maintainer)
+async def read_me(caller: ConsoleCaller) -> Me:
+    scopes = sorted(caller.scopes)
+    return Me(id=caller.id, name=caller.name, email=caller.email, maintainer=caller.is_maintainer, scopes=scopes)

@@ -52,7 +52,7 @@ async def set_problem_status(
     said so. `open` unmutes, or reopens what was fixed."""
     match body.status:
         case "muted":
-            problem = await gateway.problems.mute(caller.viewer, id)
+            problem = await gateway.problems.mute(caller.viewer, id, caller.name)
         case "fixed":
             problem = await gateway.problems.mark_fixed(caller.viewer, id, caller.name)
         case "open":
@@ -63,9 +63,10 @@ async def set_problem_status(
 
 @router.get("/problems/{id}/report", response_class=Response, responses={200: {"content": {"text/markdown": {}}}})
 async def read_bug_report(id: str, request: Request, gateway: Gateway, caller: ProblemsCaller) -> Response:
-    """Markdown to paste into a tracker."""
+    """Markdown to paste into a tracker. The waterfalls that it links to are kept for as long as the problem."""
     problem = await gateway.problems.get(caller.viewer, id)
     examples = await gateway.traces.examples_of(problem, caller.viewer)
     latest = await gateway.traces.report(examples[0].token) if examples else None
-    markdown = bug_report(problem, examples, latest, str(request.base_url))
+    linked = await gateway.problems.keep_for_links(caller.viewer, id, examples)
+    markdown = bug_report(problem, linked, latest, str(request.base_url))
     return Response(markdown, media_type="text/markdown", headers={"X-Content-Type-Options": "nosniff"})

@@ -51,12 +51,14 @@ async def list_traces(
     gateway: Gateway,
     caller: ProblemsCaller,
     q: Search = "",
+    service: Annotated[str, Query(description="With `route`, only the requests that count towards that route.")] = "",
+    route: str = "",
     limit: Annotated[int, Query(ge=1, le=1000), BeforeValidator(lambda given: given or _PAGE)] = _PAGE,
     cursor: Annotated[str, Query(pattern=r"^[0-9]{0,20}$", description="The `next` of the page before.")] = "",
 ) -> TracePage:
     """Newest first: those of all the caller's sessions and, for a maintainer, all exports."""
     visible = await gateway.traces.visible(caller.viewer)
-    found = [trace for trace in visible if has_every_word(_searchable(trace.entry), q)]
+    found = [trace for trace in visible if _is_of(trace.entry, service, route) and _matches(trace.entry, q)]
     rest = [trace for trace in found if not cursor or trace.position < int(cursor)]
     return TracePage(
         traces=[TraceItem.of(trace, str(request.base_url)) for trace in rest[:limit]],
@@ -119,7 +121,14 @@ async def list_routes(gateway: Gateway, caller: ProblemsCaller) -> Routes:
     return Routes(routes=routes)
 
 
-def _searchable(trace: TraceEntry) -> str:
+def _is_of(trace: TraceEntry, service: str, route: str) -> bool:
+    if not (service or route):
+        return True
+    return service in ("", trace.service) and route in ("", trace.route) and not trace.is_example
+
+
+def _matches(trace: TraceEntry, search: str) -> bool:
     titles = (KINDS[kind].title for kind in trace.kinds)
-    parts = trace.trace_id, trace.name, trace.service, trace.route, trace.path
-    return " ".join([*parts, *trace.kinds, *titles, *trace.problems])
+    outcome = str(trace.status or ""), "failed" if trace.failed else ""
+    text = " ".join([trace.name, trace.service, trace.route, trace.path, *outcome, *trace.kinds, *titles])
+    return has_every_word(text, search, ids=[trace.trace_id, *trace.problems])

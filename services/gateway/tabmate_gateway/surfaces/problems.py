@@ -22,7 +22,9 @@ class TraceItem(BaseModel):
     route: str
     started_at: datetime
     request_ms: float
+    http_status: int | None
     failed: bool
+    example: bool = Field(description="It is counted in no problem and no route.")
     findings: int
     kinds: list[FindingKind]
     problems: list[str]
@@ -40,10 +42,12 @@ class TraceItem(BaseModel):
             route=entry.route,
             started_at=entry.started_at,
             request_ms=entry.request_ms,
+            http_status=entry.status or None,
             failed=entry.failed,
+            example=entry.is_example,
             findings=len(entry.kinds),
             kinds=list(dict.fromkeys(entry.kinds)),
-            problems=entry.problems,
+            problems=[] if entry.is_example else entry.problems,
             waterfall=f"{base_url}waterfalls/{trace.token}",
         )
 

@@ -38,14 +38,15 @@ async def mute_order(question: Question, lookup: TraceLookup) -> DirectCall | No
 
 def mute_tool(lookup: TraceLookup) -> Tool:
     async def mute_problems(ids: list[str], undo: bool, others: int) -> str:
-        viewer = viewer_of(current_question.get())
+        question = current_question.get()
+        viewer, person = viewer_of(question), question.asker.name or None
         if not viewer:
             raise Forbidden("This API key lacks the scope 'problems', which muting needs.")
         whom = " for everyone" if TEAM in viewer.scopes else ""
         if undo:
-            problems = [await lookup.problems.unmute(viewer, id) for id in ids]
+            problems = [await lookup.problems.unmute(viewer, id, person) for id in ids]
             return f"Unmuted{whom}: {', '.join(map(title, problems))}."
-        problems = [await lookup.problems.mute(viewer, id) for id in ids]
+        problems = [await lookup.problems.mute(viewer, id, person) for id in ids]
         return paragraphs(
             f'Muted{whom}: {", ".join(map(title, problems))}. Say "unmute this" to undo it.',
             'That message had more. Say "mute all", or one\'s number, as in "mute 2".' if others else "",

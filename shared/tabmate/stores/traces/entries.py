@@ -40,6 +40,7 @@ class TraceEntry(BaseModel):
     kinds: list[FindingKind]  # of each finding
     problems: list[str]
     unhandled: bool = False  # the request or a task failed with one of its findings
+    is_example: bool = False  # listed, but in none of the problems and routes
     is_masked: bool = True  # absent from those of release 0.2.0, which left secrets in paths
 
     @classmethod
