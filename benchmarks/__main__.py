@@ -18,6 +18,7 @@ NAMES = [
     "compare",
     "exports",
     "probe",
+    "page",
     "memory",
     "knowledge",
     "follow_ups",
