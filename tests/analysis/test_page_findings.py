@@ -113,6 +113,7 @@ def test_a_slow_script_is_the_function_that_took_the_time_or_says_that_it_was_on
 def test_a_short_freeze_a_bundles_start_and_a_widget_are_no_slow_script():
     assert not kinds(freezes=[freeze(150, frame("onSave"))])
     assert not kinds(kind="load", freezes=[freeze(600, frame(""), (frame("t", is_built=True), 500))])
+    assert not kinds(freezes=[freeze(300, frame("onSave"), (frame("draw"), 120))])
     widget = frame("chat", file="https://chat.example/w.js", is_library=True)
     assert not kinds(kind="load", freezes=[freeze(1600, widget)])
     assert kinds(kind="load", freezes=[freeze(600, frame(""), (frame("rank"), 500))]) == ["slow_script"]
@@ -251,6 +252,16 @@ def test_a_late_paint_names_its_longest_part_unless_something_else_explains_it()
     assert kinds(**waited, requests=calls("/api/authors/{}", every=100, duration=99)) == ["n_plus_one"]
     assert not kinds(**waited, requests=[call("/api/orders", 50, 2500, served=SERVED)])
     assert not kinds(kind="load", paint=paint(render_delay=2000))
+
+
+def test_text_that_waits_for_the_same_styles_or_jumps_in_the_same_frame_is_one_problem_on_all_pages():
+    def count(**parts):
+        return len({only(page=page, route=page, **parts).problem for page in ("/tags", "/cart")})
+
+    assert count(kind="load", paint=paint(render_delay=3000)) == 1
+    assert count(kind="background", paint=paint(render_delay=3000)) == 2
+    assert count(shift={"start": 9, "score": 0.3, "element": "main#content"}) == 1
+    assert count(shift={"start": 9, "score": 0.3, "element": "p"}) == 2
 
 
 def test_a_page_that_jumps_is_a_layout_shift():

@@ -220,6 +220,9 @@ KINDS: Mapping[str, Kind] = {
         page_detector="page_speed:slow_script",
         thresholds=(
             Threshold("slow_script_ms", Milliseconds, 200, "Web Vitals call an answer within this time good (INP)."),
+            Threshold(
+                "long_freeze_ms", Milliseconds, 500, "And poor from this, whether or not one function is to blame."
+            ),
             Threshold("slow_start_ms", Milliseconds, 1000, "Any large bundle takes a while to start."),
         ),
         proof="time",

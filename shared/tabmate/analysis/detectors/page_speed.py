@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from operator import attrgetter
 
+from tabmate.analysis.activity.roles import without_ids
 from tabmate.analysis.detectors.evidence import grouped
 from tabmate.analysis.formats.page_report import Frame, Freeze, Paint, Request, Spent
 from tabmate.analysis.masking.text import shape_of_url
@@ -51,12 +52,15 @@ def slow_script(case: PageCase) -> Iterator[PageFault]:
 
 
 def _is_too_long(freeze: Freeze, case: PageCase) -> bool:
-    frame, entered = _blamed(freeze), freeze.entered
-    is_unasked = case.action.kind in ("load", "background")
-    if is_unasked and not frame and entered and names.is_foreign(entered.file):  # an advert, or a widget
+    """The less it says of a cause, the longer it must be."""
+    limits, frame, slowest = case.limits, _blamed(freeze), _slowest(freeze)
+    own_ms = slowest.duration if slowest else freeze.duration if frame and not freeze.sampled else 0
+    if case.action.kind not in ("load", "background"):
+        return own_ms >= limits.slow_script_ms or freeze.duration >= limits.long_freeze_ms
+    if not frame and freeze.entered and names.is_foreign(freeze.entered.file):  # an advert, or a widget
         return False
-    is_a_start = is_unasked and not (frame and names.lasting_function(frame))
-    return freeze.duration >= (case.limits.slow_start_ms if is_a_start else case.limits.slow_script_ms)
+    is_named = frame and names.lasting_function(frame)  # and so no script's top level
+    return bool(is_named and own_ms >= limits.slow_script_ms) or freeze.duration >= limits.slow_start_ms
 
 
 def _is_told_apart(frame: Frame) -> bool:
@@ -101,17 +105,24 @@ def slow_paint(case: PageCase) -> Iterator[PageFault]:
         (paint.render_delay, f"passed after {'its image' if paint.address else 'the page'} had arrived", ""),
     ]
     longest, words, advice = max(phases)
-    is_the_image = paint.address and longest == paint.load
     yield PageFault(
         kind="slow_paint",
         subject=mask_url(paint.address) if paint.address else names.label(paint.element),
-        cause=shape_of_url(mask_url(names.without_hash(paint.address))) if is_the_image else case.route,
+        cause=_cause_of(paint, longest, case),
         parts=[paint],
         total_ms=total,
         saving_ms=min(longest, own),
         detail=f"The page's largest element appeared after {duration(total)}. Of that, {duration(longest)} {words}.",
         advice=advice,
     )
+
+
+def _cause_of(paint: Paint, longest: float, case: PageCase) -> str:
+    """An image may be in many pages, and so are the styles and scripts that text waits for while a page loads."""
+    if paint.address:
+        return shape_of_url(mask_url(names.without_hash(paint.address))) if longest == paint.load else case.route
+    has_asked = any(one.kind == "call" and one.start < paint_ms(paint) for one in case.action.requests)
+    return "" if case.action.kind == "load" and not has_asked else case.route
 
 
 def _waited_for_others(paint: Paint, case: PageCase) -> float:
@@ -131,10 +142,11 @@ def _waited_for_others(paint: Paint, case: PageCase) -> float:
 def layout_shift(case: PageCase) -> Iterator[PageFault]:
     shift, limit = case.action.shift, case.limits.layout_shift_score
     if shift and shift.score > limit:
+        element = names.label(shift.element)
         yield PageFault(
             kind="layout_shift",
-            subject=names.label(shift.element) or "The page",
-            cause=case.route,
+            subject=element or "The page",
+            cause=without_ids(element) if "#" in element else case.route,  # a base template's is in many pages
             parts=[shift],
             detail=f"The page's content jumped, with a score of {shift.score:.2f} where {limit:g} is good. This "
             "element moved most, and is seldom the cause.",
