@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tabmate.analysis.detectors import worst_first
-from tabmate.analysis.examining import Examined, examine
+from tabmate.analysis.examining import Examined, examine, examine_lazily
 from tabmate.analysis.formats import NoSpans, NotATrace, read
 from tabmate.analysis.masking.text import mask_json, plain
 from tabmate.analysis.report import Timing, TraceSummary
@@ -54,7 +54,7 @@ def pack_gathered(
 ) -> list[AnalysedTrace]:
     """With a `quota`, only the traces that it takes get a report."""
     traces = []
-    for examined in examine(unwrap(parcels), thresholds, history):
+    for examined in examine_lazily(unwrap(parcels), thresholds, history):
         traces.append(_sampled(examined, quota) if quota else _with_report(examined, "export"))
         examined.trace.release()
     return traces

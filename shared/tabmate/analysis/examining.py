@@ -15,7 +15,7 @@ from tabmate.analysis.report import Format, Report, Timing, TraceReport
 from tabmate.analysis.reporting import report
 from tabmate.analysis.spans import Span
 from tabmate.analysis.thresholds import Thresholds
-from tabmate.analysis.trace import Trace
+from tabmate.analysis.trace import Trace, key_of
 
 _RUNS_COMPARED = 20
 _SMALL_TRACE = 20  # spans
@@ -83,19 +83,22 @@ def _report_on(unreported: _Unreported, thresholds: Thresholds) -> TraceReport:
 
 def examine(spans: Iterable[Span], thresholds: Thresholds, history: Sequence[Timing] = ()) -> list[Examined]:
     """Each trace with its findings, oldest first. It is compared with `history`, newest first, and those before it."""
-    traces = sorted(map(Trace, by_trace(spans).values()), key=lambda trace: (trace.recorded_start, trace.id))
-    present = {trace.key for trace in traces}
+    return list(examine_lazily(spans, thresholds, history))
+
+
+def examine_lazily(spans: Iterable[Span], thresholds: Thresholds, history: Sequence[Timing]) -> Iterator[Examined]:
+    """Like `examine`, and quicker for a caller that is done with each trace before it asks for the next."""
+    traces = sorted(by_trace(spans).values(), key=_beginning)
+    present = set(map(key_of, traces))
     earlier: dict[str, deque[Timing]] = defaultdict(lambda: deque(maxlen=_RUNS_COMPARED))
     for run in reversed(history):
         if run.key not in present:
             earlier[run.route].appendleft(run)
 
-    examined = []
-    for trace in traces:
+    for trace in map(Trace, traces):
         run = timing_of(trace)
-        examined.append(Examined(trace, run, detect(Case(trace, thresholds, earlier[run.route]))))
+        yield Examined(trace, run, detect(Case(trace, thresholds, earlier[run.route])))
         earlier[run.route].appendleft(run)
-    return examined
 
 
 def by_trace(spans: Iterable[Span]) -> dict[str, list[Span]]:

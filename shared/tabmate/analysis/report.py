@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from msgspec import Struct
 from pydantic import BaseModel
 
 from tabmate.analysis.kinds import KINDS, Gate, is_failure, rank
@@ -239,7 +240,7 @@ class TraceReport(TraceSummary):
     spans: list[SpanRow]  # parents before children, siblings by start; the 10,000 that matter most
 
 
-class Timing(BaseModel):
+class Timing(Struct, frozen=True, gc=False):
     """The little that a later request to the same route is compared with."""
 
     key: str  # tells one trace from another, which its id does not: every HAR file has a `page_1`

@@ -51,13 +51,13 @@ def findings(trace: Trace, found: list[Evidence]) -> list[Finding]:
 
 
 def outline(trace: Trace, found: list[Evidence]) -> TraceSummary:
-    """Enough to count a trace that is not stored: its figures, statements and findings."""
+    """Enough to count a trace that is not stored: its figures and findings."""
     return TraceSummary(
         **_figures(trace),
         slowest_spans=[],
         slowest_queries=[],
         operations=[],
-        statements=_statements(_worth_listing(_queries(trace), found)),
+        statements=[],
         findings=findings(trace, found[:MAX_FINDINGS]),
         caveats=[],
     )

@@ -17,6 +17,8 @@ from tabmate.analysis.timeline.critical_path import mark_critical_path
 from tabmate.analysis.timeline.timing import measure
 from tabmate.analysis.timeline.tree import Node, build_tree, node_of
 
+_RANDOM_ID = 16  # characters, at least
+
 
 class Trace:
     def __init__(self, spans: Sequence[Span]) -> None:
@@ -72,7 +74,7 @@ class Trace:
     @property
     def key(self) -> str:
         """Tells traces apart. A random id does that alone; one like `page_1` needs the time beside it."""
-        return self.id if len(self.id) >= 16 else f"{self.id}@{self.recorded_start}+{self.recorded_duration}"
+        return self.id if len(self.id) >= _RANDOM_ID else f"{self.id}@{self.recorded_start}+{self.recorded_duration}"
 
     @cached_property
     def alike(self) -> dict[tuple[str, str, str], list[Node]]:
@@ -144,6 +146,11 @@ class Trace:
 
     def share(self, time: int) -> float:
         return time / self.request.duration if self.request.duration else 0
+
+
+def key_of(spans: Sequence[Span]) -> str:
+    """The key of their trace, which is measured only if its id is not enough."""
+    return spans[0].trace_id if len(spans[0].trace_id) >= _RANDOM_ID else Trace(spans).key
 
 
 def milliseconds(time: int) -> float:

@@ -1,11 +1,13 @@
 """Reads the work that a request did from its trace."""
 
 from collections.abc import Mapping
+from itertools import groupby
+from operator import attrgetter
 from urllib.parse import urlsplit
 
 from tabmate.analysis.activity.calls import Call
 from tabmate.analysis.activity.roles import Role
-from tabmate.analysis.detectors.evidence import grouped, rows_of, subject_of
+from tabmate.analysis.detectors.evidence import rows_of, subject_of
 from tabmate.analysis.facts import Facts
 from tabmate.analysis.spans import Span, digest
 from tabmate.analysis.trace import Trace
@@ -23,8 +25,13 @@ def work_of(trace: Trace) -> Work:
             rows.update(facts.rows)
             if facts.code or facts.release:
                 versions.setdefault(node.span.service, Version(app=facts.app, release=facts.release, code=facts.code))
-    calls = sorted((call for call in trace.calls if call.action.role is not Role.HOUSEKEEPING), key=lambda c: c.start)
-    groups = list(grouped(calls, lambda call: signature_of(subject_of(call))).items())[:_MOST_STEPS]
+    calls = sorted(trace.calls, key=attrgetter("start"))
+    by_signature: dict[str, list[Call]] = {}
+    for _, in_a_row in groupby(calls, attrgetter("action", "span.statement", "span.name", "span.attributes")):
+        alike = list(in_a_row)
+        if alike[0].action.role is not Role.HOUSEKEEPING:
+            by_signature.setdefault(signature_of(subject_of(alike[0])), []).extend(alike)
+    groups = list(by_signature.items())[:_MOST_STEPS]
     steps = tuple(_step(signature, alike, rows) for signature, alike in groups)
     request = trace.first.span
     has_query = bool(request.facts and request.facts.has_query)
@@ -32,14 +39,14 @@ def work_of(trace: Trace) -> Work:
 
 
 def _step(signature: str, calls: list[Call], rows_by_span: Mapping[str, int]) -> Step:
-    spans = [node.span for call in calls for node in call.nodes]
+    spans = [node.span for call in calls for node in (call.nodes if call.others else (call.node,))]
     return Step(
         signature=signature,
         targets=_targets(calls[0]),
         writes=calls[0].action.writes,
         count=len(calls),
         rows=rows_of(calls, rows_by_span),
-        batch=max(batch_in(call.span.statement) for call in calls),
+        batch=max(map(batch_in, {call.span.statement for call in calls})),
         keys=keys_in(calls[0].span.statement),
         width=width_of(calls[0].span.statement),
         has_site=any(span.code for span in spans),

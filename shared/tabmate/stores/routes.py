@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
-from pydantic import BaseModel, TypeAdapter
+import msgspec
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
@@ -21,10 +21,10 @@ ROUTES_PER_SCOPE = 500
 TIMINGS_KEPT = 10
 _DURATIONS_KEPT = 500
 _ROUTES_COMPARED = 100
-_TIMINGS = TypeAdapter(list[Timing])
+_TIMINGS = msgspec.json.Decoder(list[Timing])
 
 
-class RouteFigures(BaseModel):
+class RouteFigures(msgspec.Struct, kw_only=True):
     version: Literal[1] = 1
     service: str
     route: str
@@ -44,6 +44,9 @@ class RouteFigures(BaseModel):
 
     def percentile(self, share: float) -> float:
         return percentile(self.durations_ms, share)
+
+
+_FIGURES = msgspec.json.Decoder(RouteFigures)
 
 
 @dataclass
@@ -80,7 +83,7 @@ class RouteStore:
         for scope in viewer.scopes:
             stored: Any = await self._redis.hgetall(self._figures(scope))
             for route_key, text in stored.items():
-                figures = RouteFigures.model_validate_json(text)
+                figures = _FIGURES.decode(text)
                 total = merged.setdefault(route_key, figures)
                 if total is not figures:
                     repeated = [failed for id, failed in figures.uploads if (id, "") in in_both]
@@ -102,9 +105,7 @@ class RouteStore:
             pipe.zrange(self._order(scope), 0, min(len(route_keys) - ROUTES_PER_SCOPE - 1, -1))
             stored_figures, stored_timings, oldest = await pipe.execute()
         figures = {
-            route_key: RouteFigures.model_validate_json(text)
-            for route_key, text in zip(route_keys, stored_figures, strict=True)
-            if text
+            route_key: _FIGURES.decode(text) for route_key, text in zip(route_keys, stored_figures, strict=True) if text
         }
         timings = {key: _parse_timings(text) for key, text in zip(route_keys, stored_timings, strict=True) if text}
         others = [route_key.decode() for route_key in oldest if route_key.decode() not in route_keys]
@@ -115,8 +116,8 @@ class RouteStore:
         figures = {route: loaded.figures[route] for route in list(loaded.changed)[:ROUTES_PER_SCOPE]}
         if not figures:
             return
-        pipe.hset(self._figures(scope), mapping={key: one.model_dump_json() for key, one in figures.items()})
-        pipe.hset(self._timings(scope), mapping={key: _TIMINGS.dump_json(list(timings[key])) for key in figures})
+        pipe.hset(self._figures(scope), mapping={key: msgspec.json.encode(one) for key, one in figures.items()})
+        pipe.hset(self._timings(scope), mapping={key: msgspec.json.encode(timings[key]) for key in figures})
         pipe.zadd(self._order(scope), dict.fromkeys(figures, time.time()))
         if surplus:
             pipe.hdel(self._figures(scope), *surplus)
@@ -138,4 +139,4 @@ class RouteStore:
 @lru_cache(maxsize=2 * _ROUTES_COMPARED)
 def _parse_timings(stored: bytes) -> Sequence[Timing]:
     """Cached, since they are read for every batch and most routes have not run in between."""
-    return _TIMINGS.validate_json(stored)
+    return _TIMINGS.decode(stored)

@@ -17,7 +17,7 @@ _API_ROOT = re.compile(r"(?://[^/]*|/api|/rest|/v\d+| )\Z")
 
 def unify_addresses(calls: list[Call]) -> None:
     """Give one shape to requests that the other side served by one route, or to many that differ only in the end."""
-    if len(calls) < _FEW_CALLS:
+    if len(calls) < _FEW_CALLS or Role.HTTP not in {call.action.role for call in calls}:
         return
     by_route: dict[object, list[Call]] = defaultdict(list)
     by_folder: dict[str, list[Call]] = defaultdict(list)

@@ -51,19 +51,20 @@ def find_handlers(nodes: list[Node]) -> list[Handler]:
     enclosing: dict[Node | None, Call] = {}
     inside: dict[Call, list[Call]] = defaultdict(list)
     for node in nodes:
-        role, parent = node.action.role, node.parent
-        outer = enclosing.get(parent) if node.entry is not node else None
+        role, parent, entry = node.action.role, node.parent, node.entry
+        outer = enclosing.get(parent) if enclosing and entry is not node else None
         if outer and node.start >= outer.end:  # a callback, which only inherited the context
             outer = None
-        if role in CALLS or role is Role.CONNECT:
+        is_call = role in CALLS
+        if is_call or role is Role.CONNECT:
             call = Call(node, node.span, node.action, node.start, node.end, node.duration)
-            if outer and (role is not Role.CONNECT or outer.action.role is Role.CONNECT):
+            if outer and (is_call or outer.action.role is Role.CONNECT):
                 inside[outer].append(call)
             else:
-                handler = handlers.get(node.entry) or handlers.setdefault(node.entry, Handler(node.entry))
-                (handler.connections if role is Role.CONNECT else handler.calls).append(call)
+                handler = handlers.get(entry) or handlers.setdefault(entry, Handler(entry))
+                (handler.calls if is_call else handler.connections).append(call)
             outer = call
-        elif node.entry is node and parent and _stands_for_a_call(node, parent):
+        elif entry is node and parent and _stands_for_a_call(node, parent):
             handler = handlers.get(parent.entry) or handlers.setdefault(parent.entry, Handler(parent.entry))
             action = Action(Role.REMOTE, node.action.shape)
             handler.calls.append(Call(node, node.span, action, node.start, node.end, node.duration))
@@ -120,7 +121,7 @@ def _flatten(calls: list[Call], wrappers: dict[Call, list[Call]]) -> list[Call]:
 
 def _merge_twins(calls: list[Call]) -> list[Call]:
     """Makes one call of two siblings that record the same query, the ORM's span around the driver's."""
-    if len(calls) < 2 or len({_recorder(call) for call in calls}) == 1:
+    if len({call.node.span.scope or _recorder(call) for call in calls}) < 2:
         return calls
     alike: dict[tuple[Node | None, str], dict[tuple[str, ...], list[Call]]] = defaultdict(lambda: defaultdict(list))
     for call in calls:
@@ -140,8 +141,9 @@ def _with_preparation(calls: list[Call]) -> list[Call]:
     """Makes one call of a statement's preparation and the run that follows at once. `calls` are by start."""
     waiting: dict[tuple[Node | None, str], Call] = {}
     merged: set[Call] = set()
+    housekeeping = Role.HOUSEKEEPING  # looking up an enum's member takes longer than the rest of the loop
     for call in calls:
-        if call.action.role is Role.HOUSEKEEPING and call.span.statement and prepares(call.node):
+        if call.action.role is housekeeping and call.span.statement and prepares(call.node):
             waiting[call.node.parent, call.span.statement] = call
         elif waiting and call.action.role is Role.QUERY:
             first = waiting.pop((call.node.parent, call.span.statement), None)

@@ -1,8 +1,8 @@
 """What each data library calls the remedy for a loop, and how a trace shows that the library is in use."""
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,8 @@ _LIBRARIES = (
 )
 
 
-def library_of(statement: str, scopes: Collection[str]) -> Library:
+@lru_cache(maxsize=256)
+def library_of(statement: str, scopes: frozenset[str]) -> Library:
     """`scopes` names the instrumentation that was at work in the same process."""
     words = re.sub(r"[_:]", "", " ".join(scopes).lower())
     for library in _LIBRARIES:

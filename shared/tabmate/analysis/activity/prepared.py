@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tabmate.analysis.timeline.tree import Node
 
-_EXECUTE = re.compile(r"(?:::|_)execute\Z")
+_EXECUTE = ("::execute", "_execute")
 _PREPARE = re.compile(r"[.:_]prepare\Z", re.IGNORECASE)
 
 
@@ -15,7 +15,7 @@ def lend_statements(nodes: list[Node]) -> None:
 
     Zipkin keeps no links. A run then gets the text only if one statement alone was prepared since the last run.
     """
-    runs = [node for node in nodes if not node.span.statement and _EXECUTE.search(node.span.name)]
+    runs = [node for node in nodes if not node.span.statement and node.span.name.endswith(_EXECUTE)]
     if not runs:
         return
     prepared = {node.span.id: node for node in nodes if node.span.statement and prepares(node)}

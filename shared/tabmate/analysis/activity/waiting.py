@@ -62,13 +62,14 @@ def _begins_work(node: Node) -> bool:
 def find_awaited(nodes: list[Node]) -> list[Node]:
     """Set the spans that each node waited for. Returns the consumers that a request waited for."""
     moved: list[tuple[Node, Node | None]] = []
+    plumbing = Role.PLUMBING
     for node in nodes:
         parent = node.parent
         if parent is None:
             continue
-        if node.span.follows or _only_listens(node):
+        if node.span.follows or (node.action.role is plumbing and _only_listens(node)):
             moved.append((node, None))
-        elif _is_handed_over(node, parent):
+        elif node.entry is node and _is_handed_over(node, parent):
             moved.append((node, _waiter_for_task(node, parent)))
         elif node.end > parent.end + MILLISECOND and node.entry is not node:
             waiter = _ancestor_until(node.end - MILLISECOND, parent)
@@ -138,7 +139,7 @@ def has_long_pauses(calls: list[Call], at_least: int = 0) -> bool:
 
 
 def _pauses(calls: list[Call]) -> list[int]:
-    return sorted(later.start - earlier.end for earlier, later in pairwise(calls[:100]))
+    return sorted([later.start - earlier.end for earlier, later in pairwise(calls[:100])])
 
 
 def watching_from(handler: Node, calls: list[Call]) -> int | None:
@@ -161,14 +162,12 @@ def _sends(node: Node) -> bool:
 
 
 def _only_listens(node: Node) -> bool:
-    """Whether it is an ASGI app's wait for the client to leave, which runs beside its work."""
-    if node.action.role is not Role.PLUMBING:
-        return False
+    """Whether this plumbing is an ASGI app's wait for the client to leave, which runs beside its work."""
     return not _sends(node) and node.span.attributes.get("asgi_event") != "http.request"
 
 
 def _is_handed_over(node: Node, parent: Node) -> bool:
-    if node.span.kind != "consumer" or node.entry is not node:
+    if node.span.kind != "consumer":
         return False
     return parent.span.kind == "producer" or node.end > parent.end or parent.span.service != node.span.service
 

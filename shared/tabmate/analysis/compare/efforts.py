@@ -1,6 +1,6 @@
 """The first question of every comparison: did both runs do the same work? If not, their times say little."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 from tabmate.analysis.activity.failures import has_failed
@@ -18,6 +18,7 @@ _ENDINGS: dict[Outcome, str] = {
 }
 _ROWS_RATIO = 2  # a list that gains or loses a few rows is still the same list
 _NAMED = 3
+_UNKNOWN = Work()
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Effort:
     outcome: Outcome
     ms: float
     status: int = 0
-    work: Work = field(default_factory=Work)
+    work: Work = _UNKNOWN
 
     @classmethod
     def of_run(cls, run: Run) -> Self:

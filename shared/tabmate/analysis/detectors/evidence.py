@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import TypeVar
 
 from tabmate.analysis.activity.calls import Call
@@ -98,7 +99,6 @@ def about_calls(
 ) -> Evidence:
     """Evidence that is named after the first of the calls."""
     first = calls[0]
-    nodes = [call.node for call in calls] + [node for call in calls for node in call.others]
     subject = subject_of(first)
     is_query = subject == first.span.statement
     code = code_of(first.nodes)
@@ -106,7 +106,7 @@ def about_calls(
         kind,
         subject,
         first.action.shape,
-        nodes,
+        nodes_of(calls),
         len(calls),
         total(calls),
         saving,
@@ -118,11 +118,15 @@ def about_calls(
     )
 
 
-def rows_of(calls: Iterable[Call], rows_by_span: Mapping[str, int]) -> int | None:
+def rows_of(calls: Sequence[Call], rows_by_span: Mapping[str, int]) -> int | None:
     """The most that one of them returned or changed, by its own span or by the probe's list."""
-    spans = (node.span for call in calls for node in call.nodes)
-    rows = (rows_by_span.get(span.id) if span.rows is None else span.rows for span in spans)
-    return max((count for count in rows if count is not None), default=None)
+    rows = [rows_by_span.get(node.span.id) if node.span.rows is None else node.span.rows for node in nodes_of(calls)]
+    return max([count for count in rows if count is not None], default=None)
+
+
+def nodes_of(calls: Sequence[Call]) -> list[Node]:
+    """The outermost span of each call, and then the others."""
+    return [call.node for call in calls] + [node for call in calls if call.others for node in call.others]
 
 
 def subject_of(call: Call) -> str:
@@ -176,8 +180,8 @@ def clusters(calls: Iterable[Call]) -> Iterator[list[Call]]:
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups: dict[Key, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
+    for value, alike in groupby(items, key):  # those of a loop come in a row
+        groups.setdefault(value, []).extend(alike)
     return groups
 
 

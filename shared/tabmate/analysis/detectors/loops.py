@@ -36,6 +36,8 @@ from tabmate.analysis.wording import counted, duration_ns, query
 _PAUSE_IN_A_SHORT_LOOP = 10 * MILLISECOND
 _PAUSE_IN_A_LONG_LOOP = 50 * MILLISECOND
 _CALLS_LOOKED_BACK = 20
+_shape_and_place = attrgetter("action.shape", "span.code")
+_HOUSEKEEPING = Role.HOUSEKEEPING
 _RANK = {role: rank for rank, role in enumerate(Role)}
 _ADVICE = {
     Role.CACHE: "Use one command for all the keys, such as MGET or MSET, or a pipeline.",
@@ -113,17 +115,15 @@ def _series(case: Case, handler: Handler) -> list[_Series]:
 
 
 def _could_be_batched(call: Call) -> bool:
-    if call.action.role is Role.HOUSEKEEPING or call.action.batch:
+    if call.action.role is _HOUSEKEEPING or call.action.batch:
         return False
     return call.span.transfer is None or not is_asset(call.span.transfer)
 
 
-def _shape_and_place(call: Call) -> object:
-    return call.action.shape, call.span.code
-
-
 def _without_strays(calls: list[Call], least: float) -> list[Call]:
     """Without the few runs of the same statement that lie under another parent, elsewhere in the request."""
+    if len({call.node.parent for call in calls}) == 1:
+        return calls
     places = grouped(calls, lambda call: call.node.parent.action.shape if call.node.parent else "")
     if len(places) == 1:
         return calls
@@ -285,7 +285,10 @@ def _stretches(case: Case, loop: list[_Series]) -> list[Stretch]:
     pauses = [following - end for (_, end), (following, _) in pairwise(busy)]
     is_mostly_row_work = sum(pauses) > _PAUSE_IN_A_LONG_LOOP * max(len(series.calls) for series in loop)
     pause = _PAUSE_IN_A_LONG_LOOP if is_long and not is_mostly_row_work else _PAUSE_IN_A_SHORT_LOOP
-    return [(start, min(end + pause, following)) for (start, end), (following, _) in pairwise(busy)] + busy[-1:]
+    return [
+        (start, following if following - end < pause else end + pause)
+        for (start, end), (following, _) in pairwise(busy)
+    ] + busy[-1:]
 
 
 def _query_before(handler: Handler, loop: list[_Series]) -> str:
@@ -306,6 +309,6 @@ def _advice(case: Case, call: Call, is_the_same: bool) -> str:
         return "Batch the resolver's look-ups with a DataLoader, so that one call serves all the items."
     if role is Role.QUERY:
         scopes = case.trace.scopes[call.span.service]
-        library = library_of(call.span.statement, scopes)
+        library = library_of(call.span.statement, frozenset(scopes))
         return library.for_writes if writes else library.for_reads
     return _ADVICE.get(role, "")

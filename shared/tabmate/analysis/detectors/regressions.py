@@ -1,7 +1,8 @@
 """A request that is much slower than its earlier runs."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
+from operator import itemgetter
 from statistics import median
 
 from tabmate.analysis.activity.roles import Role
@@ -21,12 +22,15 @@ def regression(case: Case) -> Iterator[Evidence]:
     """A request that took several times the median of the earlier ones that did the same work."""
     trace, limits = case.trace, case.limits
     now = trace.request.duration
+    least_added = limits.regression_ms * MILLISECOND
+    if now < least_added or all(now - round(run.request_ms * MILLISECOND) < least_added for run in case.earlier):
+        return
     effort = Effort(outcome_of(trace), milliseconds(now))
     earlier = [run for run in case.earlier if not other_work(Effort(run.outcome, run.request_ms), effort)]
-    if len(earlier) < limits.regression_runs or now < limits.regression_ms * MILLISECOND:
+    if len(earlier) < limits.regression_runs:
         return
     usual = round(median(run.request_ms for run in earlier) * MILLISECOND)
-    if now < usual * limits.regression_ratio or now - usual < limits.regression_ms * MILLISECOND:
+    if now < usual * limits.regression_ratio or now - usual < least_added:
         return
     by_design = sum(node.own_path for node in trace.nodes if node.action.role is Role.WAIT)
     if by_design * 2 > now or trace.stream_start(trace.first) is not None:
@@ -62,8 +66,8 @@ def timing_of(trace: Trace) -> Timing:
 
 
 def _main_operations(trace: Trace) -> list[tuple[tuple[str, str], int]]:
-    times: Counter[tuple[str, str]] = Counter()
+    times: dict[tuple[str, str], int] = defaultdict(int)
     for (service, name, statement), nodes in trace.alike.items():
         shown = trace.name if nodes[0] is trace.first and trace.is_catch_all else shape_of_statement(statement) or name
         times[service, shown[:80]] += sum([node.self_time for node in nodes])
-    return times.most_common(_OPERATIONS_PER_RUN)
+    return sorted(times.items(), key=itemgetter(1), reverse=True)[:_OPERATIONS_PER_RUN]

@@ -8,13 +8,15 @@ Stretch = tuple[int, int]
 
 def union(stretches: Iterable[Stretch]) -> list[Stretch]:
     joined: list[Stretch] = []
+    since = until = 0
     for start, end in sorted(stretches):
-        if joined and start <= joined[-1][1]:
-            if end > joined[-1][1]:
-                joined[-1] = (joined[-1][0], end)
-        elif end > start:
-            joined.append((start, end))
-    return joined
+        if start > until or since >= until:
+            if since < until:
+                joined.append((since, until))
+            since, until = start, end
+        elif end > until:
+            until = end
+    return [*joined, (since, until)] if since < until else joined
 
 
 def without(stretches: Iterable[Stretch], taken: list[Stretch]) -> list[Stretch]:

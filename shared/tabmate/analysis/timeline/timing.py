@@ -11,8 +11,8 @@ def measure(tree: Tree) -> int:
     """Set each node's self time, as recorded and with clocks set right. Returns the largest correction."""
     _place_untimed(tree)
     for node in tree.nodes:
-        node.recorded_self = node.self_time = _self_time(node)
-    skew = _correct_skew(tree)
+        node.recorded_self = node.self_time = _self_time(node) if node.children else node.duration
+    skew = _correct_skew(tree) if len({node.span.service for node in tree.nodes}) > 1 else 0
     if skew:
         for node in tree.nodes:
             node.children.sort(key=attrgetter("start"))
@@ -24,9 +24,11 @@ def covered(nodes: Iterable[Node], start: int, end: int) -> int:
     """How much of the time from `start` to `end` the nodes cover between them. They come sorted by start."""
     total, reached = 0, start
     for node in nodes:
-        until = min(end, node.end)
-        if until > reached and until > node.start:
-            total += until - (max(reached, node.start))
+        since, until = node.start, node.end
+        if until > end:
+            until = end
+        if until > reached and until > since:
+            total += until - (max(reached, since))
             reached = until
     return total
 
@@ -43,7 +45,7 @@ def runs_before(first: Node, second: Node, most: int | None = None) -> bool:
 
 
 def _self_time(node: Node) -> int:
-    return node.duration - covered(node.children, node.start, node.end) if node.children else node.duration
+    return node.duration - covered(node.children, node.start, node.end)
 
 
 def _place_untimed(tree: Tree) -> None:

@@ -38,7 +38,7 @@ class Node(Struct, eq=False):
 def node_of(span: Span) -> Node:
     start, duration = span.start or 0, span.duration or 0
     children: list[Node] = []
-    return Node(span, start, start + duration, duration, children, awaited=children)
+    return Node(span, start, start + duration, duration, children, children)
 
 
 @dataclass
@@ -72,6 +72,8 @@ def _whole_spans(spans: Sequence[Span]) -> list[Span]:
     starts = {span.start for span in spans}
     if len(starts) == len(spans) and None not in starts:
         return sorted(spans, key=attrgetter("start"))
+    if None not in starts and len({span.id for span in spans}) == len(spans):
+        return sorted(spans, key=lambda span: (span.start, -(span.duration or 0), span.id))
     whole: list[Span] = []
     timed: dict[tuple[str, str], int] = {}
     previous = None
