@@ -189,6 +189,7 @@ def test_two_faults_in_one_file_are_two_problems():
         ([[frame("ask", 2), frame("showBooks", 12)], [frame("ask", 2), frame("showBooks", 9)]], 10),
         ([[frame("author", 5, file="/src/api.js"), frame("showBooks", 12)]], 10),
         ([[frame("author", 5), frame("showBooks", 12), frame("onOpen", 30, is_awaiting=True)]], 10),
+        ([[frame("author", 5), frame("showBooks", 12)]], 10),
         ([[frame("author", 5), frame("", 12, is_iterated=True), frame("showBooks", 11)]], 0),
         ([[frame("xhr", file="/axios.js", is_library=True), frame("showBooks", 12), frame("onOpen", 30)]], 0),
     ],
@@ -216,7 +217,11 @@ def test_a_loop_is_found_whatever_names_its_items(requests):
 
 def test_a_loop_with_two_requests_for_each_item_is_one_finding():
     requests = calls("/api/authors/{}", every=20, stack=0) + calls("/api/books/{}/stars", start=30, every=20, stack=1)
-    loop = only(stacks=[*LOOP, [frame("showBooks", 13)]], requests=requests).loop
+    stacks = [
+        [frame("showBook", 5), frame("showBooks", 12)],
+        [frame("showBook", 6), frame("showBooks", 12, is_awaiting=True)],
+    ]
+    loop = only(stacks=stacks, requests=requests).loop
     assert (loop.rows, loop.calls_per_row, len(loop.statements)) == (20, 2, 2)
 
 

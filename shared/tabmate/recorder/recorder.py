@@ -23,7 +23,7 @@ from tabmate.markdown.news import Mention
 from tabmate.problems.problem import Problem
 from tabmate.recorder.batch import TraceBatch
 from tabmate.recorder.news import News, compose
-from tabmate.recorder.tally import Tally
+from tabmate.recorder.tally import Tally, served_problems
 from tabmate.stores.counted import CountedTraces
 from tabmate.stores.keys import Keys
 from tabmate.stores.problems import ProblemStore, holds
@@ -31,7 +31,7 @@ from tabmate.stores.routes import RouteStore
 from tabmate.stores.scopes import SCOPE_SECONDS
 from tabmate.stores.sessions import Session, Sessions
 from tabmate.stores.sessions.notices import MAX_UNREAD, Notices
-from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, StoredTrace
+from tabmate.stores.traces.entries import AnalysedTrace, ListedTrace, StoredTrace, route_key
 from tabmate.stores.traces.store import KEPT_SECONDS, Hold, TraceStore, new_token, session_list
 
 _REPLY_SECONDS = 120  # longer than a job may take
@@ -122,11 +122,12 @@ class Recorder:
     ) -> Tally:
         entries = [trace.entry for trace in traces]
         found = [(one.id, id) for one in (*entries, *(one.entry for one in earlier.values())) for id in one.problems]
-        route_keys = {entry.route_key for entry in entries}
+        problem_ids = {id for _, id in found}.union(*map(served_problems, traces))
+        watched = {route_key(trace.run.service, trace.run.watched_route) for trace in traces}
         tally = Tally(
             await self._counted.load(scope, [*((entry.id, "") for entry in entries), *found]),
-            await self._routes.load(scope, route_keys),
-            await self._problems.load(scope, {id for _, id in found}, route_keys),
+            await self._routes.load(scope, {entry.route_key for entry in entries}),
+            await self._problems.load(scope, problem_ids, watched),
         )
         now, session = datetime.now(UTC), batch.session.id if batch.session else None
         for trace in traces:

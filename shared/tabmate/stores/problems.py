@@ -277,7 +277,7 @@ def _member(place: Place) -> str:
 
 
 def route_key_of(problem: Problem) -> str:
-    return route_key(problem.request_service, problem.route)
+    return route_key(problem.request_service, problem.watched_route)
 
 
 def _speaks_for_the_team(viewer: Viewer) -> bool:

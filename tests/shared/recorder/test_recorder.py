@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from tabmate.analysis.page.reporting import report_action
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.problems.problem import Problem
 from tabmate.recorder import Recorder, TraceBatch
@@ -14,9 +15,11 @@ from tabmate.stores.problems import PROBLEMS_PER_SCOPE, ProblemStore
 from tabmate.stores.scopes import SCOPE_SECONDS, Viewer
 from tabmate.stores.sessions import Sessions
 from tabmate.stores.sessions.notices import MAX_UNREAD
+from tabmate.stores.traces.entries import AnalysedTrace, TraceEntry, pack_report
 from tabmate.stores.traces.store import TRACES_PER_SCOPE, TraceStore
 from tabmate_interactions.packing import pack_interaction
 from tests.support.browsing import page
+from tests.support.page_reports import action, call, frame, thrown
 from tests.support.rendering import links, words
 from tests.support.trace_builders import encode
 
@@ -36,6 +39,14 @@ def again(trace, problem=None):
         entry.problems = [problem]
         summary = summary.model_copy(update={"findings": [summary.findings[0].model_copy(update={"problem": problem})]})
     return replace(trace, entry=entry, summary=summary)
+
+
+def acted(*served, **parts):
+    """A click in a page, whose requests were served by these traces."""
+    asked = [call("/orders", served={"trace": one.summary.trace_id, "span": "1" * 16}) for one in served]
+    by_id = {one.summary.trace_id: one.summary for one in served}
+    summary, packed = pack_report(report_action("shop", action(requests=asked, **parts), Thresholds(), by_id))
+    return AnalysedTrace(TraceEntry.of(summary, summary.trace_id, "export"), summary, None, packed)
 
 
 class Sidebar:
@@ -74,6 +85,23 @@ def problems(redis, keys):
 @pytest.fixture
 def store(redis, keys):
     return TraceStore(redis, keys)
+
+
+async def test_a_pages_problem_is_said_once_on_any_page_and_fixed_on_any_that_showed_it(sidebar, problems):
+    error, cart = {"errors": [thrown(frame("total", 41))]}, {"page": "/cart", "route": "/cart"}
+    assert "/static/app.js:41 in total" in await sidebar.hears(acted(**error))
+    assert await sidebar.hears(acted(**error, **cart)) == ""
+    edited = [acted(**cart, scripts={"/static/app.js": "a2"}) for _ in range(3)]
+    assert "It had shown 2 times, and no longer does (3 clean runs)." in await sidebar.hears(*edited)
+    assert [problem.status for problem in await problems()] == ["fixed"]
+
+
+async def test_the_page_adds_steps_to_the_servers_problem_and_does_not_count_it_again(sidebar, problems):
+    served = run(queries=10)
+    assert "10 times" in await sidebar.hears(served)
+    assert await sidebar.hears(acted(served, steps=[{"kind": "click", "label": "Save"}])) == ""
+    [problem] = await problems()
+    assert (problem.count, problem.route, *map(str, problem.steps)) == (1, "GET /orders", 'Click "Save"')
 
 
 async def test_a_problem_is_said_once_and_again_only_when_it_is_much_worse(sidebar):

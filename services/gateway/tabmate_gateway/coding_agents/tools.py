@@ -14,7 +14,6 @@ from redis.exceptions import RedisError
 
 from tabmate.errors import NotFound, TabmateError
 from tabmate.problems.problem import Problem, Status
-from tabmate.stores.problems import route_key_of
 from tabmate.stores.scopes import Viewer
 from tabmate.stores.traces.entries import ListedTrace
 from tabmate_gateway.coding_agents import problem_text, trace_text
@@ -116,4 +115,5 @@ async def _find_trace(call: _Call, id: str) -> ListedTrace | None:
 
 def _is_a_later_run(trace: ListedTrace, problem: Problem) -> bool:
     is_later = trace.position / 1e6 > problem.last_seen.timestamp()
-    return is_later and trace.entry.route_key == route_key_of(problem) and problem.id not in trace.entry.problems
+    is_its_route = (trace.entry.service, trace.entry.route) == (problem.request_service, problem.route)
+    return is_later and is_its_route and problem.id not in trace.entry.problems

@@ -89,8 +89,8 @@ def _series(case: PageCase) -> Iterator[_Series]:
         for from_one_place in _by_place(alike, action, shared):
             stack = _common_stack(from_one_place, action)
             frames = names.own_frames(stack)
-            is_a_librarys = stack and not frames and names.is_foreign(from_one_place[0].address)
-            if not is_a_librarys and _is_a_loop(from_one_place, case):
+            is_a_widgets = stack and all(names.is_foreign(frame.file) for frame in stack)
+            if not is_a_widgets and _is_a_loop(from_one_place, case):
                 at = _loop_frame(frames, shared, is_serial=not _is_concurrent(from_one_place))
                 yield _Series(shape, from_one_place, frames[at:], frames[:at])
 
@@ -146,7 +146,7 @@ def _loop_frame(frames: list[Frame], shared: set[tuple[str, int]], *, is_serial:
     """Its place in the stack: the callback of a `map`, the function that an `await` resumed, or the helper's caller."""
     first = _first_past_helpers(frames, shared)
     running = list(takewhile(lambda frame: not frame.is_awaiting, frames))
-    if is_serial and len(running) < len(frames):
+    if is_serial:
         return max(first, len(running) - 1)
     return next((at for at, frame in enumerate(running) if frame.is_iterated and at >= first), first)
 
@@ -197,9 +197,9 @@ def _is_concurrent(requests: list[Request]) -> bool:
 
 
 def _is_one_loop(first: _Series, later: _Series) -> bool:
-    """Whether they run at the same time, in one function."""
-    places = {names.lasting_place(one.frames[0]) if one.frames else "" for one in (first, later)}
-    return later.start < first.end and len(places) == 1
+    """Whether they run at the same time, and the function that makes one is behind the other too."""
+    own, others = ([names.lasting_place(frame) for frame in one.frames] or [""] for one in (first, later))
+    return later.start < first.end and (own[0] in others or others[0] in own)
 
 
 def _fault(loop: list[_Series], case: PageCase) -> PageFault:
