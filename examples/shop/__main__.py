@@ -23,6 +23,7 @@ from tabmate.runtime.logs import configure_logging
 from tabmate.runtime.ports import claimable_port
 from tabmate.runtime.settings import SCOPES, Settings, load_settings
 from tabmate_cli.stack import run_stack
+from tabmate_cli.tracing import page_relay
 from tabmate_cli.tracing.launch import traced_environment
 from tabmate_cli.tracing.relay import endpoint_for_app
 
@@ -39,7 +40,8 @@ The shop is running at {shop}
        tabmate check -- python -m unittest
   4. Have that line changed, and the change proved by the same tests:
        tabmate fix --apply -- python -m unittest
-  5. Load the page three times, and the sidebar says Fixed. Then try the other pages
+  5. Load the page three times, and the sidebar says Fixed
+  6. Open {shop}/stock, whose faults are in the browser, and press its buttons. Then try the other pages
 
 Without the extension, open {tabmate} in one tab and the shop in another.
 """
@@ -62,8 +64,7 @@ def demo(
         settings = load_settings()
         configure_logging("demo", settings.log_level)
         copy_shop(folder)
-        export_to = None if serve_traces else endpoint_for_app(f"http://{HOST}:{port}/v1/traces", key)
-        with _running_shop(folder, shop_port, export_to):
+        with _running_shop(folder, shop_port, None if serve_traces else f"http://{HOST}:{port}", key):
             programs = shlex.quote(str(Path(sys.executable).parent))
             steps = _WHAT_TO_DO.format(shop=shop, tabmate=tabmate, copy=shlex.quote(str(folder)), programs=programs)
             code = run_stack(settings, HOST, port, 1, epilogue=steps)
@@ -88,11 +89,14 @@ def _let_the_shop_in(settings: Settings) -> str:
 
 
 @contextmanager
-def _running_shop(folder: Path, port: int, export_to: str | None) -> Iterator[None]:
+def _running_shop(folder: Path, port: int, gateway: str | None, key: str) -> Iterator[None]:
     """As under `tabmate trace`, unless it is to serve its own traces."""
-    command = [sys.executable, "-m", "examples.shop.server", str(port), *([] if export_to else ["--serve-traces"])]
-    with chdir(folder):
-        environment = traced_environment(command, export_to) if export_to else None
+    command = [sys.executable, "-m", "examples.shop.server", str(port), *([] if gateway else ["--serve-traces"])]
+    environment = None
+    if gateway:
+        with chdir(folder):
+            endpoint = endpoint_for_app(f"{gateway}/v1/traces", key)
+            environment = traced_environment(command, endpoint, pages=page_relay.start(gateway, key))
     with subprocess.Popen(
         command, cwd=folder, env=environment, stdin=PIPE, stdout=PIPE, start_new_session=True
     ) as shop:
