@@ -27,6 +27,17 @@ def page(path="/orders", *, queries=0, status=200, route=None, ended=None, id=No
     return otlp(spans, id or uuid.uuid4().hex)
 
 
+def served(trace):
+    """What the response's `Server-Timing` says of a `page`."""
+    root = trace["resourceSpans"][0]["scopeSpans"][0]["spans"][0]
+    return {"trace": root["traceId"], "span": root["spanId"]}
+
+
+def report(action, **more):
+    """What the page script posts."""
+    return {"tabmate_page": 1, "service": "shop", "action": action.model_dump(mode="json"), **more}
+
+
 async def export(client, *traces):
     spans = [group for trace in traces for group in trace["resourceSpans"]]
     response = await client.post("/v1/traces", {"resourceSpans": spans})
@@ -63,6 +74,18 @@ class Tab:
         folder = path[1 : path.rfind("/")] or "/"  # as the extension gives it
         echo = await Client(self.client.url).get(f"/seen?kind={kind}&origin=http://shop.test&path={folder}")
         assert await self.send(echo.json) == ""
+
+    async def claim(self, *traces, kind="page"):
+        await self.relay({"tabmate_page": 1, "traces": [served(trace) | {"kind": kind} for trace in traces]})
+
+    async def claim_action(self, action):
+        await self.relay({"tabmate_page": 1, "traces": [{"trace": action.id, "kind": "action"}]})
+
+    async def relay(self, page_report):
+        assert await self.send(page_report) == ""
+
+    async def traces(self):
+        return (await self.client.get(f"/sessions/{self.session}/traces")).json["traces"]
 
     async def ask(self, question, **fields):
         answer = await self.client.ask(self.session, question, **fields)

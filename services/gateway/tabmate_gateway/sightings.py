@@ -59,14 +59,11 @@ async def note_start(request: Request, session: Session, gateway: State) -> None
     """The request that opens the copilot is not sighted, so the session's start stands in for it."""
     origin = request.headers.get("origin", "")
     is_a_web_page = origin.startswith("http")  # such as the console
+    if _EXTENSION.match(origin):
+        await gateway.sightings.open_tab(session.id)
     if gateway.folder.manifest.has_sighting_rules and not is_a_web_page:
         start = Sighting(
-            session=session.id,
-            user=session.user,
-            kind="start",
-            at=time.time(),
-            browser=browser_of(request),
-            from_extension=bool(_EXTENSION.match(origin)),
+            session=session.id, user=session.user, kind="start", at=time.time(), browser=browser_of(request)
         )
         await gateway.sightings.add(start)
 

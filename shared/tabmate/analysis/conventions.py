@@ -74,6 +74,7 @@ SYNONYMS = {
     "plan": ("tabmate.plan",),  # see `plans`
     "plan_digest": ("tabmate.plan.digest",),
     "rows_by_query": ("tabmate.rows",),
+    "page_claims": ("tabmate.page.claims",),
     "test": ("test.case.name",),  # that made the request
     # Who asked. These stay out of reports.
     "user": ("enduser.id",),

@@ -23,6 +23,7 @@ class Facts(Struct, frozen=True, omit_defaults=True, gc=False):
     code: str = ""
     input: str = ""
     has_query: bool = False  # the request had a query string
+    page_claims: str = ""  # set if its page has the script, and "shared" if a shared cache may keep its response
     plan: str = ""  # a digest
     explained: QueryPlan | None = None  # of a query that was slow
     rows: tuple[tuple[str, int], ...] = ()  # of the queries beneath it, by their span's id
@@ -42,6 +43,7 @@ def take_facts(known: dict[str, str], *, is_a_call: bool) -> Facts | None:
         code=_digest(known.pop("code_digests", ""), _LONGEST_CODE),
         input=_digest(known.pop("input_digest", ""), _LONGEST_DIGEST),
         has_query=(bool(known.pop("query_string", "")) or "?" in known.get("url", "")) and not is_a_call,
+        page_claims=_digest(known.pop("page_claims", ""), _LONGEST_DIGEST),
         plan=_digest(known.pop("plan_digest", ""), _LONGEST_DIGEST),
         explained=read_plan(known.pop("plan")) if "plan" in known else None,
         rows=tuple((id, int(count)) for id, count in _ROWS.findall(known.pop("rows_by_query", ""))[:_MOST_ROWS]),

@@ -46,5 +46,9 @@ class TraceBatch:
         return self.scopes
 
     def record_of(self, trace: AnalysedTrace) -> str:
-        """Trace ids are no secret, so one source must not be able to replace the copy of another."""
-        return short_hash(f"{self.source}\n{trace.entry.id}")
+        return record_id(self.source, trace.entry.id)
+
+
+def record_id(source: str, trace: str) -> str:
+    """Trace ids are no secret, so one source must not be able to replace the copy of another."""
+    return short_hash(f"{source}\n{trace}")

@@ -14,8 +14,7 @@ from redis.asyncio import Redis
 from tabmate.analysis.formats import page_report
 from tabmate.stores.keys import Keys
 from tabmate.stores.sessions import Session
-from tabmate.stores.sessions.store import LIFE_SECONDS
-from tabmate.stores.sightings import KEPT_SECONDS, Browser
+from tabmate.stores.sightings import KEPT_SECONDS, Browser, note_tab
 from tabmate.stores.traces.entries import Purpose, short_hash
 
 
@@ -23,6 +22,7 @@ class Claimant(BaseModel, frozen=True):
     session: str
     role: Purpose
     browser: Browser
+    at: float
 
 
 def ticket(trace: str, span: str | None = None) -> str:
@@ -38,15 +38,13 @@ class Claims:
         """The first claim of a ticket stands."""
         if not claims:
             return
-        tab = self._keys.tab(session.id)
+        now = time.time()
         async with self._redis.pipeline(transaction=False) as pipe:
             for claim in claims:
-                claimant = Claimant(session=session.id, role=claim.kind, browser=browser).model_dump_json()
+                claimant = Claimant(session=session.id, role=claim.kind, browser=browser, at=now).model_dump_json()
                 pipe.set(self._key(ticket(claim.trace, claim.span)), claimant, nx=True, ex=KEPT_SECONDS)
-            pipe.hset(tab, "has_script", "1")
-            if any(claim.kind == "page" for claim in claims):
-                pipe.hset(tab, "page_at", str(time.time()))
-            pipe.expire(tab, LIFE_SECONDS)
+            new_page = {"page_at": now} if any(claim.kind == "page" for claim in claims) else {}
+            note_tab(pipe, self._keys, session.id, claimed_at=now, **new_page)
             await pipe.execute()
 
     async def of(self, tickets: Collection[str]) -> dict[str, Claimant]:

@@ -1,10 +1,11 @@
-"""Sightings: the extension's word that its tab has just made a request. They say whose an exported trace is."""
+"""Sightings: the extension's word that its tab has just made a request. They say whose an exported trace is
+where the page has no script to claim it."""
 
 import ipaddress
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from urllib.parse import unquote
 
 from pydantic import BaseModel
@@ -12,7 +13,6 @@ from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
 from tabmate.stores.keys import Keys
-from tabmate.stores.sessions import Session
 from tabmate.stores.sessions.store import LIFE_SECONDS
 from tabmate.stores.traces.entries import short_hash
 
@@ -23,6 +23,9 @@ not sighted at all, so the `start` of the session stands in for it."""
 KEPT_SECONDS = 360  # for as long as a trace takes late spans
 MASK = "***"
 _MOST = 5000
+_OPEN_SECONDS = 30  # since a session was last used, which its polls are
+_LATELY_SECONDS = 60
+_MOST_TABS = 50
 
 
 class Browser(BaseModel, frozen=True):
@@ -48,8 +51,6 @@ class Sighting(BaseModel, frozen=True):
     folder: str = ""
     """The path without its first slash and its last segment, which is all that the extension gives."""
     browser: Browser = Browser()
-    from_extension: bool = True
-    """False for the start of a session that may as well be a script's."""
 
     def may_be_of(self, path: str) -> bool:
         return is_same_folder(folder_of(path), self.folder)
@@ -64,16 +65,43 @@ class Sightings:
         self._redis, self._keys = redis, keys
 
     async def add(self, sighting: Sighting) -> None:
-        """A repeat changes nothing. A session of the extension gets, from now on, only the traces that it sights."""
-        stored, tab = sighting.model_dump_json(), self._keys.tab(sighting.session)
+        """A repeat changes nothing."""
+        stored = sighting.model_dump_json()
         async with self._redis.pipeline() as pipe:
             pipe.zadd(self._all, {stored: sighting.at})
             _bound(pipe, self._all)
-            if sighting.from_extension:
-                is_new_page = sighting.kind in ("page", "form")
-                pipe.hset(tab, mapping={"page": stored, "page_at": sighting.at} if is_new_page else {"other": stored})
-                pipe.expire(tab, LIFE_SECONDS)
+            if sighting.kind in ("page", "form"):
+                note_tab(pipe, self._keys, sighting.session, page=stored, page_at=sighting.at)
+            elif sighting.kind == "call":
+                note_tab(pipe, self._keys, sighting.session, call_at=sighting.at)
+            else:
+                _note_news(pipe, self._keys)
             await pipe.execute()
+
+    async def open_tab(self, session: str) -> None:
+        """Note that the extension has begun this session."""
+        async with self._redis.pipeline() as pipe:
+            note_tab(pipe, self._keys, session, opened_at=time.time())
+            await pipe.execute()
+
+    async def open_tabs(self, user: str) -> dict[str, float]:
+        """The user's sessions that may claim or sight a trace just now, each with its age in seconds."""
+        now = time.time()
+        used: Any = await self._redis.zrevrangebyscore(
+            self._keys.sessions(user), "+inf", now - _OPEN_SECONDS, start=0, num=_MOST_TABS
+        )
+        async with self._redis.pipeline(transaction=False) as pipe:
+            for session in used:
+                pipe.hgetall(self._keys.tab(session.decode()))
+            tabs = await pipe.execute()
+        return {id.decode(): now - float(tab.get(b"opened_at", 0)) for id, tab in zip(used, tabs, strict=True) if tab}
+
+    async def with_script(self, sessions: Collection[str]) -> set[str]:
+        """Those that have made a claim."""
+        async with self._redis.pipeline(transaction=False) as pipe:
+            for session in sessions:
+                pipe.hexists(self._keys.tab(session), "claimed_at")
+            return {session for session, has in zip(sessions, await pipe.execute(), strict=True) if has}
 
     async def since(self, moment: float) -> tuple[list[Sighting], dict[str, str]]:
         """The sightings, oldest first, and which trace each has been found to stand for."""
@@ -84,8 +112,9 @@ class Sightings:
         traces = dict(pair.decode().split(" ", 1) for pair in taken)
         return [Sighting.model_validate_json(sighting) for sighting in sightings], traces
 
-    async def any_since(self, moment: float) -> bool:
-        return bool(await self._redis.zcount(self._all, moment, "+inf"))
+    async def any_lately(self) -> bool:
+        """Whether any tab has claimed or sighted a request that may still be waiting."""
+        return bool(await self._redis.exists(self._keys.sightings("lately")))
 
     async def take(self, traces: Mapping[Sighting, str]) -> None:
         if traces:
@@ -98,21 +127,6 @@ class Sightings:
         stored = await self._redis.hget(self._keys.tab(session), "page")
         return Sighting.model_validate_json(stored) if stored else None
 
-    async def gets_every_trace(self, session: Session) -> bool:
-        """Whether a trace that fits no sighting may go to this session, as to a console that nobody browses beside."""
-        async with self._redis.pipeline(transaction=False) as pipe:
-            pipe.exists(self._keys.tab(session.id))
-            pipe.zrevrangebyscore(self._all, "+inf", time.time() - KEPT_SECONDS, start=0, num=20)
-            sights_its_own, latest = await pipe.execute()
-        if sights_its_own:
-            return False
-        sightings = [Sighting.model_validate_json(sighting) for sighting in latest]
-        if any(sighting.from_extension for sighting in sightings):
-            return False
-        # Of several clients that may yet send sightings none is alone. A script does not count against a console.
-        starting = {sighting.session for sighting in sightings}
-        return session.id not in starting or len(starting) == 1
-
     @property
     def _all(self) -> str:
         return self._keys.sightings("all")
@@ -120,6 +134,14 @@ class Sightings:
     @property
     def _taken(self) -> str:
         return self._keys.sightings("taken")
+
+
+def note_tab(pipe: Pipeline, keys: Keys, session: str, **fields: Any) -> None:
+    """Keep the latest of what a session's tab has done."""
+    mapping: Any = fields
+    pipe.hset(keys.tab(session), mapping=mapping)
+    pipe.expire(keys.tab(session), LIFE_SECONDS)
+    _note_news(pipe, keys)
 
 
 def folder_of(path: str) -> str:
@@ -133,6 +155,10 @@ def is_same_folder(one: str, other: str) -> bool:
         return False
     segments = zip(one.split("/"), other.split("/"), strict=True)
     return all(unquote(a) == unquote(b) or (a and b and MASK in a + b) for a, b in segments)
+
+
+def _note_news(pipe: Pipeline, keys: Keys) -> None:
+    pipe.set(keys.sightings("lately"), 1, ex=_LATELY_SECONDS)
 
 
 def _bound(pipe: Pipeline, key: str) -> None:

@@ -32,7 +32,7 @@ export function begin(kind, label, began) {
   const bytes = crypto.getRandomValues(new Uint8Array(16));
   const id = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
   const place = { page: address(location.href), steps: stepsNow() };
-  const lists = { requests: [], freezes: [], errors: [], broken: [], loaded: [], waitsFor: [] };
+  const lists = { requests: [], redirects: [], freezes: [], errors: [], broken: [], loaded: [], waitsFor: [] };
   /** @type {Action} */
   const action = { id, kind, label, began, last: began, turn: 0, timer: 0, ...place, ...lists };
   unsent.push(action);

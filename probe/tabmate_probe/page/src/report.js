@@ -5,7 +5,7 @@ import { digestsOf, knownDigestsOf } from "./scripts.js";
 import { send } from "./sending.js";
 
 const LOOP_STACKS = 3;
-const [MOST_STACKS, MOST_SAMPLED] = [50, 5];
+const [MOST_STACKS, MOST_SAMPLED, MOST_REDIRECTS] = [50, 5, 40];
 
 /** Reading source maps is dear, so it is done for requests only where several were made in the very same way. */
 function loopStacks(/** @type {Action} */ action) {
@@ -46,7 +46,8 @@ function write(action, callers, rest) {
   }));
   const duration = action.last - action.began;
   const facts = { id, kind, label, page, route, start, duration, is_cut_short, sees, steps };
-  send({ action: { ...facts, requests, broken, loaded, paint, shift, ...rest } });
+  const redirects = action.redirects.slice(0, MOST_REDIRECTS);
+  send({ action: { ...facts, requests, redirects, broken, loaded, paint, shift, ...rest } });
 }
 
 /** @param {Action} action */

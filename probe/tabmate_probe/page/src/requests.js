@@ -158,8 +158,12 @@ const isCached = (entry) => entry.deliveryType === "cache" && !entry.transferSiz
 /** @param {PerformanceResourceTiming} entry */
 function resourceLoaded(entry) {
   const isCall = /^(fetch|xmlhttprequest)$/.test(entry.initiatorType);
-  if (!isCached(entry))
-    return servedBy(isCall && !entry.name.includes("/_tabmate/") ? "call" : "other", entry.serverTiming ?? []);
+  const metrics = entry.serverTiming ?? [];
+  if (entry.name.includes("/_tabmate/")) {
+    const redirects = metrics.flatMap((metric) => servedBy("other", [metric]) ?? []);
+    return redirects.length && current().redirects.push(...redirects);
+  }
+  if (!isCached(entry)) return servedBy(isCall ? "call" : "other", metrics);
   if (!isCall) return;
   const action = actionAt(entry.startTime);
   const start = entry.startTime - action.began;

@@ -69,6 +69,7 @@ interface Action {
   isClosed?: boolean;
   waitsFor: Promise<unknown>[];
   requests: Call[];
+  redirects: Served[];
   freezes: Freeze[];
   errors: { start: number; type: string; message: string; places: Place[]; is_rejection: boolean }[];
   loaded: string[];

@@ -11,7 +11,7 @@ from tabmate.problems.problem import Problem
 from tabmate.problems.proof import waiting_for
 from tabmate.stores.traces.entries import ListedTrace
 from tabmate_gateway.coding_agents.marking import as_data
-from tabmate_gateway.surfaces.bug_report import is_about_time, stack_of
+from tabmate_gateway.surfaces.bug_report import is_about_time, numbered_steps, stack_of
 
 _PAGE = 10
 _STACK_LENGTH, _STACK_LINE_LENGTH = 1800, 400
@@ -49,6 +49,7 @@ def in_full(problem: Problem, examples: Sequence[ListedTrace], latest: TraceRepo
         f"{label}: {finding.subject}" if finding.subject != problem.route else "",
         f"Detail: {line(finding.detail, 600)}",
         *remedy_and_plan(finding),
+        f"Steps before it:\n{numbered_steps(problem)}" if problem.steps else "",
         f"Stack trace:\n{_shortened(stack, finding.code)}" if stack else "",
         f"Traces, for get_trace: {', '.join(example.entry.id for example in examples)}" if examples else "",
     ]

@@ -5,6 +5,7 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
 from tabmate.errors import NotFound, NotSignedIn
+from tabmate.stores.traces.store import Shown
 from tabmate_gateway import waterfall
 from tabmate_gateway.access.caller import Caller
 from tabmate_gateway.routing import WATERFALL_SCOPES, WaterfallCaller, bearer_token, signed_in_router
@@ -35,6 +36,7 @@ async def waterfall_frame() -> Response:
 
 @pages.get("/{token}")
 async def waterfall_page(token: str, request: Request, gateway: Gateway, share: str = "") -> Response:
+    linked = ""
     if share:
         may_see = await gateway.traces.is_shared_with(token, share)
     else:
@@ -44,29 +46,30 @@ async def waterfall_page(token: str, request: Request, gateway: Gateway, share: 
             return waterfall.sign_in_page()
         caller.require(*WATERFALL_SCOPES)
         may_see = await gateway.traces.may_see(caller.viewer, token)
+        token, linked = await gateway.traces.widest(caller.viewer, token)
     packed = await gateway.traces.packed_report(token) if may_see else None
-    return waterfall.page(packed) if packed else waterfall.expired_page()
+    return waterfall.page(packed, linked) if packed else waterfall.expired_page()
 
 
 @router.get("/waterfalls/{token}/data", include_in_schema=False)
 async def waterfall_data(token: str, gateway: Gateway, caller: WaterfallCaller) -> Response:
-    await _require_visible(token, gateway, caller)
+    token, linked = await _shown(token, gateway, caller)
     packed = await gateway.traces.packed_report(token)
     if not packed:
         raise NotFound(_GONE)
-    return waterfall.data(packed)
+    return waterfall.data(packed, linked)
 
 
 @router.get("/waterfalls/{token}/share")
 async def read_share(token: str, request: Request, gateway: Gateway, caller: WaterfallCaller) -> Share:
-    await _require_visible(token, gateway, caller)
+    token, _ = await _shown(token, gateway, caller)
     return _share(request, token, await gateway.traces.share_secret(token))
 
 
 @router.put("/waterfalls/{token}/share")
 async def share_waterfall(token: str, request: Request, gateway: Gateway, caller: WaterfallCaller) -> Share:
     """Makes a second link, which needs no sign-in. A waterfall that is shared already keeps that link."""
-    await _require_visible(token, gateway, caller)
+    token, _ = await _shown(token, gateway, caller)
     secret = await gateway.traces.share(token)
     if not secret:
         raise NotFound(_GONE)
@@ -76,14 +79,15 @@ async def share_waterfall(token: str, request: Request, gateway: Gateway, caller
 @router.delete("/waterfalls/{token}/share")
 async def stop_sharing(token: str, gateway: Gateway, caller: WaterfallCaller) -> Share:
     """Ends the shared link for good: sharing again makes another."""
-    await _require_visible(token, gateway, caller)
+    token, _ = await _shown(token, gateway, caller)
     await gateway.traces.stop_sharing(token)
     return Share(url=None)
 
 
-async def _require_visible(token: str, gateway: Gateway, caller: Caller) -> None:
+async def _shown(token: str, gateway: Gateway, caller: Caller) -> Shown:
     if not await gateway.traces.may_see(caller.viewer, token):
         raise NotFound(_GONE)
+    return await gateway.traces.widest(caller.viewer, token)
 
 
 def _share(request: Request, token: str, secret: str | None) -> Share:

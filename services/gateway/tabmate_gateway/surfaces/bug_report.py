@@ -30,6 +30,8 @@ def bug_report(problem: Problem, examples: Sequence[ListedTrace], latest: TraceR
         if finding.subject == problem.route
         else fenced(finding.subject, "sql" if finding.subject_is_query else "text"),
         plan(finding.plan),
+        "## Steps to reproduce" if problem.steps else "",
+        fenced(numbered_steps(problem), "text") if problem.steps else "",
         "## Where",
         _list(_places(problem)),
         fenced(stack, "text") if stack else "",
@@ -42,6 +44,11 @@ def bug_report(problem: Problem, examples: Sequence[ListedTrace], latest: TraceR
         _list(links),
     )
     return report + "\n"
+
+
+def numbered_steps(problem: Problem) -> str:
+    """What a user last did before it showed, a line for each step."""
+    return "\n".join(f"{number}. {line(str(step), 200)}" for number, step in enumerate(problem.steps, 1))
 
 
 def stack_of(problem: Problem, report: TraceReport) -> str:

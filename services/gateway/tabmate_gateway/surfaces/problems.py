@@ -56,6 +56,7 @@ class ProblemInFull(ProblemItem):
     detail: str = Field(description="The figures of the latest trace that showed it.")
     advice: str
     plan: str | None = Field(description="Of a slow query, on several lines and without its values.")
+    steps: list[str] = Field(description="What a user last did in the page before it showed, oldest first.")
     request_ms: float = Field(description="How long that request took.")
     clean_runs: int = Field(description="The runs since a change that did the same work without it.")
     waiting_for: str | None = Field(description="What is missing before it can be called fixed.")
@@ -70,6 +71,7 @@ class ProblemInFull(ProblemItem):
             detail=problem.finding.detail,
             advice=problem.finding.advice,
             plan=problem.finding.plan,
+            steps=list(map(str, problem.steps)),
             request_ms=problem.request_ms,
             clean_runs=len(problem.clean_ms),
             waiting_for=waiting_for(problem),

@@ -27,9 +27,9 @@ _HEADERS = {
 }
 
 
-def page(packed_report: bytes) -> StreamingResponse:
+def page(packed_report: bytes, linked: str = "") -> StreamingResponse:
     before, after = _document("page.html").split(_DATA)
-    pieces = chain([before], _json_pieces(packed_report), [after])
+    pieces = chain([before], _json_pieces(packed_report, linked), [after])
     return StreamingResponse(pieces, media_type="text/html", headers=_HEADERS)
 
 
@@ -38,8 +38,8 @@ def empty_page() -> HTMLResponse:
     return HTMLResponse(_document("page.html").replace(_DATA, b""), headers=_HEADERS)
 
 
-def data(packed_report: bytes) -> StreamingResponse:
-    return StreamingResponse(_json_pieces(packed_report), media_type="application/json", headers=_HEADERS)
+def data(packed_report: bytes, linked: str = "") -> StreamingResponse:
+    return StreamingResponse(_json_pieces(packed_report, linked), media_type="application/json", headers=_HEADERS)
 
 
 def sign_in_page() -> HTMLResponse:
@@ -50,9 +50,9 @@ def expired_page() -> HTMLResponse:
     return HTMLResponse(_document("expired.html"), status_code=404, headers=_HEADERS)
 
 
-def _json_pieces(packed: bytes) -> Iterator[bytes]:
+def _json_pieces(packed: bytes, linked: str) -> Iterator[bytes]:
     """A report may be many megabytes, so it is never parsed or held whole, and other streams run between its pieces."""
-    yield b'{"kinds":%b,"report":' % json.dumps(LABELS).encode()
+    yield b'{"kinds":%b,"linked":%b,"report":' % (json.dumps(LABELS).encode(), json.dumps(linked).encode())
     unpacker = zlib.decompressobj()
     while piece := unpacker.decompress(packed, _PIECE_BYTES):
         # Only `<` can end a script element, and in JSON it stands nowhere but in a string.

@@ -20,7 +20,7 @@ from tabmate.stores.scopes import export_scopes
 from tabmate.stores.traces.entries import AnalysedTrace
 from tabmate.stores.unclaimed import UnclaimedTrace
 from tabmate_interactions.exports.gathering import ClaimedTraces, GatheredTrace, Gathering
-from tabmate_interactions.exports.recipients import Recipient, Recipients
+from tabmate_interactions.exports.recipients import Recipient, Recipients, clues_of
 from tabmate_interactions.exports.sampling import Sampler, StorageQuota
 from tabmate_interactions.offload import Offload
 from tabmate_interactions.packing import pack_gathered
@@ -98,7 +98,7 @@ class Delivery:
                 await self._deliver_or_drop([trace])
 
     async def _deliver(self, traces: Sequence[GatheredTrace], *, is_flood: bool) -> None:
-        recipients = await self.recipients.find(traces)
+        recipients = await self.recipients.find(list(map(clues_of, traces)))
         groups: dict[_Destination, dict[GatheredTrace, Recipient]] = defaultdict(dict)
         for trace in traces:
             recipient = recipients[trace.key]
@@ -130,19 +130,16 @@ class Delivery:
 
         # An earlier attempt may have recorded a trace, and died before it got this far.
         fresh = {id: trace for id, trace in gathered.items() if id in recorded.new or trace.attempt > 1}
-        uncertain = {id: trace for id, trace in fresh.items() if not group[trace].is_certain}
+        uncertain = {id: trace for id, trace in gathered.items() if not group[trace].is_certain}
         waiting = []
         for stored in recorded.stored:
             trace = uncertain.get(stored.entry.id)
-            if trace:
-                waiting.append(
-                    UnclaimedTrace(
-                        record=stored.record, key=trace.key, exporter=exporter, user=user, request=trace.request
-                    )
-                )
+            # Late spans may have brought a finding, which is not told while it is held back.
+            if trace and (stored.entry.id in fresh or (user and not session)):
+                waiting.append(UnclaimedTrace(record=stored.record, exporter=exporter, **dict(clues_of(trace))))
         not_stored = fresh.keys() - {stored.entry.id for stored in recorded.stored}
         await self.exports.count("flood", traces_not_stored=len(not_stored))
-        await self.recipients.count_undelivered(group[trace] for trace in uncertain.values())
+        await self.recipients.count_undelivered(group[trace] for trace in fresh.values())
         await self.recipients.keep_waiting(waiting, user, session)
 
     async def _drop(self, traces: Sequence[GatheredTrace], reason: Reason) -> None:

@@ -1,7 +1,7 @@
 """Exported spans wait in Redis until their trace is whole or has gone quiet. Any worker may add to one, or take it."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -12,8 +12,7 @@ from redis.asyncio import Redis
 from tabmate.analysis.limits import MAX_SPANS
 from tabmate.errors import OverLimit
 from tabmate.stores.keys import Keys
-from tabmate.stores.unclaimed import ServedRequest
-from tabmate_interactions.exports.parcels import NamedId, Parcel
+from tabmate_interactions.exports.parcels import Parcel
 
 _PARCELS_PER_CALL = 500
 _TRACE = ":trace:"
@@ -48,20 +47,6 @@ class GatheredTrace:
     @property
     def span_count(self) -> int:
         return sum(parcel.label.span_count for parcel in self.parcels)
-
-    @property
-    def user(self) -> str | None:
-        return _earliest(parcel.label.user for parcel in self.parcels)
-
-    @property
-    def session(self) -> str | None:
-        return _earliest(parcel.label.session for parcel in self.parcels)
-
-    @property
-    def request(self) -> ServedRequest | None:
-        """The one that holds the others."""
-        requests = (parcel.label.request for parcel in self.parcels if parcel.label.request)
-        return max(requests, key=lambda request: request.end - request.start, default=None)
 
 
 @dataclass(frozen=True)
@@ -126,8 +111,3 @@ class Gathering:
     async def _run(self, action: str, *arguments: str | bytes | int) -> Any:
         sets = [self._keys.due_traces, self._keys.exports("analysed"), self._keys.exports("due")]
         return await self._script(sets, [action, self._limits, *arguments])
-
-
-def _earliest(names: Iterable[NamedId | None]) -> str | None:
-    first = min(filter(None, names), default=None)
-    return first.id if first else None

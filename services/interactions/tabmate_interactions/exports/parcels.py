@@ -15,11 +15,13 @@ from tabmate.analysis.formats import export_as_recording
 from tabmate.analysis.formats.otlp_logs import Logged, read_exceptions, with_exceptions
 from tabmate.analysis.spans import Span, digest
 from tabmate.runtime.users import Users
+from tabmate.stores.claims import ticket
 from tabmate.stores.sightings import Browser
 from tabmate.stores.unclaimed import ServedRequest
 from tabmate_interactions.exports import span_table
 
 MAX_TRACES_PER_EXPORT = 10_000
+_MOST_TICKETS = 4
 _SECOND = 1e9
 _SPAN_LINES = msgspec.json.Decoder(Span)
 _LOGGED = msgspec.json.Decoder(Logged)
@@ -133,17 +135,21 @@ def _compress(lines: bytes) -> bytes:
 
 def _served_request(spans: list[Span], lags: Mapping[str, float]) -> ServedRequest | None:
     """The longest, since it holds the others. Their starts are on different clocks."""
-    served = [span for span in spans if span.path and span.start]
+    served = [span for span in spans if span.kind == "server" and span.start]
     if not served:
         return None
-    span = max(served, key=lambda span: (not span.parent_id, span.duration or 0))
+    span = max(served, key=lambda span: (bool(span.path), not span.parent_id, span.duration or 0))
+    first = sorted(served, key=lambda span: span.start or 0)[:_MOST_TICKETS]
+    marks = {one.facts.page_claims for one in first if one.facts} - {""}
     return ServedRequest(
         path=span.path,
         start=(span.start or 0) / _SECOND,
         end=_end(span),
         lag=lags[span.service],
         browser=Browser.of(span.client_address, span.user_agent),
-        clock=digest(span.service),
+        tickets=tuple(ticket(one.trace_id, one.id) for one in first),
+        has_script=bool(marks),
+        is_cacheable="shared" in marks,
     )
 
 

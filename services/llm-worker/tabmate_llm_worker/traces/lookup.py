@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from redis.asyncio import Redis
 
@@ -23,6 +24,7 @@ NO_TRACES = (
 )
 FROM_ELSEWHERE = "*This chat has no trace, so this is the newest from elsewhere.*"
 _CALLS_SHOWN = 4
+_REDIRECT = timedelta(seconds=1)
 
 _MainAndCalls = tuple[list[ListedTrace], list[ListedTrace]]  # at most one, and all its calls, newest first
 
@@ -112,11 +114,14 @@ class TraceLookup:
 
 
 def _page_and_calls(traces: Sequence[ListedTrace], page_sighting: Sighting | None) -> _MainAndCalls:
-    """`traces` are a session's, newest first. Without sightings there is no telling, so it is the newest alone."""
-    if not traces or not traces[0].role:
-        return list(traces[:1]), []
+    """`traces` are a session's, newest first. Unless its tab says what each was for, it is the newest alone."""
+    # The script's own traces, images and redirects are what the user means only if they have a finding.
+    traces = [trace for trace in traces if trace.role in ("page", "call", "") or trace.entry.kinds]
     pages = [trace for trace in traces if trace.role == "page"]
-    calls = [trace for trace in traces if trace.role == "call"]
+    calls = [trace for trace in traces if trace.role not in ("page", "")]
+    # So it is with a request that no tab made, such as a health check.
+    if not (pages or calls) or (not traces[0].role and (traces[0].entry.kinds or traces[0].entry.origin == "upload")):
+        return list(traces[:1]), []
     page = max(pages, key=lambda trace: trace.entry.started_at, default=None)
     if page_sighting and not (page and page_sighting.may_be_of(page.entry.path)):
         # The page itself is not traced, as when it is a static file, or its trace is still on its way.
@@ -125,7 +130,15 @@ def _page_and_calls(traces: Sequence[ListedTrace], page_sighting: Sighting | Non
             return [], its_calls
     if not page:
         return [], calls
-    return [page], [call for call in calls if call.entry.started_at >= page.entry.started_at]
+    return [page], [call for call in calls if _is_since(call, page)]
+
+
+def _is_since(trace: ListedTrace, page: ListedTrace) -> bool:
+    """An action is timed by the browser's clock, and a form's POST begins before the page that it redirects to."""
+    if trace.role == "action":
+        return trace.position >= page.position
+    ended = trace.entry.started_at + timedelta(milliseconds=trace.entry.request_ms)
+    return (ended + _REDIRECT if trace.role == "other" else trace.entry.started_at) >= page.entry.started_at
 
 
 def _worth_showing(calls: Sequence[ListedTrace]) -> list[ListedTrace]:

@@ -133,11 +133,16 @@ class Action(BaseModel, frozen=True):
     loaded: list[Address] = Field([], max_length=200)  # the paths of the page's own files that loaded well
     stacks: list[Stack] = Field([], max_length=50)
     requests: list[Request] = Field([], max_length=200)
+    redirects: list[Served] = Field([], max_length=40)  # such as a form's POST, of which a page learns only the ids
     freezes: list[Freeze] = Field([], max_length=10)
     errors: list[Uncaught] = Field([], max_length=10)
     broken: list[Broken] = Field([], max_length=20)
     paint: Paint | None = None
     shift: Shift | None = None
+
+    @property
+    def served(self) -> list[Served]:
+        return [*self.redirects, *(request.served for request in self.requests if request.served)]
 
 
 class View(BaseModel, frozen=True):

@@ -23,7 +23,7 @@ _DETECTORS: list[PageDetector] = [resolve_name(f"{detectors.__name__}.{name}") f
 
 def served_traces(action: Action) -> list[str]:
     """The ids of the server's traces that its requests name."""
-    return list(dict.fromkeys(request.served.trace for request in action.requests if request.served))
+    return list(dict.fromkeys(served.trace for served in action.served))
 
 
 def report_action(

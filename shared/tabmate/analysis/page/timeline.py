@@ -61,7 +61,14 @@ class Timeline:
         ends = ((span.start or 0) + (span.duration or 0) - self._origin for span in waited)
         root.duration = max(nanoseconds(action.duration), *ends, 1)
 
-        left = dict(served)
+        left, start = dict(served), self._origin
+        for redirect in action.redirects:  # their times are not known, so each follows the last
+            if trace := left.pop(redirect.trace, None):
+                span = Span(root.trace_id, digest(redirect.span), root.id, "Redirect", BROWSER, "client", start)
+                span.duration = nanoseconds(trace.request_ms)
+                start += span.duration
+                self.spans.append(span)
+                self._graft(trace, span)
         for request in action.requests:
             if request.served and request.served.trace in left:
                 self._graft(left.pop(request.served.trace), self.span_of(request))

@@ -2,7 +2,8 @@
 --   token, entry, group
 --   in:<list>            it is in that list, of a scope or a session; the value is its role there
 --   hold:<list>|<why>    until when it is needed: as one of the list's recent traces, as an example, or for a link
--- A report's are summary, report and, while it is shared, share: the secret of that link.
+-- A report's are summary, report, page: the token of the page's action that made the request and its own trace's id,
+-- and share: the secret of its shared link.
 -- A trace lives as long as its longest hold. ARGV[1] is the request as JSON, and the rest are summaries and reports.
 local request = cjson.decode(ARGV[1])
 local prefix = request.prefixes
@@ -133,6 +134,12 @@ function actions.share()
   if redis.call('EXISTS', report) == 0 then return nil end
   redis.call('HSETNX', report, 'share', request.secret)
   return redis.call('HGET', report, 'share')
+end
+
+function actions.show_within()
+  for token, page in pairs(request.pages) do
+    if redis.call('EXISTS', report_key(token)) == 1 then redis.call('HSETNX', report_key(token), 'page', page) end
+  end
 end
 
 -- Takes traces out of some lists. One that another list still holds gets a new token, which ends its links.

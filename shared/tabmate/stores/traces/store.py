@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from redis.asyncio import Redis
@@ -36,6 +36,12 @@ class Hold:
     list: str
     why: str
     seconds: int
+
+
+class Shown(NamedTuple):
+    token: str
+    linked: str = ""
+    """The id of the trace that the link was to, where that is only a part."""
 
 
 def session_list(session: str) -> str:
@@ -123,6 +129,20 @@ class TraceStore:
             if await self._run("read", {"list": scope, "token": token, "containing": "", "limit": 1}):
                 return True
         return any(trace.token == token for trace in await self._first_release.listed(viewer.user))
+
+    async def show_within(self, traces: Sequence[ListedTrace], page: str) -> None:
+        """Have the waterfalls of these requests open that of the page's action which made them. The first stands."""
+        if traces:
+            await self._run("show_within", {"pages": {one.token: f"{page} {one.entry.trace_id}" for one in traces}})
+
+    async def widest(self, viewer: Viewer, token: str) -> Shown:
+        """What a link shows: the page's action that made the request, if the viewer may see it and this is unshared."""
+        page, secret = await self._redis.hmget(self._keys.waterfall(token), ["page", "share"])
+        if isinstance(page, bytes) and not secret:
+            shown = Shown(*page.decode().split())
+            if await self.may_see(viewer, shown.token):
+                return shown
+        return Shown(token)
 
     async def share(self, token: str) -> str | None:
         """The secret that opens this waterfall for anyone, made if there is none. None if the trace is gone."""

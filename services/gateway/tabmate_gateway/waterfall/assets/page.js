@@ -5,12 +5,16 @@ import { counted, figure } from "./format.js";
 import { drawFindings, drawHeading, drawSpan, showPane } from "./panels.js";
 import { drawRows, fitIndent, rowsPerPage, scrollToRow } from "./rows.js";
 import { drawOverview, drawZoom, onDrag } from "./timeline.js";
-import { Trace } from "./trace.js";
+import { Trace, worstOfEachProblem } from "./trace.js";
 
 const SHORTEST_ZOOM_MS = 0.01;
 
 // In the console the page comes empty, and its frame has the data.
-const { report, kinds } = JSON.parse(byId("data").textContent || frameElement.data);
+const { report, kinds, linked } = JSON.parse(byId("data").textContent || frameElement.data);
+// A page's action holds its server's traces, and a link to one of those counts the rows from that one's first.
+const served = report.served ?? [];
+const linkedRow = served.find((request) => request.trace_id === linked)?.span ?? 0;
+report.findings.push(...worstOfEachProblem(served.flatMap((request) => request.findings)));
 const trace = new Trace(report);
 const [list, search, overview] = ["rows", "search", "overview"].map(byId);
 const view = {
@@ -93,7 +97,7 @@ function showFinding(number) {
 
 const isOpen = (span) => span.children.length > 0 && !view.folded.has(span);
 const spanAt = (event) => trace.spans[event.target.closest(".row")?.dataset.position];
-const spanInAddress = () => trace.spans[location.hash.match(/^#span-(\d+)$/)?.[1]];
+const spanInAddress = () => trace.spans[linkedRow + Number(location.hash.match(/^#span-(\d+)$/)?.[1])];
 
 const listKeys = {
   ArrowDown: () => move(1),

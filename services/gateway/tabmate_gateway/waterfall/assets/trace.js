@@ -56,3 +56,14 @@ function label({ name, statement, attributes }) {
   const whole = address && /^(HTTP )?[a-z]+$/i.test(name) ? `${name} ${address}` : name;
   return whole.replace(/^HTTP (?=[A-Z]+ )/, "").replace(/https?:\/\/[^/\s]*(?=\/.)/, "") || "(unnamed)";
 }
+
+/** Forty like requests may each show one problem. It is listed once, with the spans of them all. */
+export function worstOfEachProblem(findings) {
+  const byProblem = new Map();
+  for (const finding of findings.toSorted((one, other) => other.saving_ms - one.saving_ms)) {
+    const worst = byProblem.get(finding.problem);
+    if (worst) worst.spans.push(...finding.spans);
+    else byProblem.set(finding.problem, finding);
+  }
+  return byProblem.values();
+}
