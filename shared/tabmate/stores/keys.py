@@ -117,7 +117,7 @@ class Keys:
         return f"{self.session(session)}:notified"
 
     def tab(self, session: str) -> str:
-        """Hash of the latest sightings of a session's tab."""
+        """Hash of the latest that a session's tab has done."""
         return f"{self.session(session)}:tab"
 
     def sessions(self, user: str) -> str:
@@ -165,7 +165,7 @@ class Keys:
         return f"{self.prefix}:scope:{scope}:{part}"
 
     def sightings(self, part: str) -> str:
-        """Sorted sets of the requests that tabs have just made; trimmed, and expire."""
+        """The requests that tabs have just sighted or claimed; trimmed or limited in rate, and expire."""
         return f"{self.prefix}:sightings:{part}"
 
     @property
