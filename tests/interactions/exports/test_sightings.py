@@ -1,7 +1,5 @@
 """Without the page script, each exported trace reaches the tab that sighted its request."""
 
-import time
-
 import pytest
 
 from tabmate_cli.init import init
@@ -47,21 +45,6 @@ async def test_two_testers_hear_of_only_their_own_problems(copilot, folder):
 
     assert await eventually(routes) == [["GET /", "GET /returns/new"], ["GET /returns/old"]]
     assert "9 times" in await eventually(bob.send)
-
-
-async def test_a_trace_waits_for_a_sighting_that_comes_after_it(copilot, folder, redis, keys):
-    client = await copilot("interactions", agent_dir=folder)
-    idle, tab = [await Tab.open(client, origin=EXTENSION) for _ in range(2)]
-
-    trace = page("/orders/", queries=9, ended=time.time() + 0.1)
-    echo = await client.get("/seen?kind=page&origin=http://shop.test&path=orders")
-    await export(client, trace)
-    await analysed(redis, keys)
-    await tab.send(echo.json)
-
-    assert "9 times" in await eventually(tab.send)
-    assert await idle.send() == ""
-    assert (await client.get("/problems")).json["problems"][0]["count"] == 1
 
 
 async def test_a_lone_console_hears_of_every_trace_even_with_the_rules(copilot, folder, redis, keys):

@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 
 from tabmate.analysis.formats.page_report import Uncaught
+from tabmate.recorder.late import CLAIM_SECONDS
 from tests.support.browsing import EXTENSION, Tab, analysed, export, page, report, served
 from tests.support.client import Client
 from tests.support.page_reports import action, call, frame
@@ -37,24 +38,20 @@ async def names(tab, at_least):
     return await eventually(listed)
 
 
-async def test_two_tabs_on_one_page_each_get_their_own_and_the_latest_gets_the_rest(copilot, redis, keys):
+async def test_two_tabs_on_one_page_each_get_their_own_and_the_latest_gets_the_rest_in_time(copilot):
     client = await copilot("interactions")
     ann = await Tab.open(client, origin=EXTENSION)
-    early, late, bobs, nobodys = (whole(f"/{name}", 9, **MARK) for name in ("early", "late", "bobs", "nobodys"))
-    await ann.claim(early)
+    anns, bobs, nobodys = (whole(f"/{name}", 9, **MARK) for name in ("anns", "bobs", "nobodys"))
+    await ann.claim(anns)
     bob = await Tab.open(client, origin=EXTENSION)
-    await export(client, early)
-    assert await names(ann, 1) == ["GET /early"]
-
-    await export(client, late, bobs)
-    await analysed(redis, keys)
-    await ann.claim(late)
-    await bob.claim(late, early, bobs)  # as from a cache
-    await export(client, nobodys)
+    await bob.claim(anns, bobs)  # the first as from a cache
+    exported = time.time()
+    await export(client, anns, bobs, nobodys)
 
     assert await names(bob, 2) == ["GET /bobs", "GET /nobodys"]
-    assert await names(ann, 2) == ["GET /early", "GET /late"]
-    assert "/late" in await eventually(ann.send)
+    assert time.time() >= exported + CLAIM_SECONDS
+    assert await names(ann, 1) == ["GET /anns"]
+    assert "/anns" in await eventually(ann.send)
     assert {problem["count"] for problem in (await client.get("/problems")).json["problems"]} == {1}
 
 

@@ -134,11 +134,11 @@ def _page_and_calls(traces: Sequence[ListedTrace], page_sighting: Sighting | Non
 
 
 def _is_since(trace: ListedTrace, page: ListedTrace) -> bool:
-    """An action is timed by the browser's clock, and a form's POST begins before the page that it redirects to."""
-    if trace.role == "action":
-        return trace.position >= page.position
+    """A load begins before its page's request, and a form's POST ends just before the page that it redirects to."""
+    if trace.role == "call":
+        return trace.entry.started_at >= page.entry.started_at
     ended = trace.entry.started_at + timedelta(milliseconds=trace.entry.request_ms)
-    return (ended + _REDIRECT if trace.role == "other" else trace.entry.started_at) >= page.entry.started_at
+    return ended + _REDIRECT >= page.entry.started_at
 
 
 def _worth_showing(calls: Sequence[ListedTrace]) -> list[ListedTrace]:
