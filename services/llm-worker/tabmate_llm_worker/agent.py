@@ -165,7 +165,7 @@ class Agent:
         sources = await self.preparer.sources(job, prepared)
         if sources:
             runner.journal.show(Text(text=sources, block=True))
-        if self.memories:
+        if self.memories and decision.made_by(job.text, run.events) != "declined":
             answer = distrust.NOT_KEPT if distrust.has_read_page(run) else Prose().add(events)
             await self.memories.remember_exchange(job.memory_user, job.id, job.text, answer, prepared.pending)
 

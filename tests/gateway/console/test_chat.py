@@ -373,7 +373,7 @@ def refund(order: str, account: int = 2**63 + 1) -> str:
     return "Refunded."
 """
     provider.queue(calls(("refund", {"order": "<b>7"})), "Fine.", calls(("refund", {"order": "8"})), "It is refunded.")
-    client = await console(agent_dir=agent_dir(tools))
+    client = await console(agent_dir=agent_dir(tools), memory_enabled=True)
     await ask(page, "refund 7")
     await expect(last_answer(page).locator("pre")).to_contain_text('"order": "<b>7",\n  "account": 9223372036854775809')
     await button(page, "Decline").click()
@@ -383,6 +383,7 @@ def refund(order: str, account: int = 2**63 + 1) -> str:
     await page.evaluate(
         "Object.keys(sessionStorage).filter(k => /transcript/.test(k)).map(k => sessionStorage.removeItem(k))"
     )
+    assert (await client.get("/memories")).json["memories"] == []
     await page.reload()  # with only what the server has stored
     await expect(page.locator("#log > :is(.question, .decision)")).to_have_text(["refund 7", "You declined"])
 

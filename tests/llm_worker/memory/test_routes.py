@@ -7,6 +7,7 @@ import pytest
 
 from tabmate.jobs.memories import MAX_BATCH, MAX_TEXT
 from tests.support.client import Client
+from tests.support.provider import calls, refuses
 
 
 def facts(*texts):
@@ -46,6 +47,19 @@ async def test_a_search_finds_the_starts_of_words_after_whole_ones(client):
     assert await matching("car") == ["My car is red.", "The carpet is Índigo."]
     assert await matching("IND carp") == ["The carpet is Índigo."]
     assert await matching("rpet") == []
+
+
+async def test_a_preview_lists_what_a_deletion_takes_and_a_failed_question_loses_it_too(client, provider):
+    session = await client.session()
+    provider.queue(calls(("memory", {"action": "remember", "text": "The user keeps bees."})), "Noted.", refuses(400))
+    exchange = (await client.ask(session, "I keep bees")).id
+    await client.ask(session, "Do I keep bees?")
+
+    going = await client.get(f"/memories/{exchange}/dependants")
+    assert texts(going) == ["The user keeps bees."]
+    assert len(texts(await client.get(f"/sessions/{session}/memories"))) == 2
+    assert (await client.delete(f"/memories/{exchange}")).json["also_deleted"] == going.json["memories"]
+    assert (await client.get(f"/sessions/{session}")).json["unanswered"]["content"] == "(Forgotten.)"
 
 
 async def test_facts_are_stored_one_for_each_and_found_at_once(client):

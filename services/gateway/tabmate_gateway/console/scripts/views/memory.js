@@ -17,7 +17,7 @@ export function memoryView(view) {
   const [note, deleted] = [emptyNote(), element("div", { id: "deleted", role: "status" })];
   const search = searchBox(view, "Search memories", () => refresh());
   const fact = element("input", {
-    placeholder: "Add a fact about you or your app",
+    placeholder: "Add a fact",
     ariaLabel: "A fact to remember",
     maxLength: 4000,
     required: true,

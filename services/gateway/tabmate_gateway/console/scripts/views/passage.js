@@ -10,8 +10,8 @@ export async function passageView(view, id) {
   const isPart = section.length > text.length;
   const body = (isMarkdown ? rendered : plain)(isPart ? section : text, isPart ? text : "");
   let lede = `From ${file}`;
-  if (body.querySelector(".cited")) lede += ". The model was given the marked part.";
-  else if (!section) lede += ". The section is too long to show, so this is the part that the model was given.";
+  if (body.querySelector(".cited")) lede += ". The cited passage is marked.";
+  else if (!section) lede += ". The section is too long to show, so this is only the cited passage.";
   view.root.append(element("div.stack.reading.source", {}, heading(title || file, lede), body));
   body.querySelector(".cited")?.scrollIntoView({ block: "nearest" });
 }
