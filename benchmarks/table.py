@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 ROWS_VARIABLE, BESIDE_VARIABLE, SUITE_VARIABLE = "BENCH_ROWS", "BENCH_BESIDE", "BENCH_SUITE"
+TESTS_VARIABLE = "BENCH_TESTS"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ def python_of(checkout: Path) -> Path:
 def suite() -> Path | None:
     """The checkout of an app that `--suite` names."""
     return Path(path) if (path := os.environ.get(SUITE_VARIABLE)) else None
+
+
+def suite_arguments() -> str:
+    """What its Python is given to run its tests."""
+    return os.environ.get(TESTS_VARIABLE) or "-m pytest -q"
 
 
 def record(*rows: Row) -> None:

@@ -1,0 +1,1 @@
+"""What tracing costs an app in CPU time, against the same app untraced."""
