@@ -1,34 +1,39 @@
 """The `tabmate` command. A subcommand imports what it needs when it runs, so a process holds only its own service."""
 
+import importlib
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from tabmate.errors import SetupError, TabmateError
-from tabmate_cli.analyze import analyze
-from tabmate_cli.ask import ask
-from tabmate_cli.check.command import FilesThenCommand, check
+from tabmate_cli.check.command import FilesThenCommand
 from tabmate_cli.check.judging import Judging
-from tabmate_cli.compare.command import compare
-from tabmate_cli.doctor import doctor
-from tabmate_cli.fix.command import fix
-from tabmate_cli.init import init
-from tabmate_cli.serve import serve
-from tabmate_cli.status import status
-from tabmate_cli.supervisor import SETUP_EXIT_CODE
-from tabmate_cli.terminal import plain
-from tabmate_cli.tracing.command import trace
-from tabmate_cli.up import up
+from tabmate_cli.terminal import SETUP_EXIT_CODE, plain
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (up, ask, analyze, compare, init, doctor, status):
-    app.command()(command)
+# Each is in the module of its name, unless another is given here.
+_COMMANDS = ("up", "ask", "analyze", "compare", "init", "doctor", "status", "trace", "fix", "check", "serve")
+_MODULES = {"compare": "compare.command", "trace": "tracing.command", "fix": "fix.command", "check": "check.command"}
 # What follows the first word of the app's command is the app's, with or without `--`.
-for runner, cls in ((trace, None), (fix, Judging)):
-    app.command(cls=cls, context_settings={"allow_interspersed_args": False})(runner)
-app.command(cls=FilesThenCommand)(check)
-app.add_typer(serve, name="serve")
+_RUNS_AN_APP = {"allow_interspersed_args": False}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "trace": {"context_settings": _RUNS_AN_APP},
+    "fix": {"context_settings": _RUNS_AN_APP, "cls": Judging},
+    "check": {"cls": FilesThenCommand},
+}
+
+
+def _app(arguments: list[str]) -> typer.Typer:
+    """With only the subcommand that the arguments name, if they name one."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_tabmate)
+    for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
+        command = getattr(importlib.import_module(f"tabmate_cli.{_MODULES.get(name, name)}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(**_OPTIONS.get(name, {}))(command)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -39,7 +44,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _tabmate(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
@@ -48,7 +52,7 @@ def _tabmate(
 
 def main() -> None:
     try:
-        app(prog_name="tabmate")
+        _app(sys.argv[1:])(prog_name="tabmate")
     except TabmateError as error:
         print(f"tabmate: {plain(error.message)}", file=sys.stderr)
         sys.exit(SETUP_EXIT_CODE if isinstance(error, SetupError) else 1)

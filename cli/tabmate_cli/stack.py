@@ -21,7 +21,8 @@ from tabmate.runtime.tasks import cancel
 from tabmate.stores.keys import Keys
 from tabmate.stores.running_folders import RunningFolder
 from tabmate_cli.private_redis import PrivateRedis, private_redis
-from tabmate_cli.supervisor import SETUP_EXIT_CODE, Child, Supervisor
+from tabmate_cli.supervisor import Child, Supervisor
+from tabmate_cli.terminal import SETUP_EXIT_CODE
 from tabmate_gateway.access.exposure import check_exposure
 from tabmate_gateway.access.limits import Limits
 from tabmate_model.weights import candidates

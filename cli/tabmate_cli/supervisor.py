@@ -12,9 +12,10 @@ from typing import Self
 
 import structlog
 
+from tabmate_cli.terminal import SETUP_EXIT_CODE
+
 log = structlog.get_logger()
 
-SETUP_EXIT_CODE = 2
 """A child that exits with this has said what is wrong with the set-up, and would only say it again."""
 
 _STEADY_SECONDS = 30

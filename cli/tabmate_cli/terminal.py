@@ -2,6 +2,8 @@
 
 import re
 
+SETUP_EXIT_CODE = 2
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import psutil
 
-from tabmate_cli.supervisor import SETUP_EXIT_CODE, Child, Supervisor
+from tabmate_cli.supervisor import Child, Supervisor
+from tabmate_cli.terminal import SETUP_EXIT_CODE
 from tests.support.commands import living
 from tests.support.waiting import eventually, wait_until
 

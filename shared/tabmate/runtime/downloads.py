@@ -11,12 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-import structlog
-from filelock import FileLock
 
 from tabmate.errors import Unavailable
-
-log = structlog.get_logger()
 
 NO_LOCAL_EXTRA = "Local models need Tabmate's `local` extra: run `make install`, or `pip install '.[local]'`."
 _REPORT_EVERY = 3.0
@@ -39,16 +35,24 @@ def download(repo: str, files: Sequence[str], on_progress: Callable[[str], None]
             plans = [hub.hf_hub_download(repo, name, dry_run=True) for name in files]
             progress = _Progress(repo, sum(plan.file_size or 0 for plan in plans if plan.will_download), on_progress)
             paths = [hub.hf_hub_download(repo, name, tqdm_class=progress.bar_class()) for name in files]
-            log.info(f"Downloaded {repo}.")
+            _log(f"Downloaded {repo}.")
     except (OSError, ValueError, HTTPError) as error:
         raise Unavailable(f"{repo} could not be downloaded: {_reason(error)}.") from error
     return Path(str(paths[0])).parents[files[0].count("/")]
+
+
+def _log(sentence: str) -> None:
+    import structlog  # not at the top, where it would hold up the start of each traced app
+
+    structlog.get_logger().info(sentence)
 
 
 def build_once(name: str, build: Callable[[Path], None]) -> Path:
     """A cache folder that `build` fills, once, however many processes ask. Put a format version in the name."""
     folder = platformdirs.user_cache_path("tabmate") / name
     if not folder.is_dir():
+        from filelock import FileLock
+
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.is_dir():
@@ -86,7 +90,7 @@ class _Progress:
         self._next_report = time.monotonic() + _REPORT_EVERY
         size = f"{self._total / 1e9:.1f} GB" if self._total >= 1e9 else f"{self._total / 1e6:.0f} MB"
         sentence = f"Downloading {self._repo}: {min(1, self._done / max(1, self._total)):.0%} of {size}."
-        log.info(sentence)
+        _log(sentence)
         if self._listener:
             self._listener(sentence)
 
