@@ -6,6 +6,7 @@ const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { isMainThread } = require("node:worker_threads");
 const { CallSites } = require("./call-sites.cjs");
+const { Exporter } = require("./exporter.cjs");
 const { Orms } = require("./orms.cjs");
 const { OwnTelemetry, loadPrivately } = require("./own-telemetry.cjs");
 const { Pages } = require("./pages/pages.cjs");
@@ -13,19 +14,15 @@ const { attempt, patchLibraries } = require("./patching.cjs");
 const { RequestFacts } = require("./request-facts.cjs");
 const { RowLoops } = require("./row-loops.cjs");
 const { Scripts } = require("./scripts.cjs");
+const { makeInstrumentations, startTracing, stockPackages } = require("./sdk.cjs");
 const { Sender } = require("./sender.cjs");
 
 // These only start the app.
 const LAUNCHER = /^(npm|npx|yarn|pnpm|corepack|nodemon)(-cli)?(\.[cm]?js)?$/;
-// Spans for each socket and look-up, and metrics and logs, say nothing that Tabmate reads.
-const UNWANTED = ["dns", "net", "fs", "runtime-node", "host-metrics", "bunyan", "pino", "winston"];
 
 /** @param {Plan} plan */
 function start(plan) {
   const load = createRequire(path.join(plan.node_folder, "index.js"));
-  const { NodeSDK, resources } = load("@opentelemetry/sdk-node");
-  const { getNodeAutoInstrumentations } = load("@opentelemetry/auto-instrumentations-node");
-  const options = UNWANTED.map((name) => [`@opentelemetry/instrumentation-${name}`, { enabled: false }]);
   // Only now, since a Node that was built without the inspector throws.
   const { Session } = require("node:inspector");
   const { Sampler } = require("./sampler.cjs");
@@ -35,26 +32,24 @@ function start(plan) {
   const sites = new CallSites(plan.root, load, scripts);
   const loops = new RowLoops(sites, load);
   const facts = new RequestFacts(plan, scripts, loops);
-  const settings = Object.fromEntries([...options, ...facts.options()]);
+  const settings = Object.fromEntries(facts.options());
   if (plan.page_relay) settings["@opentelemetry/instrumentation-http"].responseHook = new Pages(plan).spanHook(load);
-  /** @type {any[]} */
-  const instrumentations = getNodeAutoInstrumentations(settings);
+  const packages = stockPackages(plan.node_folder);
+  const instrumentations = makeInstrumentations(load, packages, settings);
   const modules = instrumentations.flatMap((one) => one.getModuleDefinitions?.() ?? []);
   patchLibraries(new Orms(sites, loops, load).patches(), scripts, instrumentations);
   hookImports(load, [...new Set(modules.map((module) => module.name))]);
 
-  const scopes = [...instrumentations.map((one) => one.instrumentationName), ...options.map(([name]) => name)];
-  const own = new OwnTelemetry(load, scopes);
-  new NodeSDK({
+  const own = new OwnTelemetry(load, [...packages, ...instrumentations.map((one) => one.instrumentationName)]);
+  const exporter = new Exporter(plan, load, own);
+  const sender = new Sender(plan.endpoint, (spans, resource) => exporter.encode(spans, resource));
+  startTracing(load, {
     instrumentations,
-    serviceName: process.env.OTEL_SERVICE_NAME || plan.service,
-    resourceDetectors: [resources.envDetector], // those of clouds call out
+    service: process.env.OTEL_SERVICE_NAME || plan.service,
     sampler: own.sampler(),
-    spanProcessors: [inOrder([sites, loops, new Sampler(scripts, load, session), facts]), new Sender(plan, load, own)],
-    metricReaders: [],
-    logRecordProcessors: [],
-    ...(plan.node_has_sdk && { textMapPropagator: own.propagator() }),
-  }).start();
+    spanProcessors: [inOrder([sites, loops, new Sampler(scripts, load, session), facts, exporter]), sender],
+    propagator: plan.node_has_sdk ? own.propagator() : undefined,
+  });
   if (plan.node_has_sdk) own.copySpans();
 }
 

@@ -9,7 +9,6 @@ const { AsyncResource } = require("node:async_hooks");
 const { spawnSync } = require("node:child_process");
 const { Socket } = require("node:net");
 const { setTimeout: sleep } = require("node:timers/promises");
-const { Masker, readKey } = require("./masking/spans.cjs");
 
 const DELAY_MS = 200;
 const TIMEOUT_MS = 10_000;
@@ -40,23 +39,13 @@ class Sender {
   #sendSoon = AsyncResource.bind(() => void this.#sendAll());
 
   /**
-   * @param {Plan} plan
-   * @param {NodeJS.Require} load
-   * @param {{resource: Record<string, unknown>}} own the app's own telemetry
+   * @param {string} endpoint
+   * @param {(spans: Span[], resource: Record<string, unknown>) => Uint8Array} encode adds to the resource what it is given
    */
-  constructor(plan, load, own) {
-    const { JsonTraceSerializer } = load("@opentelemetry/otlp-transformer");
-    const { resourceFromAttributes } = load("@opentelemetry/resources");
-    const masker = new Masker(plan.attributes, readKey(plan.key_file));
-    this.#endpoint = plan.endpoint;
+  constructor(endpoint, encode) {
+    this.#endpoint = endpoint;
     /** @type {(spans: Span[]) => Uint8Array} */
-    this.#serialize = (spans) => {
-      if (!spans.length) return droppedAlone(this.#dropped);
-      const dropped = this.#dropped ? { [DROPPED]: this.#dropped } : {};
-      const value = resourceFromAttributes(masker.resource({ ...spans[0].resource.attributes, ...own.resource, ...dropped }));
-      const masked = spans.map((span) => Object.create(masker.view(span), { resource: { value } }));
-      return JsonTraceSerializer.serializeRequest(masked);
-    };
+    this.#serialize = (spans) => encode(spans, this.#dropped ? { [DROPPED]: this.#dropped } : {});
 
     process.on("exit", () => this.#sendBeforeExit());
     for (const signal of /** @type {const} */ (["SIGINT", "SIGTERM"])) {
@@ -130,12 +119,6 @@ class Sender {
     const pause = Math.max(0, this.#notBefore - uptime() * 1000);
     if (pause < EXIT_MS) spawnSync(process.execPath, [__filename, this.#endpoint, String(pause)], options);
   }
-}
-
-/** @param {number} dropped */
-function droppedAlone(dropped) {
-  const attributes = [{ key: DROPPED, value: { intValue: dropped } }];
-  return Buffer.from(JSON.stringify({ resourceSpans: [{ resource: { attributes }, scopeSpans: [] }] }));
 }
 
 /**

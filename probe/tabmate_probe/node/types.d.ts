@@ -17,11 +17,23 @@ interface Span {
   name: string;
   kind: number;
   attributes: Record<string, unknown>;
-  events: { attributes?: Record<string, unknown> }[];
+  events: { name: string; time: Time; attributes?: Record<string, unknown> }[];
+  links: { context: Ids }[];
+  status: { code: number; message?: string };
+  startTime: Time;
+  endTime: Time;
+  droppedAttributesCount: number;
+  droppedEventsCount: number;
+  instrumentationScope: { name: string };
+  parentSpanContext?: Ids;
+  spanContext(): Ids;
   resource: { attributes: Record<string, unknown> };
   setAttribute(name: string, value: unknown): void;
   ended: boolean;
 }
+
+type Ids = { traceId: string; spanId: string };
+type Time = [seconds: number, nanoseconds: number];
 
 /** A place in the app's source or, with `isBuilt`, in a built file that has no map. */
 interface Site {

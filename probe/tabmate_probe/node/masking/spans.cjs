@@ -67,22 +67,6 @@ class Masker {
   }
 
   /**
-   * A view of an ended span of OpenTelemetry's, which itself stays as it is.
-   * @param {any} span
-   */
-  view(span) {
-    const [name, attributes] = this.span(String(span.name), span.attributes);
-    const masked = {
-      name,
-      attributes,
-      status: { ...span.status, message: span.status.message && maskMessage(String(span.status.message)) },
-      events: span.events.map(maskEvent),
-      links: span.links.map((/** @type {any} */ link) => ({ context: link.context })),
-    };
-    return Object.create(span, Object.getOwnPropertyDescriptors(masked));
-  }
-
-  /**
    * @param {string} name
    * @param {Attributes} attributes
    * @returns {[string, Attributes]}
@@ -113,14 +97,14 @@ class Masker {
 
 /**
  * Of an event only an exception is kept: its type, its place, its frames, and the names in its message.
- * @param {{ name: string, attributes?: Attributes }} event
+ * @param {Span["events"][number]} event
  */
-function maskEvent({ name, attributes = {}, ...rest }) {
+function maskEvent({ name, time, attributes = {} }) {
   const kept = only(attributes, (key) => /^(?:tabmate\.|code\.|exception\.type)/.test(key));
   const { "exception.type": kind, "exception.message": message, "exception.stacktrace": stack } = attributes;
-  if (message) kept["exception.message"] = maskMessage(String(message), kind);
+  if (message) kept["exception.message"] = maskMessage(String(message), String(kind ?? ""));
   if (stack) kept["exception.stacktrace"] = maskStack(String(stack));
-  return { ...rest, name: /^(?:exception$|tabmate\.)/.test(name) ? name : "event", attributes: kept };
+  return { time, name: /^(?:exception$|tabmate\.)/.test(name) ? name : "event", attributes: kept };
 }
 
 /**
@@ -155,7 +139,10 @@ function cached(compute) {
  * @param {(key: string) => boolean} isKept
  */
 function only(attributes, isKept) {
-  return Object.fromEntries(Object.entries(attributes).filter(([key]) => isKept(key)));
+  /** @type {Attributes} */
+  const kept = {};
+  for (const key of Object.keys(attributes)) if (isKept(key)) kept[key] = attributes[key];
+  return kept;
 }
 
 /**
@@ -163,7 +150,8 @@ function only(attributes, isKept) {
  * @param {string[]} names
  */
 function first(attributes, names) {
-  return String(names.map((name) => attributes[name]).find(Boolean) ?? "");
+  for (const name of names) if (attributes[name]) return String(attributes[name]);
+  return "";
 }
 
 /**
@@ -173,9 +161,9 @@ function first(attributes, names) {
  * @param {string} value
  */
 function replace(attributes, names, value) {
-  const present = names.filter((name) => attributes[name]);
-  for (const name of present) delete attributes[name];
-  attributes[present[0]] = value;
+  const [kept, ...others] = names.filter((name) => attributes[name]);
+  for (const name of others) delete attributes[name];
+  attributes[kept] = value;
 }
 
-module.exports = { Masker, readKey };
+module.exports = { Masker, maskEvent, readKey };
