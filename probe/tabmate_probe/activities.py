@@ -89,13 +89,12 @@ class Activity:
 
 open_activities: dict[int, Activity] = {}  # by span id
 # One for each OpenTelemetry that has the probe: Tabmate's private copy, the app's own, or both.
-current_span_getters: list[Callable[[], Any]] = []
+span_id_getters: list[Callable[[], int]] = []
 
 
 def current_activity() -> Activity | None:
-    for current_span in current_span_getters:
-        activity = open_activities.get(current_span().get_span_context().span_id)
-        if activity:
+    for current_span_id in span_id_getters:
+        if activity := open_activities.get(current_span_id()):
             return activity
     return None
 

@@ -1,8 +1,6 @@
 """A fault in the probe costs a detail of a trace, and never a request."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 _log = logging.getLogger("tabmate_probe")
 _reported: set[str] = set()
@@ -15,9 +13,18 @@ def report(task: str, error: Exception) -> None:
         _log.warning("tabmate: could not %s (%s: %s). The app goes on.", task, type(error).__name__, error)
 
 
-@contextmanager
-def contained(task: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        report(task, error)
+class contained:
+    """Reports an exception of its block, and goes on after it."""
+
+    __slots__ = ("_task",)
+
+    def __init__(self, task: str) -> None:
+        self._task = task
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
+        if isinstance(error, Exception):
+            report(self._task, error)
+        return isinstance(error, Exception)

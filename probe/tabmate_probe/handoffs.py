@@ -10,6 +10,9 @@ from typing import Any
 from tabmate_probe.activities import Worker, current_activity
 from tabmate_probe.faults import contained
 
+# Told of each task that a request makes.
+task_watchers: list[Callable[[Any], None]] = []
+
 
 def follow_thread_pools() -> None:
     """The standard pool, which also serves asyncio and Django."""
@@ -87,4 +90,6 @@ def _create_task(loop: Any, coroutine: Any, **options: Any) -> Any:
         worker = Worker(task)
         activity.workers.append(worker)
         task.add_done_callback(lambda _: activity.workers.remove(worker))
+        for watch in task_watchers:
+            watch(task)
     return task

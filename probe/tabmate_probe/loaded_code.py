@@ -62,7 +62,7 @@ class LoadedCode:
     def listing(self) -> str:
         state = self._loads, len(self._project.named_lines)
         if self._listed[0] != state:
-            self._listed = state, "".join(_digest(name, 5) + digest for name, digest in self._entries())
+            self._listed = state, "".join(_name_digest(name) + digest for name, digest in self._entries())
         return self._listed[1]
 
     def _entries(self) -> Iterator[tuple[str, str]]:
@@ -70,10 +70,8 @@ class LoadedCode:
         for file, source in sources.items():
             yield f"{file}\n", _text_digest(source.text)
         for file, line in self._project.named_lines.copy():
-            functions = _functions(file, sources[file].text) if file in sources else []
-            around = [digest for first, last, digest in functions if first <= line <= last]
-            if around:
-                yield f"{file}\n:{line}", around[-1]
+            if file in sources and (digest := _function_around(file, sources[file].text, line)):
+                yield f"{file}\n:{line}", digest
         room = _MOST_FUNCTIONS
         for file in sorted(sources, key=lambda file: -sources[file].edited_at)[:_EDITED_LAST]:
             functions = _functions(file, sources[file].text)
@@ -149,6 +147,11 @@ def _functions(file: str, text: str) -> list[tuple[int, int, str]]:
     return found
 
 
+@functools.lru_cache(maxsize=_MOST_FILES)
+def _function_around(file: str, text: str, line: int) -> str:
+    return next((digest for first, last, digest in _functions(file, text)[::-1] if first <= line <= last), "")
+
+
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
@@ -157,6 +160,11 @@ def _indent(line: str) -> int:
 def _text_digest(text: str) -> str:
     """A checkout with other line endings holds the same code."""
     return _digest(text.replace("\r\n", "\n"), 4)
+
+
+@functools.lru_cache(maxsize=3 * _MOST_FILES)
+def _name_digest(name: str) -> str:
+    return _digest(name, 5)
 
 
 def _digest(text: str, length: int) -> str:

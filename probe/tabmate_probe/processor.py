@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import logging
 import os
 import sys
 import traceback
 import weakref
+from collections.abc import Callable
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from tabmate_probe import faults, handoffs
-from tabmate_probe.activities import Activity, call_site, current_span_getters, open_activities
+from tabmate_probe.activities import Activity, call_site, open_activities, span_id_getters
 from tabmate_probe.auto.imports import when_imported
 from tabmate_probe.auto.libraries import PRIVATE_COPY
 from tabmate_probe.loaded_code import code_of
@@ -39,8 +39,10 @@ _sampler = Sampler()
 _probed: weakref.WeakSet[object] = weakref.WeakSet()
 
 
-def add_probe(provider: Any, project: Project, package: str) -> None:
-    """`package` is the OpenTelemetry that the provider belongs to."""
+def add_probe(
+    provider: Any, project: Project, spans: type, current_span_id: Callable[[], int], base: type = object
+) -> None:
+    """`spans` is the class of the provider's spans, and `base` that of its processors."""
     if not hasattr(provider, "add_span_processor"):
         logging.getLogger("tabmate_probe").warning("tabmate: set the tracer provider before installing the probe.")
     elif provider not in _probed:
@@ -48,7 +50,7 @@ def add_probe(provider: Any, project: Project, package: str) -> None:
         _patch_process()
         with faults.contained("list the code that is loaded"):
             code_of(project)
-        base = _patch_opentelemetry(package)
+        _patch_spans(spans, current_span_id)
         provider.add_span_processor(type("Probe", (Probe, base), {})(project))
 
 
@@ -125,13 +127,10 @@ def _patch_process() -> None:
 
 
 @functools.cache
-def _patch_opentelemetry(package: str) -> Any:
-    """Returns its base class of span processors."""
-    current_span_getters.append(importlib.import_module(f"{package}.trace").get_current_span)
-    sdk = importlib.import_module(f"{package}.sdk.trace")
-    _locate_exceptions(sdk.Span)
-    describe_requests(sdk.Span)
-    return sdk.SpanProcessor
+def _patch_spans(spans: type, current_span_id: Callable[[], int]) -> None:
+    span_id_getters.append(current_span_id)
+    _locate_exceptions(spans)
+    describe_requests(spans)
 
 
 def _locate_exceptions(spans: Any) -> None:

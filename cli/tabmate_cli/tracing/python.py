@@ -12,10 +12,10 @@ from uv import find_uv_bin
 from tabmate.errors import SetupError
 from tabmate_cli.tracing.private_copy import make_python_private
 from tabmate_cli.tracing.side_folders import install_once
-from tabmate_probe.auto.libraries import LIBRARIES, THREADS
+from tabmate_probe.auto.libraries import LIBRARIES
 
 _RELEASES = ">=0.66b0,<0.67b0"  # of the instrumentations that the probe works with
-_INSTRUMENTATION = "opentelemetry-instrumentation-"
+_INSTRUMENTATION = "opentelemetry-instrumentation"
 _PACKAGES = "site-packages"  # by this name, the probe and whoever reads a stack trace know a library from the app
 
 # Runs in the app's interpreter, however old that is.
@@ -58,10 +58,9 @@ def inspect(executable: str) -> Interpreter:
 def side_folder(interpreter: Interpreter) -> str:
     names = {library.package for library in LIBRARIES if library.module.partition(".")[0] in interpreter.modules}
     label = f"OpenTelemetry for {', '.join(sorted(names))}"
-    names.add(THREADS.package)
     if "django" in names:
         names.add("asgi")  # without it, Django's instrumentor passes over requests that come through ASGI
-    packages = ["opentelemetry-sdk", *(f"{_INSTRUMENTATION}{name}{_RELEASES}" for name in sorted(names))]
+    packages = [f"{_INSTRUMENTATION}{name}{_RELEASES}" for name in ("", *(f"-{name}" for name in sorted(names)))]
 
     # The installer runs in another folder, where a version manager's shim may choose another Python.
     executable = str(Path(interpreter.prefix, "bin", "python"))

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from tabmate_probe.auto import own_telemetry, streamed_bodies
+from tabmate_probe.auto import streamed_bodies
 from tabmate_probe.auto.libraries import OWN_HEADER, PRIVATE_COPY
 from tabmate_probe.auto.otel import context, propagate, trace
+from tabmate_probe.auto.tracer import UNRECORDED
 from tabmate_probe.faults import contained
 
 __tracebackhide__ = True  # for pytest
@@ -42,7 +43,7 @@ def follow(base: Any) -> None:
 
 @contextmanager
 def _traced(request: Any) -> Iterator[Any]:
-    span = own_telemetry.UNRECORDED
+    span = UNRECORDED
     with contained("trace Django"):
         span = _start(request)
     token = context.attach(trace.set_span_in_context(span))
@@ -61,7 +62,7 @@ def _start(request: Any) -> Any:
     host = meta.get("HTTP_HOST") or meta.get("SERVER_NAME", "")
     url = f"{request._get_scheme()}://{host}{request.get_full_path()}"
     if _excluded.url_disabled(url.partition("?")[0]):
-        return own_telemetry.UNRECORDED
+        return UNRECORDED
     attributes = {
         "http.method": request.method,
         "http.url": url,

@@ -9,19 +9,17 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
 
-from tabmate_probe.auto import queries
 from tabmate_probe.auto.callers import as_caller, hide_hook
 from tabmate_probe.auto.libraries import Database
+from tabmate_probe.auto.queries import Query, begin, is_in_a_query
 from tabmate_probe.faults import contained
 
 __tracebackhide__ = True  # for pytest
 
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _HOOKED = "_tabmate_hooked"
-_UNRECORDED = nullcontext()
 _EXECUTES = ("execute", "executemany", "callproc")
 _STATEMENT_NAMES = ("query", "operation", "sql", "procname")
 _PARAMETER_NAMES = ("params", "vars", "args", "parameters")
@@ -40,7 +38,8 @@ def trace_sqlite3(dbapi2: Any) -> None:
     def cursor_hook(cursor: Method) -> Method:
         def hooked(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
             made = cursor(connection, *args, **kwargs) if args or kwargs else cursor(connection, cursors)
-            _hooked_cursors(type(made), database)
+            if type(made) not in _cursor_classes:
+                _hooked_cursors(type(made), database)
             return made
 
         return hooked
@@ -112,11 +111,16 @@ def trace_sqlalchemy(base: Any) -> None:
     @functools.wraps(connect)
     def connect_hooked(engine: Any, /, *args: Any, **kwargs: Any) -> Any:
         hook_dialect(engine.dialect.__class__)
-        wait = queries.begin(Database("sqlalchemy", engine.name), None, "", None)
-        if wait is None:
-            return connect(engine, *args, **kwargs)
-        with wait:
-            return connect(engine, *args, **kwargs)
+        wait = begin(_under_sqlalchemy(engine.name), None, "", None)
+        try:
+            connection = connect(engine, *args, **kwargs)
+        except BaseException as error:
+            if wait:
+                wait.finish(error)
+            raise
+        if wait:
+            wait.finish()
+        return connection
 
     base.Engine.connect = connect_hooked
 
@@ -133,39 +137,63 @@ def carry_context_into_aiosqlite(aiosqlite: Any) -> None:
 
 
 def _dialect_hook(execute: Method) -> Method:
+    has_parameters = execute.__name__ != "do_execute_no_params"
+
     def hooked(dialect: Any, cursor: Any, statement: str, *args: Any, **kwargs: Any) -> Any:
-        parameters = args[0] if args and execute.__name__ != "do_execute_no_params" else None
-        query = queries.begin(Database("sqlalchemy", dialect.name), cursor, statement, parameters)
+        query = begin(_under_sqlalchemy(dialect.name), cursor, statement, args[0] if args and has_parameters else None)
         try:
-            with query or _UNRECORDED:
-                return execute(dialect, cursor, statement, *args, **kwargs)
-        except Exception as error:
-            hide_hook(error)
+            result = execute(dialect, cursor, statement, *args, **kwargs)
+        except BaseException as error:
+            _failed(query, error)
             raise
+        if query:
+            query.finish()
+        return result
 
     return hooked
 
 
+@functools.cache
+def _under_sqlalchemy(system: str) -> Database:
+    return Database("sqlalchemy", system)
+
+
 def _query_hook(database: Database, execute: Method) -> Method:
     def hooked(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
-        query = queries.begin(database, cursor, *_statement_and_parameters(args, kwargs))
+        if is_in_a_query():
+            query = None
+        elif len(args) > 1:
+            query = begin(database, cursor, args[0], args[1])
+        else:
+            query = begin(database, cursor, *_statement_and_parameters(args, kwargs))
         try:
-            with query or _UNRECORDED:
-                return as_caller()(execute, (cursor, *args), kwargs)
-        except Exception as error:
-            hide_hook(error)
+            result = as_caller()(execute, (cursor, *args), kwargs)
+        except BaseException as error:
+            _failed(query, error)
             raise
+        if query:
+            query.finish()
+        return result
 
     async def hooked_async(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
-        query = queries.begin(database, cursor, *_statement_and_parameters(args, kwargs))
+        query = begin(database, cursor, *_statement_and_parameters(args, kwargs))
         try:
-            with query or _UNRECORDED:
-                return await execute(cursor, *args, **kwargs)
-        except Exception as error:
-            hide_hook(error)
+            result = await execute(cursor, *args, **kwargs)
+        except BaseException as error:
+            _failed(query, error)
             raise
+        if query:
+            query.finish()
+        return result
 
     return hooked_async if inspect.iscoroutinefunction(execute) else hooked
+
+
+def _failed(query: Query | None, error: BaseException) -> None:
+    if query:
+        query.finish(error)
+    if isinstance(error, Exception):
+        hide_hook(error)
 
 
 def _statement_and_parameters(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[object, object]:

@@ -31,7 +31,6 @@ def hook_imports(plan: Plan, *, has_own_sdk: bool) -> None:
     @functools.cache
     def set_up() -> None:
         _module("providers").set_up(plan, project, has_own_sdk=has_own_sdk)
-        _module("instrumentors").instrument(libraries.THREADS, None)
 
     def on(imported: str, hook: str, *arguments: object) -> None:
         def run(module: Any) -> None:

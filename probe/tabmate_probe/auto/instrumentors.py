@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from tabmate_probe.auto import own_telemetry, streamed_bodies
+from tabmate_probe.auto import streamed_bodies
 from tabmate_probe.auto.libraries import PRIVATE_COPY, Library
 from tabmate_probe.auto.otel import trace
+from tabmate_probe.auto.tracer import UNRECORDED, current_trace
 from tabmate_probe.faults import contained
 
 
@@ -81,7 +82,13 @@ def _instrument_starlette(_library: Library, applications: Any) -> None:
                 span.record_exception(error)
             await send(message)
 
-        await call(scope["app"], scope, receive, send_noting_errors)
+        # Its background tasks run after the response, and so after the span's end.
+        unfinished = request.unfinished if (request := current_trace()) else set()
+        unfinished.add(send_noting_errors)
+        try:
+            await call(scope["app"], scope, receive, send_noting_errors)
+        finally:
+            unfinished.discard(send_noting_errors)
 
     @functools.cache
     def traced(framework: str) -> Any:
@@ -97,7 +104,7 @@ def _instrument_starlette(_library: Library, applications: Any) -> None:
     @functools.wraps(call)
     async def call_traced(app: Any, scope: Any, receive: Any, send: Any) -> None:
         if _is_excluded_by_fastapi(app, scope):
-            with trace.use_span(own_telemetry.UNRECORDED):
+            with trace.use_span(UNRECORDED):
                 await call(app, scope, receive, send)
             return
         scope["app"] = app

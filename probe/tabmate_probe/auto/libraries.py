@@ -18,7 +18,6 @@ class Library(NamedTuple):
     instrumentor: str  # after `opentelemetry.instrumentation.`
 
 
-THREADS = Library("threading", "threading", "threading:ThreadingInstrumentor")
 LIBRARIES = [
     Library("aio_pika", "aio-pika", "aio_pika:AioPikaInstrumentor"),
     Library("aiohttp", "aiohttp-client", "aiohttp_client:AioHttpClientInstrumentor"),

@@ -7,15 +7,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from opentelemetry import context, propagate, trace
-    from opentelemetry.sdk import resources
-    from opentelemetry.sdk import trace as sdk
-    from opentelemetry.sdk.trace import sampling
     from opentelemetry.trace.propagation import tracecontext
+    from opentelemetry.util import _decorator as decorators
 else:
     from tabmate_opentelemetry import context, propagate, trace
-    from tabmate_opentelemetry.sdk import resources
-    from tabmate_opentelemetry.sdk import trace as sdk
-    from tabmate_opentelemetry.sdk.trace import sampling
     from tabmate_opentelemetry.trace.propagation import tracecontext
+    from tabmate_opentelemetry.util import _decorator as decorators
 
-__all__ = ["context", "propagate", "resources", "sampling", "sdk", "trace", "tracecontext"]
+__all__ = ["context", "decorators", "propagate", "trace", "tracecontext"]

@@ -11,11 +11,9 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from tabmate_probe.auto.libraries import is_traced_by_tabmate
-from tabmate_probe.auto.otel import context, sdk, trace
+from tabmate_probe.auto.otel import context, trace
+from tabmate_probe.auto.tracer import UNRECORDED, Span
 from tabmate_probe.faults import contained
-
-# What stands for a request that the app has excluded. Nothing beneath it is recorded.
-UNRECORDED = trace.NonRecordingSpan(trace.SpanContext(1, 1, is_remote=False))
 
 _TWIN = "_tabmate_twin"
 _COPIED = ("set_attribute", "set_attributes", "add_event", "update_name", "end")
@@ -69,7 +67,7 @@ def follow_starlettes_exclusions(middleware: Any) -> None:
     middleware.OpenTelemetryMiddleware.__call__ = call_noted
 
 
-def is_excluded(span: sdk.ReadableSpan) -> bool:
+def is_excluded(span: Span) -> bool:
     if not _excluded or span.kind not in (trace.SpanKind.SERVER, trace.SpanKind.CLIENT):
         return False
     return _address(_url(span), is_request=span.kind is trace.SpanKind.SERVER) in _excluded
@@ -89,9 +87,8 @@ def _exclude(url: str) -> None:
         _excluded.pop(next(iter(_excluded)), None)
 
 
-def _url(span: sdk.ReadableSpan) -> str:
-    attributes = span.attributes or {}
-    return str(attributes.get("http.url") or attributes.get("http.target") or "")
+def _url(span: Span) -> str:
+    return str(span.attributes.get("http.url") or span.attributes.get("http.target") or "")
 
 
 def _address(url: str, *, is_request: bool) -> tuple[bool, str]:

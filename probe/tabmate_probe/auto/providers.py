@@ -1,17 +1,17 @@
 """Tabmate's own tracer provider. It belongs to the private copy of OpenTelemetry, so it is never the app's."""
 
-import json
 import logging
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import unquote
 
-from tabmate_probe import native
-from tabmate_probe.auto import own_telemetry, queries, test_names
-from tabmate_probe.auto.exporter import encode
+from tabmate_probe.auto import own_telemetry, queries, test_names, threads, tracer
+from tabmate_probe.auto.exporter import Encoder
 from tabmate_probe.auto.facts import record_facts
 from tabmate_probe.auto.libraries import OWN_HEADER, PRIVATE_COPY, serves_requests
-from tabmate_probe.auto.otel import propagate, resources, sampling, sdk, trace, tracecontext
+from tabmate_probe.auto.otel import propagate, trace, tracecontext
 from tabmate_probe.auto.plan import Plan
 from tabmate_probe.auto.sender import Sender
 from tabmate_probe.faults import contained
@@ -30,56 +30,45 @@ def set_up(plan: Plan, project: Project, *, has_own_sdk: bool) -> None:
     log.addHandler(logging.NullHandler())
     log.propagate = False
 
-    # `Resource.create` would also run whatever detectors are installed, and those of clouds call out.
-    resource = resources.Resource({"service.name": plan.service, "telemetry.sdk.language": "python"})
-    resource = resource.merge(resources.OTELResourceDetector().detect())
+    resource = _resource(plan)
     masker = Masker(plan.attributes, read_key(plan.key_file))
+    encoder = Encoder(masker)
 
     def body(spans: Sequence[Any], dropped: int) -> bytes:
-        attributes = {**resource.attributes, **own_telemetry.resource(), **({DROPPED: dropped} if dropped else {})}
-        return json.dumps(encode(spans, attributes, masker), separators=(",", ":"), check_circular=False).encode()
+        return encoder.encode(
+            spans, {**resource, **own_telemetry.resource(), **({DROPPED: dropped} if dropped else {})}
+        )
 
-    provider = sdk.TracerProvider(_Sampler(), resource, shutdown_on_exit=False, id_generator=_Ids())
+    provider = tracer.TracerProvider(own_telemetry.is_suppressed)
     sender = Sender(plan.endpoint, body)
-    add_probe(provider, project, PRIVATE_COPY)
+    add_probe(provider, project, tracer.Span, tracer.current_span_id)
     provider.add_span_processor(_Outbox(sender, at_once=plan.send_at_once))
     trace.set_tracer_provider(provider)
     propagate.set_global_textmap(_Propagator(OWN_HEADER if has_own_sdk else "traceparent", is_local=plan.send_at_once))
     record_facts(plan, masker.digest)
-    queries.start_recording(queries.Recording(project, trace.get_current_span, sender.add))
+    queries.start_recording(queries.Recording(project, tracer.parent_of_query, sender.add))
+    threads.follow()
 
 
-class _Sampler(sampling.ParentBased):
-    """Whatever a caller's sampler decided, the request is seen. Only what the app has excluded is not."""
-
-    def __init__(self) -> None:
-        super().__init__(sampling.ALWAYS_ON, remote_parent_not_sampled=sampling.ALWAYS_ON)
-
-    def should_sample(self, *args: Any, **kwargs: Any) -> sampling.SamplingResult:
-        if own_telemetry.is_suppressed():
-            return sampling.SamplingResult(sampling.Decision.DROP)
-        return super().should_sample(*args, **kwargs)
+def _resource(plan: Plan) -> dict[str, str]:
+    """With what OpenTelemetry's variables say of the service."""
+    pairs = (pair.partition("=") for pair in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "").split(","))
+    given = {name.strip(): unquote(value.strip()) for name, equals, value in pairs if equals}
+    service = os.environ.get("OTEL_SERVICE_NAME") or given.get("service.name") or plan.service
+    return {"telemetry.sdk.language": "python", **given, "service.name": service}
 
 
-class _Ids(sdk.IdGenerator):  # type: ignore[name-defined, misc]
-    def generate_span_id(self) -> int:
-        return native.random_bits(64) or 1
-
-    def generate_trace_id(self) -> int:
-        return native.random_bits(128) or 1
-
-
-class _Outbox(sdk.SpanProcessor):
+class _Outbox:
     def __init__(self, sender: Sender, *, at_once: bool) -> None:
         self._sender = sender
         self._at_once = at_once
 
-    def on_start(self, span: sdk.Span, parent_context: Any = None) -> None:
+    def on_start(self, span: tracer.Span) -> None:
         """The test is named now, since a live server's thread may end the request after the test has ended."""
         if self._at_once and (span.kind in _REQUESTS or span.parent is None) and (test := test_names.current_test()):
             span.set_attribute(test_names.ATTRIBUTE, mask_test_name(test))
 
-    def on_end(self, span: sdk.ReadableSpan) -> None:
+    def on_end(self, span: tracer.Span) -> None:
         with contained("send a span"):
             if own_telemetry.is_excluded(span) or _is_a_servers_own_query(span):
                 return
@@ -88,10 +77,10 @@ class _Outbox(sdk.SpanProcessor):
                 self._sender.flush()
 
 
-def _is_a_servers_own_query(span: sdk.ReadableSpan) -> bool:
+def _is_a_servers_own_query(span: tracer.Span) -> bool:
     """As `queries.begin` has it, for the stores that a stock instrumentor traces."""
     is_root_call = span.parent is None and span.kind is trace.SpanKind.CLIENT
-    return is_root_call and "db.system" in (span.attributes or {}) and serves_requests()
+    return is_root_call and "db.system" in span.attributes and serves_requests()
 
 
 class _Propagator(tracecontext.TraceContextTextMapPropagator):
@@ -117,6 +106,8 @@ class _Propagator(tracecontext.TraceContextTextMapPropagator):
             return
         if headers and span.get_span_context().trace_flags.sampled:
             setter.set(carrier, self._header, headers["traceparent"])
+            if isinstance(span, tracer.Span):
+                span.trace.is_shared = True
 
     @property
     def fields(self) -> set[str]:

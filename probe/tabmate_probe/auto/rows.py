@@ -5,10 +5,10 @@ A query's own record cannot hold them, since SQLite finds its rows only as the a
 
 import functools
 import sys
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+from weakref import ref
 
 from tabmate_probe.activities import Activity
 from tabmate_probe.auto.callers import hide_hook
@@ -20,7 +20,7 @@ ATTRIBUTE = "tabmate.rows"
 
 _MOST_STATEMENTS = 500
 _UNKNOWN = 10**9  # for a cursor that is not buffered, some drivers give the largest number that they have
-_ROWS_IN = {"fetchone": lambda _: 1, "__next__": lambda _: 1, "fetchmany": len, "fetchall": len}
+_GIVES_MANY = {"fetchone": False, "__next__": False, "fetchmany": True, "fetchall": True}
 
 
 @dataclass(slots=True)
@@ -29,36 +29,32 @@ class _Statement:
     most: int = 0  # in one run
 
 
-@dataclass(slots=True)
-class _Result:
-    statement: _Statement
-    fetched: int = 0
-
-
-_results: weakref.WeakKeyDictionary[object, _Result] = weakref.WeakKeyDictionary()  # by cursor
+# By cursor: its statement, and the rows fetched. A `WeakKeyDictionary` would cost three calls in Python for each query.
+_results: dict[ref[Any], list[Any]] = {}
 
 
 def count_rows(query: Query) -> None:
     """For `queries.after_query`."""
-    cursor, sqlite = query.cursor, sys.modules.get("sqlite3")
-    if query.exception or cursor is None or not query.activity:
+    cursor, activity = query.cursor, query.activity
+    if query.exception or cursor is None or not activity:
         return
     count = getattr(cursor, "rowcount", None)
-    is_lazy = count == -1 and sqlite is not None and isinstance(cursor, sqlite.Cursor)
-    if count == -1 and hasattr(getattr(cursor, "_rows", None), "popleft"):  # SQLAlchemy's async adapters fetch at once
-        count = len(cursor._rows)
-    if not (is_lazy or (isinstance(count, int) and 0 <= count < _UNKNOWN)):
-        return
-    statements = query.activity.of_request.setdefault(ATTRIBUTE, {})
-    if query.statement not in statements and len(statements) >= _MOST_STATEMENTS:
-        return
-    if is_lazy and not _count_fetches(cursor.__class__):
-        return
-    statement = statements.setdefault(query.statement, _Statement(query.span_id))
+    is_lazy = count == -1 and _counts_fetches(cursor.__class__)
+    if not is_lazy:
+        if count == -1 and hasattr(getattr(cursor, "_rows", None), "popleft"):
+            count = len(cursor._rows)  # SQLAlchemy's async adapters fetch at once
+        if not (isinstance(count, int) and 0 <= count < _UNKNOWN):
+            return
+    statements = activity.of_request.setdefault(ATTRIBUTE, {})
+    statement = statements.get(query.statement)
+    if statement is None:
+        if len(statements) >= _MOST_STATEMENTS:
+            return
+        statement = statements[query.statement] = _Statement(query.span_id)
     if is_lazy:
-        _results[cursor] = _Result(statement)
-    else:
-        statement.most = max(statement.most, count or 0)
+        _results[ref(cursor, _results.pop)] = [statement, 0]
+    elif count > statement.most:
+        statement.most = count
 
 
 def listed(request: Activity) -> str:
@@ -66,19 +62,22 @@ def listed(request: Activity) -> str:
 
 
 @functools.cache
-def _count_fetches(cursors: type) -> bool:
-    """Hook a class of cursors, unless it is the one written in C."""
+def _counts_fetches(cursors: type) -> bool:
+    """Hook a class of SQLite's cursors, unless it is the one written in C."""
+    sqlite = sys.modules.get("sqlite3")
+    if sqlite is None or not issubclass(cursors, sqlite.Cursor):
+        return False
     try:
-        for name, rows_in in _ROWS_IN.items():
+        for name, gives_many in _GIVES_MANY.items():
             fetch = getattr(cursors, name)
             if not hasattr(fetch, "_tabmate_counts"):
-                setattr(cursors, name, _counting(fetch, rows_in))
+                setattr(cursors, name, _counting(fetch, gives_many))
     except TypeError:
         return False
     return True
 
 
-def _counting(fetch: Callable[..., Any], rows_in: Any) -> Callable[..., Any]:
+def _counting(fetch: Callable[..., Any], gives_many: bool) -> Callable[..., Any]:
     @functools.wraps(fetch)
     def counting(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -87,10 +86,12 @@ def _counting(fetch: Callable[..., Any], rows_in: Any) -> Callable[..., Any]:
             hide_hook(error)
             raise
         try:
-            result = _results.get(cursor)
-            if result and rows is not None:
-                result.fetched += rows_in(rows)
-                result.statement.most = max(result.statement.most, result.fetched)
+            count = 0 if rows is None else len(rows) if gives_many else 1
+            result = count and _results.get(ref(cursor))
+            if result:
+                result[1] = fetched = result[1] + count
+                if fetched > result[0].most:
+                    result[0].most = fetched
         except TypeError:  # a subclass may give its rows in a form that has no length
             pass
         return rows

@@ -4,7 +4,7 @@ import hmac
 import os
 import re
 from collections.abc import Iterable, Mapping
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +29,6 @@ _CALLER_TAG = re.compile(r"\b(?:file|function|func_name|controller|action)='[^']
 Attributes = Mapping[str, Any]
 
 
-def keyed_digest(key: bytes, text: str) -> str:
-    """Equal for equal texts. Without the key, no guess at the text can be tested against it."""
-    return hmac.digest(key, text.encode(errors="replace"), "sha256")[:8].hex()
-
-
 def read_key(file: str) -> bytes:
     """The key that the command made. A process that cannot read it can still compare its own values."""
     try:
@@ -47,23 +42,22 @@ class Masker:
 
     def __init__(self, wanted: Iterable[str], key: bytes) -> None:
         self._wanted = frozenset(wanted)
-        self.digest = partial(keyed_digest, key)
+        self._keyed = hmac.new(key, digestmod="sha256")
         self._name = lru_cache(maxsize=_CACHED)(mask_span_name)
+        self._address = lru_cache(maxsize=_CACHED)(self._mask_address)
         self._statement = lru_cache(maxsize=_CACHED)(self._mask_statement)
 
     def span(self, name: str, attributes: Attributes) -> tuple[str, dict[str, Any]]:
-        kept = {key: value for key, value in attributes.items() if self._is_wanted(key)}
+        kept = self.wanted(attributes)
         statement, url, route = _first(kept, STATEMENT), _first(kept, URL), _first(kept, ROUTE)
         masked_name = self._name(name[:MAX_STATEMENT], url, route)
         values = ""
         if route:
             _replace(kept, ROUTE, self._name(route))
         if url:
-            # The mark tells the analysis that two addresses which look the same may not be.
-            _replace(kept, URL, mask_url(url, route) + ("?*" if "?" in url else ""))
-            kept[ADDRESS_DIGEST] = self.digest(without_query(url))
-            query = "" if "?" in url else attributes.get("url.query")
-            values = "" if REDACTED.search(url) else self.digest(f"{url}?{query}" if query else url)
+            query = str(attributes.get("url.query") or "")
+            masked_url, kept[ADDRESS_DIGEST], values = self._address(url, route, query)
+            _replace(kept, URL, masked_url)
         if statement:
             masked, values = self._statement(statement[: MAX_STATEMENT + 1], _first(kept, SYSTEM).lower())
             _replace(kept, STATEMENT, masked + _caller_in(statement))
@@ -75,12 +69,25 @@ class Masker:
             kept["code.stacktrace"] = mask_stack(str(kept["code.stacktrace"]))
         return masked_name, kept
 
+    def digest(self, text: str) -> str:
+        """Equal for equal texts. Without the key, no guess at the text can be tested against it."""
+        keyed = self._keyed.copy()  # several times quicker than to start from the key
+        keyed.update(text.encode(errors="replace"))
+        return keyed.hexdigest()[:16]
+
     def resource(self, attributes: Attributes) -> dict[str, Any]:
         """An app's own detectors add its command line, its host and its cloud account."""
-        return {key: value for key, value in attributes.items() if key == "service.name" or self._is_wanted(key)}
+        return self.wanted(attributes) | {key: value for key, value in attributes.items() if key == "service.name"}
 
-    def _is_wanted(self, key: str) -> bool:
-        return key in self._wanted or key.startswith("tabmate.")
+    def wanted(self, attributes: Attributes) -> dict[str, Any]:
+        return {key: value for key, value in attributes.items() if key in self._wanted or key.startswith("tabmate.")}
+
+    def _mask_address(self, url: str, route: str, query: str) -> tuple[str, str, str]:
+        """The address masked, its digest, and that of its values."""
+        whole = f"{url}?{query}" if query and "?" not in url else url
+        # The mark tells the analysis that two addresses which look the same may not be.
+        masked = mask_url(url, route) + ("?*" if "?" in url else "")
+        return masked, self.digest(without_query(url)), "" if REDACTED.search(url) else self.digest(whole)
 
     def _mask_statement(self, statement: str, system: str) -> tuple[str, str]:
         text = with_its_values(statement)
@@ -117,7 +124,10 @@ def _caller_in(statement: str) -> str:
 
 
 def _first(attributes: Attributes, names: tuple[str, ...]) -> str:
-    return next((str(attributes[name]) for name in names if attributes.get(name)), "")
+    for name in names:
+        if attributes.get(name):
+            return str(attributes[name])
+    return ""
 
 
 def _replace(attributes: dict[str, Any], names: tuple[str, ...], value: str) -> None:

@@ -51,6 +51,20 @@ def test_cursors_warnings_tracebacks_threads_and_random_numbers_are_as_untraced_
     assert len(values(gateway, "db.statement")) == 15
 
 
+def test_a_request_is_marked_whole_only_if_nothing_can_add_to_it(tmp_path, gateway):
+    with Collector() as service:
+        traced(gateway, environment(tmp_path / "venv", "django") / "python", "whole.py", service=service.url)
+    spans = gateway.spans()
+    requests = {span["attributes"]["http.route"]: span for span in spans if span["kind"] == SERVER}
+    marks = {route: span["attributes"].get("tabmate.whole") for route, span in requests.items()}
+    sizes = {route: str(sum(span["traceId"] == one["traceId"] for span in spans)) for route, one in requests.items()}
+    assert marks == dict.fromkeys(["thread", "job", "call", "called"]) | {
+        "plain": sizes["plain"],
+        "waits": sizes["waits"],
+    }
+    assert "1" not in (sizes["plain"], sizes["waits"])
+
+
 def test_hosts_tasks_variables_forks_and_mocked_calls_are_as_unchecked(tmp_path):
     command = environment(tmp_path / "venv", "django", "flask", "requests") / "python", "unchanged_frameworks.py"
     without = untraced(*command).stdout

@@ -49,8 +49,11 @@ class Explainer:
         self._never_slow: set[str] = set()
 
     def explain(self, query: Query) -> None:
-        is_slow, system = query.end - query.start >= _SLOW_NS, query.database.system
-        if not (is_slow or self._statements or self._slow_before) or query.exception or system not in _SESSIONS:
+        is_slow = query.end - query.start >= _SLOW_NS
+        if not (is_slow or self._statements or self._slow_before):
+            return
+        system = query.database.system
+        if query.exception or system not in _SESSIONS:
             return
         masked = mask_statement(query.statement, system)
         known = self._statements.get(masked) or self._take_up(masked, query, is_slow=is_slow)

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import functools
 import sys
-import weakref
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
+from weakref import ref
 
 from tabmate_probe import faults
 from tabmate_probe.auto.callers import hide_hook
@@ -38,12 +38,16 @@ _SAYS_WHAT_TO_LOAD = {"select_related", "prefetch_related", "only", "defer"}
 _KEEPS_THE_PREFETCH = {"all", "count", "exists", "get_queryset", "__getitem__"}
 _VALUE_ITERABLES = ("ValuesIterable", "ValuesListIterable", "FlatValuesListIterable")
 _END: Any = object()
+# What a function is on the way from the app into the ORM.
+_CALLER, _BETWEEN, _ORM_CODE, _LOADER = "caller", "between", "ORM", "loader"
+_MOST_FUNCTIONS = 20_000
 
 
 class _Tag(NamedTuple):
     origins: tuple[Origin, ...]
     load: Load | None = None
     last: Origin | None = None  # that added to it
+    is_hidden: bool = False  # as for `book.author`, which runs its query at once and leaves the app no queryset
 
 
 class _Prefetch(NamedTuple):
@@ -51,7 +55,10 @@ class _Prefetch(NamedTuple):
 
 
 # Beside the querysets and not on them, since they are pickled into caches that an untraced process may read.
-_tags: weakref.WeakKeyDictionary[Any, _Tag] = weakref.WeakKeyDictionary()
+# A `WeakKeyDictionary` would cost three calls in Python for each.
+_tags: dict[ref[Any], _Tag] = {}
+_NO_TAG = _Tag(())
+_roles: dict[int, tuple[str, CodeType]] = {}  # by the id of its code, which each holds
 _prefetch: ContextVar[_Prefetch | None] = ContextVar("tabmate_prefetch", default=None)
 
 
@@ -80,7 +87,7 @@ def _tag_querysets(queryset_class: Any, project: Project) -> None:
         try:
             frame = sys._getframe(1)
             if frame.f_code.co_name != "_clone":
-                _tags[queryset] = _first_tag(frame, queryset.model, project)
+                _tags[ref(queryset, _tags.pop)] = _first_tag(frame, queryset.model, project)
         except Exception as error:
             faults.report("follow a queryset", error)
 
@@ -88,7 +95,10 @@ def _tag_querysets(queryset_class: Any, project: Project) -> None:
     def clone_tagged(queryset: Any) -> Any:
         copy = clone(queryset)
         try:
-            _tags[copy] = _next_tag(_tags.get(queryset, _Tag(())), sys._getframe(1), copy.model, project)
+            tag = _tags.get(ref(queryset), _NO_TAG)
+            if not tag.is_hidden:
+                tag = _next_tag(tag, sys._getframe(1), copy.model, project)
+            _tags[ref(copy, _tags.pop)] = tag
         except Exception as error:
             faults.report("follow a queryset", error)
         return copy
@@ -107,16 +117,28 @@ class _Way(NamedTuple):
 def _way_in(frame: FrameType | None, project: Project) -> _Way:
     entry = loader = None
     while frame is not None:
-        module, function = frame.f_globals.get("__name__", ""), frame.f_code.co_name
-        if module.startswith(_ORM):
+        role = (_roles.get(id(frame.f_code)) or _find_role(frame, project))[0]
+        if role is _ORM_CODE:
             entry = frame
-            if function in _LOADING_FUNCTIONS and module in _LOADING_MODULES:
-                loader = frame
-        elif module != __name__ and not _extends_the_orm(frame, project):
+        elif role is _LOADER:
+            entry = loader = frame
+        elif role is _CALLER:
             break
         frame = frame.f_back
     method = entry.f_code.co_name if entry else ""
     return _Way(frame, entry.f_locals["name"] if entry and method == "manager_method" else method, loader)
+
+
+def _find_role(frame: FrameType, project: Project) -> tuple[str, CodeType]:
+    module, code = frame.f_globals.get("__name__", ""), frame.f_code
+    if module.startswith(_ORM):
+        role = _LOADER if code.co_name in _LOADING_FUNCTIONS and module in _LOADING_MODULES else _ORM_CODE
+    else:
+        role = _BETWEEN if module == __name__ or _extends_the_orm(frame, project) else _CALLER
+    if len(_roles) >= _MOST_FUNCTIONS:
+        _roles.clear()
+    _roles[id(code)] = role, code
+    return role, code
 
 
 def _extends_the_orm(frame: FrameType, project: Project) -> bool:
@@ -133,9 +155,9 @@ def _extends_the_orm(frame: FrameType, project: Project) -> bool:
 def _first_tag(frame: FrameType, model: Any, project: Project) -> _Tag:
     way = _way_in(frame, project)
     load = _load_in(way.loader) if way.loader else None
-    # `book.author` runs its query at once, and leaves the app no queryset to add to.
-    is_hidden = way.method == "__get__" or _prefetch.get() is not None
-    origins = () if is_hidden else _origins(way.caller, model, project)
+    if way.method == "__get__":
+        return _Tag((), load, None, load is not None)
+    origins = _origins(way.caller, model, project) if _prefetch.get() is None else ()
     if origins and way.method.endswith("_or_404") and not origins[0].method:
         # Such a shortcut uses the default manager, which may hide rows that `objects` shows.
         origins = (origins[0]._replace(method=model._default_manager.name or ""), *origins[1:])
@@ -205,7 +227,7 @@ def _accessor(model: type, manager: type) -> str:
 def _run_with_tag(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def run(queryset: Any, *args: Any, **kwargs: Any) -> Any:
-        token = running.set(_running(queryset, method.__name__))
+        token = running.set(_running(_tag_of(queryset), method.__name__))
         try:
             return method(queryset, *args, **kwargs)
         except Exception as error:
@@ -221,7 +243,8 @@ def _follow_rows(iterable_class: Any, add: Callable[[Rows, Result, Any], object]
     iterate = iterable_class.__iter__
 
     def followed(iterable: Any, rows: Rows) -> Iterator[Any]:
-        token = running.set(_running(iterable.queryset))
+        tag = _tag_of(iterable.queryset)
+        token = running.set(_running(tag))
         try:
             # The query runs for the first row. Whatever the app does between the rows is not this queryset's.
             found = iter(iterate(iterable))
@@ -231,7 +254,7 @@ def _follow_rows(iterable_class: Any, add: Callable[[Rows, Result, Any], object]
             raise
         finally:
             running.reset(token)
-        result = _result_of(iterable.queryset)
+        result = _result_of(tag)
         while row is not _END:
             try:
                 add(rows, result, row)
@@ -262,12 +285,12 @@ def _follow_exchanged_rows(iterable_class: Any) -> None:
         _follow_rows(iterable_class, adopt)
 
 
-def _result_of(queryset: Any) -> Result:
-    prefetch, tag = _prefetch.get(), _tag_of(queryset)
+def _result_of(tag: _Tag) -> Result:
+    prefetch = _prefetch.get()
     if prefetch and prefetch.result:
         return prefetch.result
     if tag.load and tag.load.how == "relation":
-        return tag.load.row.result.branch(tag.load.step, within_reach(tag.origins))
+        return tag.load.row.result.branch(tag.load.step, tag.origins and within_reach(tag.origins))
     return Result("django", within_reach(tag.origins))
 
 
@@ -282,17 +305,17 @@ def _order_if_grouped(query: Any) -> list[str] | None:
 
 def _tag_of(queryset: Any) -> _Tag:
     try:
-        return _tags.get(queryset, _Tag(()))
+        return _tags.get(ref(queryset), _NO_TAG)
     except TypeError:  # a subclass that cannot be hashed
-        return _Tag(())
+        return _NO_TAG
 
 
 def _add_instance(rows: Rows, result: Result, instance: Any) -> None:
     """With the objects that `select_related` joined to it."""
-    if rows.add(result, instance):
+    if rows.add(result, instance) and vars(instance._state).get("fields_cache"):
         for name, joined in list(instance._state.fields_cache.items()):
             if joined is not None and rows.find(joined) is None:
-                _add_instance(rows, result.eager_branch(Step.of(type(instance), name)), joined)
+                _add_instance(rows, result.eager_branch(Step.of(instance.__class__, name)), joined)
 
 
 def _follow_prefetches(query: Any, project: Project) -> None:
@@ -306,7 +329,7 @@ def _follow_prefetches(query: Any, project: Project) -> None:
             row = rows.find(instances[0]) if rows and instances else None
             if row:
                 name = lookup.get_current_to_attr(level)[0]
-                result = row.result.eager_branch(Step.of(type(instances[0]), name, many=True))
+                result = row.result.eager_branch(Step.of(instances[0].__class__, name, many=True))
                 _note_prefetch_call(row.result, sys._getframe(1), project, is_for_all=level == 0 and len(instances) > 1)
         token = _prefetch.set(_Prefetch(result))
         try:
@@ -324,8 +347,8 @@ def _note_prefetch_call(result: Result, frame: FrameType, project: Project, *, i
         result.prefer(origins_from(way.caller, project, "prefetch_call")[:1])
 
 
-def _running(queryset: Any, method: str = "") -> Running:
-    _, load, last = _tag_of(queryset)
+def _running(tag: _Tag, method: str = "") -> Running:
+    _, load, last, _ = tag
     if load and load.how == "relation" and method:
         load = load._replace(how="altered", method=method) if method == "aggregate" else load._replace(how=method)
     return Running(load, _prefetch.get() is not None, _annotation, last)

@@ -16,17 +16,18 @@ from tabmate_probe.definitions import class_place, function_name, variables_in
 def is_generic(frame: FrameType, model: type, callee: FrameType | None) -> bool:
     """Whether the function is given the model, and does not name it. `callee` is the generic one that it called."""
     code, variables = frame.f_code, variables_in(frame)
-    receiver = receiver_of(frame)
+    receiver = variables.get(code.co_varnames[0]) if code.co_argcount else None
     owner = _owner(frame, receiver)
     if owner and _is_bound_to(owner, model):
         return False
-    if any(variables.get(name) is model for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]):
-        return True
+    for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]:
+        if variables.get(name) is model:
+            return True
     if owner is None:
         return False
     if callee and receiver_of(callee) is receiver:
         return owner is not special_class(callee, model)
-    return any(inspect.getattr_static(receiver, name, None) is model for name in code.co_names)
+    return not _names_for(model, receiver).isdisjoint(code.co_names)
 
 
 def special_class(frame: FrameType, model: type) -> type | None:
@@ -56,9 +57,30 @@ def parameters_of(method: Any) -> tuple[str, ...]:
 
 def _owner(frame: FrameType, receiver: Any) -> type | None:
     """The class in which the function is written."""
-    name, module = function_name(frame).rpartition(".")[0], frame.f_globals.get("__name__")
-    classes = receiver.__mro__ if issubclass(type(receiver), type) else type(receiver).__mro__
-    return next((one for one in classes if one.__qualname__ == name and one.__module__ == module), None)
+    name = function_name(frame).rpartition(".")[0]
+    heir: type = receiver if issubclass(type(receiver), type) else type(receiver)
+    return _base_named(heir, name, frame.f_globals.get("__name__")) if name else None
+
+
+@lru_cache(maxsize=1024)
+def _base_named(heir: type, name: str, module: str) -> type | None:
+    return next((one for one in heir.__mro__ if one.__qualname__ == name and one.__module__ == module), None)
+
+
+def _names_for(model: type, receiver: Any) -> frozenset[str]:
+    """The attributes in which an object or a class holds the model. No property is run."""
+    heir: Any = type(receiver)
+    if issubclass(type(receiver), type):
+        return _class_names_for(model, receiver)
+    own = object.__getattribute__(receiver, "__dict__") if heir.__dictoffset__ else {}
+    names = _class_names_for(model, heir).difference(own)
+    return names.union([name for name, value in list(own.items()) if value is model])
+
+
+@lru_cache(maxsize=1024)
+def _class_names_for(model: type, heir: type) -> frozenset[str]:
+    attributes = {name: value for base in heir.__mro__[::-1] for name, value in vars(base).items()}
+    return frozenset(name for name, value in attributes.items() if value is model)
 
 
 @lru_cache(maxsize=1024)

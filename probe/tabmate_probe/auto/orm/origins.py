@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import sys
 import traceback
-from functools import lru_cache
 from types import CodeType, FrameType
 
 from tabmate_probe.auto.orm.generic import is_generic, parameters_of, special_class
@@ -14,6 +13,10 @@ from tabmate_probe.definitions import class_place, function_name
 from tabmate_probe.sites import Project
 
 _CALLERS = 3
+_MOST_KNOWN = 20_000
+
+# By the id of the code, which is slow to hash, the instruction and the form. Each holds its code, and so its id.
+_origins: dict[tuple[int, int, str], tuple[Origin | None, CodeType]] = {}
 
 
 def origins_from(
@@ -37,10 +40,17 @@ def origins_from(
 def origin_at(frame: FrameType, project: Project, form: str) -> Origin | None:
     """None unless the frame is of the app's own Python."""
     code = frame.f_code
-    file = project.own_path(code.co_filename)
-    if not file.endswith(".py"):
-        return None
-    return Origin(form, file, frame.f_lineno, function_name(frame), _end(code, frame.f_lasti))
+    key = id(code), frame.f_lasti, form
+    known = _origins.get(key)
+    if known is None:
+        file = project.own_path(code.co_filename)
+        origin = None
+        if file.endswith(".py"):
+            origin = Origin(form, file, frame.f_lineno, function_name(frame), _end(code, frame.f_lasti))
+        if len(_origins) >= _MOST_KNOWN:
+            _origins.clear()
+        known = _origins[key] = origin, code
+    return known[0]
 
 
 def class_origin(heir: type, method: str, project: Project) -> tuple[Origin, ...]:
@@ -54,7 +64,7 @@ def class_origin(heir: type, method: str, project: Project) -> tuple[Origin, ...
 
 def within_reach(origins: tuple[Origin, ...]) -> tuple[Origin, ...]:
     """Call it as the query runs: a generic function that has not returned by then hands the query to no caller."""
-    generic = [origin for origin in origins if origin.form == "generic"]
+    generic = origins and [origin for origin in origins if origin.form == "generic"]
     if not generic:
         return origins
     names = {origin.function.rpartition(".")[2] for origin in generic}
@@ -70,7 +80,6 @@ def _override(frame: FrameType, model: type, project: Project) -> tuple[Origin, 
     return class_origin(heir, method, project) if heir and is_inherited else ()
 
 
-@lru_cache(maxsize=4096)
 def _end(code: CodeType, instruction: int) -> tuple[int, int] | None:
     if sys.version_info < (3, 11):
         return None

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 _numbers = itertools.count(1)
@@ -37,6 +38,7 @@ class Step(NamedTuple):
     many: bool = False
 
     @classmethod
+    @lru_cache(maxsize=4096)
     def of(cls, model: type, name: str, *, many: bool = False) -> Step:
         # `runpy` calls a script "<run_path>", which is no module's name.
         return cls(model.__name__, "__main__" if model.__module__.startswith("<") else model.__module__, name, many)

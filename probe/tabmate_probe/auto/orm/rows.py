@@ -6,7 +6,7 @@ import json
 import traceback
 import weakref
 from collections.abc import Callable
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, NamedTuple
 
 from tabmate_probe.auto.orm.results import Origin, Result, Step
@@ -37,7 +37,7 @@ class Load(NamedTuple):
 
 
 class _Turn(NamedTuple):
-    held: dict[tuple[CodeType, str], Row]
+    held: dict[tuple[int, str], Row]  # by the id of a function's code, and a variable's name
     parameters: object
 
 
@@ -50,6 +50,7 @@ class Rows:
         self._objects: dict[int, tuple[Callable[[], object], Row]] = {}
         self._values: dict[object, Row] = {}
         self._turns: dict[object, _Turn] = {}
+        self._followed = 0
         self._facts: dict[object, str] = {}
 
     def add(self, result: Result, instance: object) -> Row | None:
@@ -94,7 +95,7 @@ class Rows:
 
     def fact_of_query(self, statement: str, parameters: Any, stack: list[FrameType], built_at: Origin | None) -> str:
         """The same for any other query: it last ran from the same stack, while a variable held another row."""
-        key = statement, *[(frame.f_code, frame.f_lineno) for frame in stack]
+        key = statement, *[(id(frame.f_code), frame.f_lineno) for frame in stack]
         last = self._turns.get(key)
         if last is None and len(self._turns) >= _STATEMENTS:
             return ""
@@ -111,23 +112,25 @@ class Rows:
         return ""
 
     def _next_row(self, result: Result) -> Row | None:
-        result.rows += 1
-        self.has_a_list |= result.rows > 1
-        if result.rows > _ROWS_OF_A_RESULT or len(self._objects) + len(self._values) >= _ROWS_OF_A_REQUEST:
+        result.rows = number = result.rows + 1
+        if number > 1:
+            self.has_a_list = True
+        if number > _ROWS_OF_A_RESULT or self._followed >= _ROWS_OF_A_REQUEST:
             return None
-        return Row(result, result.rows)
+        self._followed += 1
+        return tuple.__new__(Row, (result, number))  # `Row(…)` is a call in Python
 
-    def _held(self, stack: list[FrameType], parameters: Any) -> dict[tuple[CodeType, str], Row]:
+    def _held(self, stack: list[FrameType], parameters: Any) -> dict[tuple[int, str], Row]:
         """The rows in the variables of these frames. A bare value counts only if the query is given it."""
         held = {}
         given = _keys_in(parameters) if self._values else ()
         for frame in stack:
             for name, value in variables_in(frame).items():
-                row = self.find(value)
+                row = self.find(value) if id(value) in self._objects else None
                 if row is None and given and _is_a_key(value) and _plain(value) in given:
                     row = self._values.get(value)
                 if row:
-                    held[frame.f_code, name] = row
+                    held[id(frame.f_code), name] = row
         return held
 
     def _fact(self, result: Result, how: str, step: Step | None, details: dict[str, object]) -> str:

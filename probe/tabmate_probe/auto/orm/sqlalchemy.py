@@ -25,6 +25,7 @@ _LIBRARIES = ("sqlalchemy.", "flask_sqlalchemy", "sqlmodel.", __name__)
 # Each method of a statement copies its `__dict__`, and so does a `Query` that becomes a `Select`.
 _ORIGINS = "_tabmate_origins"
 _OPTION = "tabmate_execution"
+_NOTHING = Running()
 
 
 class _Execution(NamedTuple):
@@ -149,6 +150,7 @@ def _commit_for(result: Result, calls: list[Origin]) -> Origin | None:
     return next((call for call in calls if (call.file, call.function) in fetching), calls[0] if calls else None)
 
 
+@functools.lru_cache(maxsize=4096)
 def _step(relationship: Any) -> Step:
     return Step.of(relationship.parent.class_, relationship.key, many=bool(relationship.uselist))
 
@@ -170,8 +172,8 @@ def _after_row(instance: Any, context: Any, _names: object = None) -> None:
 def _before_query(_connection: Any, _cursor: Any, _statement: str, _parameters: Any, context: Any, _many: bool) -> None:
     """Only now, since a flush may come between a statement and its query."""
     execution = context and context.execution_options.get(_OPTION)
-    running.set(Running(execution.load, execution.is_eager) if execution else Running())
+    running.set(Running(execution.load, execution.is_eager) if execution else _NOTHING)
 
 
 def _after_query(*_: object) -> None:
-    running.set(Running())
+    running.set(_NOTHING)
