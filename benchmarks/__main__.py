@@ -17,6 +17,7 @@ NAMES = [
     "traces",
     "compare",
     "exports",
+    "growth",
     "probe",
     "page",
     "memory",

@@ -1,4 +1,4 @@
-"""Exported spans at a steady rate through one worker, and how soon a tester among them hears of a new problem."""
+"""How many exported spans one worker analyses, and how soon a tester among them hears of a new problem."""
 
 import argparse
 import asyncio
@@ -9,10 +9,13 @@ import math
 import random
 import statistics
 import string
+import sys
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import psutil
 from google.protobuf.json_format import ParseDict
@@ -20,18 +23,23 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from redis.asyncio import Redis
 
 from benchmarks.rig import rig
+from benchmarks.table import Row, pythons, record
 from benchmarks.waves import cpu_seconds, resident_mb
+from tabmate.analysis.conventions import PROBE_ATTRIBUTES
 from tabmate.runtime.connection import connect
 from tabmate.runtime.settings import Settings
 from tabmate.runtime.tasks import running
-from tabmate.stores.exports import Exports
 from tabmate.stores.keys import Keys
-from tests.support.browsing import EXTENSION, Tab, analysed, page
+from tabmate_probe.masking.spans import ADDRESS_DIGEST, VALUES_DIGEST, Masker, mask_event
+from tests.support.browsing import EXTENSION, Tab, page
 from tests.support.client import Client
 from tests.support.recordings import labels, recorded
+from tests.support.waiting import eventually
 
-RATE, FINDING_SECONDS = 12_000, 3
-SECONDS, WARM_UP_SECONDS = 10, 0.3
+FLOOD_SPANS = 250_000  # sent as fast as they are taken
+RATE, SECONDS = 12_000, 10  # the load among which the testers browse
+WARM_UP_SPANS = 3600
+PROBES_DELAY = 0.2  # for which the probe collects spans before it sends them
 MIXES = {"all": math.inf, "small": 50}  # the recordings with at most this many spans
 SPANS_PER_EXPORT = 512  # as the SDKs send them
 EXPORTERS = 8
@@ -40,20 +48,26 @@ _PLACEHOLDER = b"\xfe" * 16
 _URL_ATTRIBUTES, _URL_PLACEHOLDER = ("http.url", "http.target", "url.full", "url.path"), "?" + "~" * 8
 _STATEMENT_ATTRIBUTES, _NAME_PLACEHOLDER = ("db.statement", "db.query.text"), "^" * 8
 _TESTERS_FOLDER = "/tester/"
-_PROTOBUF = {"Content-Type": "application/x-protobuf"}
+_PROTOBUF, _JSON = ({"Content-Type": f"application/{name}"} for name in ("x-protobuf", "json"))
+_TESTERS = ("probe", "stock")
+_QUERIES = 12
 _SERVER = 2
 _KEYS = Keys("bench")
 
 
 @dataclass(frozen=True)
 class Recording:
-    protobuf: bytes
+    encoded: bytes
     spans: int
+    is_protobuf: bool = True
 
     def another_run(self) -> bytes:
         """With a trace id of its own, and a query string of its own on the address of its request."""
-        name = _new_name().encode()
-        run = self.protobuf.replace(_PLACEHOLDER, uuid.uuid4().bytes)
+        name, trace_id = _new_name().encode(), uuid.uuid4()
+        if self.is_protobuf:
+            run = self.encoded.replace(_PLACEHOLDER, trace_id.bytes)
+        else:
+            run = self.encoded.replace(_PLACEHOLDER.hex().encode(), trace_id.hex.encode())
         run = run.replace(_URL_PLACEHOLDER.encode(), b"?v=%.6b" % name)
         return run.replace(_NAME_PLACEHOLDER.encode(), name)
 
@@ -64,9 +78,9 @@ class Outcome:
     spans: int = 0
     refusals: int = 0
     seconds: float = 0
-    """From the first export until the last trace was analysed, less the wait for its late spans."""
-    longest_lag: float = 0
-    finding_seconds: list[float] = field(default_factory=list)
+    """From the first export until the last trace was analysed."""
+    finding_seconds: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    """By tester."""
     cpu_seconds: dict[str, float] = field(default_factory=dict)
     worker_mb: list[float] = field(default_factory=list)
     """Once a second."""
@@ -76,25 +90,66 @@ def _new_name() -> str:
     return "".join(random.choices(string.ascii_lowercase, k=8))
 
 
+def _documents() -> Iterator[tuple[Any, list[Any]]]:
+    """Each recording as OTLP JSON, and its spans."""
+    names = [(folder, label["file"]) for folder in ("main_stacks", "other_stacks") for label in labels(folder)]
+    random.Random(1).shuffle(names)
+    for folder, name in names:
+        document = json.loads(recorded(folder, name))
+        scopes = [scope for group in document["resourceSpans"] for scope in group["scopeSpans"]]
+        yield document, [span for scope in scopes for span in scope["spans"]]
+
+
 def load_recordings(*, varied: bool) -> list[Recording]:
+    """As stock OpenTelemetry sends them."""
     recordings = []
-    for folder in ("main_stacks", "other_stacks"):
-        for label in labels(folder):
-            document = json.loads(recorded(folder, label["file"]))
-            scopes = [scope for group in document["resourceSpans"] for scope in group["scopeSpans"]]
-            spans = [span for scope in scopes for span in scope["spans"]]
-            for span in spans:
-                span["traceId"] = base64.b64encode(_PLACEHOLDER).decode()
-                for name in ("spanId", "parentSpanId"):  # OTLP writes ids in hex, and protobuf reads them in base64
-                    span[name] = base64.b64encode(bytes.fromhex(span.get(name, ""))).decode()
-                for attribute in span.get("attributes", []):
-                    if span["kind"] == _SERVER and attribute["key"] in _URL_ATTRIBUTES:
-                        attribute["value"]["stringValue"] += _URL_PLACEHOLDER
-                    elif varied and attribute["key"] in _STATEMENT_ATTRIBUTES:
-                        attribute["value"]["stringValue"] += f" AS {_NAME_PLACEHOLDER}"
-            recordings.append(Recording(ParseDict(document, TracesData()).SerializeToString(), len(spans)))
-    random.Random(1).shuffle(recordings)
+    for document, spans in _documents():
+        for span in spans:
+            span["traceId"] = base64.b64encode(_PLACEHOLDER).decode()
+            for name in ("spanId", "parentSpanId"):  # OTLP writes ids in hex, and protobuf reads them in base64
+                span[name] = base64.b64encode(bytes.fromhex(span.get(name, ""))).decode()
+            for attribute in span.get("attributes", []):
+                if span["kind"] == _SERVER and attribute["key"] in _URL_ATTRIBUTES:
+                    attribute["value"]["stringValue"] += _URL_PLACEHOLDER
+                elif varied and attribute["key"] in _STATEMENT_ATTRIBUTES:
+                    attribute["value"]["stringValue"] += f" AS {_NAME_PLACEHOLDER}"
+        recordings.append(Recording(ParseDict(document, TracesData()).SerializeToString(), len(spans)))
     return recordings
+
+
+def load_as_from_the_probe() -> list[Recording]:
+    """The same recordings in JSON and masked by the probe's rules. Those of one service are marked as whole."""
+    recordings, masker = [], Masker(PROBE_ATTRIBUTES, b"")
+    for document, spans in _documents():
+        groups = document["resourceSpans"]
+        for group in groups:
+            group["resource"] = {"attributes": _pairs(masker.resource(_values(group["resource"])))}
+        is_whole = len({str(group["resource"]) for group in groups}) == 1
+        for span in spans:
+            span["name"], kept = masker.span(span["name"], _values(span))
+            if span["kind"] == _SERVER and ADDRESS_DIGEST in kept:
+                kept[VALUES_DIGEST] = _NAME_PLACEHOLDER
+            if is_whole and not span.get("parentSpanId"):
+                kept["tabmate.whole"] = len(spans)
+            span["traceId"], span["attributes"] = _PLACEHOLDER.hex(), _pairs(kept)
+            for event in span.get("events", []):
+                event["attributes"] = _pairs(mask_event(_values(event)))
+        recordings.append(Recording(json.dumps(groups, separators=(",", ":"))[1:-1].encode(), len(spans), False))
+    return recordings
+
+
+def _values(holder: Any) -> dict[str, Any]:
+    return {pair["key"]: next(iter(pair["value"].values()), "") for pair in holder.get("attributes", [])}
+
+
+def _pairs(values: Mapping[str, Any]) -> list[Any]:
+    return [{"key": key, "value": {"stringValue": str(value)}} for key, value in values.items()]
+
+
+def export_of(batch: Sequence[Recording]) -> tuple[bytes, Mapping[str, str]]:
+    """A body and its headers."""
+    runs = [recording.another_run() for recording in batch]
+    return (b"".join(runs), _PROTOBUF) if batch[0].is_protobuf else (b'{"resourceSpans":[%b]}' % b",".join(runs), _JSON)
 
 
 def batches(recordings: list[Recording]) -> Iterator[list[Recording]]:
@@ -113,33 +168,36 @@ class Run:
     processes: Mapping[str, psutil.Process]
     outcome: Outcome = field(default_factory=Outcome)
 
-    async def measure(self, recordings: list[Recording], rate: int, seconds: float) -> Outcome:
-        tab = await Tab.open(self.client, origin=EXTENSION)
+    async def measure(self, recordings: list[Recording], spans: int, rate: float) -> Outcome:
+        """Testers browse beside a load that has a rate."""
+        testers = {name: await Tab.open(self.client, origin=EXTENSION) for name in _TESTERS if rate < math.inf}
         cpu_before, began = cpu_seconds(self.processes), time.monotonic()
         async with running(self._keep_watching()):
-            await asyncio.gather(self.flood(recordings, rate, seconds), self._browse(tab, began + seconds))
+            browsing = (self._browse(name, tab, began + spans / rate) for name, tab in testers.items())
+            await asyncio.gather(self.flood(recordings, spans, rate), *browsing)
             await self.all_analysed()
-        self.outcome.seconds = time.monotonic() - began - 1.5
+        self.outcome.seconds = time.monotonic() - began
         self.outcome.cpu_seconds = {name: now - cpu_before[name] for name, now in cpu_seconds(self.processes).items()}
         return self.outcome
 
-    async def flood(self, recordings: list[Recording], rate: int, seconds: float) -> None:
+    async def flood(self, recordings: list[Recording], spans: int, rate: float) -> None:
         """Each export keeps to its schedule for as long as one of the exporters is free."""
-        began, free, spans = time.monotonic(), asyncio.Semaphore(EXPORTERS), 0
+        began, free, outcome = time.monotonic(), asyncio.Semaphore(EXPORTERS), self.outcome
         async with asyncio.TaskGroup() as group:
             for batch in batches(recordings):
-                if spans >= rate * seconds:
+                if outcome.spans >= spans:
                     break
-                await asyncio.sleep(began + spans / rate - time.monotonic())
+                await asyncio.sleep(began + outcome.spans / rate - time.monotonic())
                 await free.acquire()
-                body = b"".join(one.another_run() for one in batch)
-                group.create_task(self._export(body, _PROTOBUF)).add_done_callback(lambda _: free.release())
-                spans += sum(one.spans for one in batch)
-                self.outcome.traces += len(batch)
-        self.outcome.spans = spans
+                group.create_task(self._export(*export_of(batch))).add_done_callback(lambda _: free.release())
+                outcome.spans += sum(one.spans for one in batch)
+                outcome.traces += len(batch)
 
     async def all_analysed(self) -> None:
-        await analysed(self.redis, _KEYS, PATIENCE_SECONDS)
+        async def nothing_is_due() -> bool:
+            return not await self.redis.exists(_KEYS.due_traces, _KEYS.exports("due"))  # as release 0.2.0 names it
+
+        await eventually(nothing_is_due, PATIENCE_SECONDS)
 
     async def _export(self, body: object, headers: Mapping[str, str] | None = None) -> None:
         while True:
@@ -151,26 +209,26 @@ class Run:
             self.outcome.refusals += 1
             await asyncio.sleep(int(response.headers.get("retry-after", 1)))
 
-    async def _browse(self, tab: Tab, until: float) -> None:
-        """A tester opens one page after another, each with a problem of its own, and waits to hear of it."""
-        while True:
+    async def _browse(self, tester: str, tab: Tab, until: float) -> None:
+        """A tester opens one page after another, each with a problem of its own, and waits to hear of it.
+
+        The probe's delay counts. A stock SDK's, which is 5 s unless it is set, does not.
+        """
+        tags = {"tabmate.whole": _QUERIES + 1} if tester == "probe" else {}
+        while time.monotonic() < until - 1 or not self.outcome.finding_seconds[tester]:
             path = f"{_TESTERS_FOLDER}{_new_name()}/"
-            trace = page(path, queries=12)
+            trace, ended = page(path, queries=_QUERIES, **tags), time.monotonic()
             await tab.sight(path)
-            exported = time.monotonic()
+            await asyncio.sleep(ended + (PROBES_DELAY if tags else 0) - time.monotonic())
             await self._export(trace)
             while path not in await tab.send():
-                if time.monotonic() > exported + PATIENCE_SECONDS:
+                if time.monotonic() > ended + PATIENCE_SECONDS:
                     raise SystemExit("A finding never reached the sidebar.")
                 await asyncio.sleep(0.05)
-            self.outcome.finding_seconds.append(time.monotonic() - exported)
-            if time.monotonic() + 1.5 > until:
-                return
+            self.outcome.finding_seconds[tester].append(time.monotonic() - ended)
 
     async def _keep_watching(self) -> None:
         while True:
-            lag = await Exports(self.redis, _KEYS).lag_seconds()
-            self.outcome.longest_lag = max(self.outcome.longest_lag, lag)
             self.outcome.worker_mb.append(resident_mb(self.processes)["worker"])
             await asyncio.sleep(1)
 
@@ -180,14 +238,14 @@ async def measure(
     redis_url: str,
     processes: Mapping[str, psutil.Process],
     recordings: list[Recording],
-    rate: int,
-    seconds: float,
+    spans: int,
+    rate: float,
 ) -> Outcome:
     async with connect(Settings(redis_url=redis_url)) as redis:
         warm_up = Run(client, redis, processes)
-        await warm_up.flood(recordings, rate, WARM_UP_SECONDS)
+        await warm_up.flood(recordings, WARM_UP_SPANS, RATE)
         await warm_up.all_analysed()
-        outcome = await Run(client, redis, processes).measure(recordings, rate, seconds)
+        outcome = await Run(client, redis, processes).measure(recordings, spans, rate)
     # In a long run the tester visits more routes than are kept.
     routes = (await client.get("/routes")).json["routes"]
     counted = sum(route["count"] for route in routes if _TESTERS_FOLDER not in route["route"])
@@ -197,48 +255,67 @@ async def measure(
     return outcome
 
 
-def run(recordings: list[Recording], rate: int, seconds: float) -> Outcome:
-    with rig(agent_name=_KEYS.prefix) as processes:
+def run(recordings: list[Recording], spans: int, rate: float = math.inf, python: str = sys.executable) -> Outcome:
+    with rig(python, agent_name=_KEYS.prefix) as processes:
         worker = processes.serve("interactions")
         gateway = processes.gateway()
         processes.wait_for(worker, lambda: "Worker started" in worker.log.read_text())
         started = {"worker": worker, "gateway": gateway, "Redis": processes.redis}
         watched = {name: psutil.Process(process.pid) for name, process in started.items()}
-        return asyncio.run(measure(gateway.client, processes.settings["redis_url"], watched, recordings, rate, seconds))
+        return asyncio.run(measure(gateway.client, processes.settings["redis_url"], watched, recordings, spans, rate))
 
 
-def show(outcome: Outcome) -> None:
-    cpu_ms = "".join(f"{seconds / outcome.spans * 1e6:9.1f}" for seconds in outcome.cpu_seconds.values())
-    findings = f"{statistics.median(outcome.finding_seconds):8.1f}{max(outcome.finding_seconds):7.1f}"
-    print(
-        f"{outcome.spans / outcome.seconds:10,.0f}{cpu_ms}{outcome.longest_lag:7.1f}{outcome.refusals:9}{findings}",
-        flush=True,
-    )
+def compare(title: str, recordings: list[Recording], spans: int, rate: float = math.inf) -> dict[str, Outcome]:
+    """Each checkout's outcome, which is also printed."""
+    print(f"{title}: {spans:,} spans, in traces of {statistics.mean(one.spans for one in recordings):.0f} on average")
+    outcomes = {}
+    for name, python in pythons().items():
+        outcome = outcomes[name] = run(recordings, spans, rate, python)
+        cpu = ", ".join(f"{process} {used / outcome.spans * 1e6:.0f}" for process, used in outcome.cpu_seconds.items())
+        print(f"  {name}: {outcome.seconds:.1f} s, {outcome.refusals} refusals, each trace counted once")
+        print(f"    µs of CPU a span: {cpu}. The worker's most MB: {max(outcome.worker_mb):.0f}", flush=True)
+        for tester, times in outcome.finding_seconds.items():
+            print(
+                f"    {len(times)} findings, {tester}: median {statistics.median(times):.2f} s, most {max(times):.2f}"
+            )
+        if len(outcome.worker_mb) > 120:
+            print("    the worker's MB, by the minute:", *(f"{mb:.0f}" for mb in outcome.worker_mb[::60]))
+    return outcomes
+
+
+def _row(measure: str, figures: Mapping[str, float], form: str, **target: Any) -> Row:
+    return Row(measure, figures["today"], figures.get("beside"), form=form, **target)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.exports", description=__doc__)
-    parser.add_argument("--rate", type=int, default=RATE, help="spans a second")
-    parser.add_argument("--seconds", type=float, default=SECONDS)
-    parser.add_argument("--mix", choices=MIXES, help="only this one")
-    parser.add_argument("--varied", action="store_true", help="no two traces share a statement, which fills each cache")
+    parser.add_argument("--spans", type=int, default=FLOOD_SPANS, help="in each flood")
+    parser.add_argument("--rate", type=int, default=RATE, help="spans a second, among which the testers browse")
+    parser.add_argument("--seconds", type=float, default=SECONDS, help="for which they browse")
+    parser.add_argument("--mix", choices=MIXES, default="all")
+    parser.add_argument("--varied", action="store_true", help="no two stock traces share a statement")
     options = parser.parse_args()
 
-    everything = load_recordings(varied=options.varied)
-    for mix in [options.mix] if options.mix else MIXES:
-        recordings = [one for one in everything if one.spans <= MIXES[mix]]
-        mean = statistics.mean(one.spans for one in recordings)
-        print(f"{len(recordings)} recordings of {mean:.0f} spans on average, offered at {options.rate:,} a second")
-        print("   spans a  CPU ms for 1,000 spans     most             finding, s")
-        print("    second   worker  gateway    Redis  lag s  refused  median   most")
-        outcome = run(recordings, options.rate, options.seconds)
-        show(outcome)
-        is_met = not outcome.refusals and max(outcome.finding_seconds) <= FINDING_SECONDS
-        print(f"  each of {outcome.traces:,} traces was counted once")
-        print(f"  none refused, and each finding within {FINDING_SECONDS} s: {'yes' if is_met else 'NO'}")
-        if len(outcome.worker_mb) > 120:
-            print("  the worker's MB, by the minute:", *(f"{mb:.0f}" for mb in outcome.worker_mb[::60]))
-        print()
+    stock, probes = (
+        [one for one in recordings if one.spans <= MIXES[options.mix]]
+        for recordings in (load_recordings(varied=options.varied), load_as_from_the_probe())
+    )
+    floods = compare("A flood of stock OTLP", stock, options.spans)
+    probe_floods = compare("A flood as the probe sends it", probes, options.spans)
+    steady = compare(f"{options.rate:,} spans a second", stock, round(options.rate * options.seconds), options.rate)
+
+    speed, probes_speed = (
+        {name: one.spans / one.seconds for name, one in outcomes.items()} for outcomes in (floods, probe_floods)
+    )
+    cpu = {name: one.cpu_seconds["worker"] / one.spans * 1e6 for name, one in floods.items()}
+    waits = {tester: {name: max(one.finding_seconds[tester]) for name, one in steady.items()} for tester in _TESTERS}
+    record(
+        _row("Spans that one worker analyses in a second", speed, "{:,.0f}", at_least=20_000, set_against=9_100),
+        _row("The worker's CPU for one of those spans", cpu, "{:.0f} µs"),
+        _row("Spans a second, as the probe sends them", probes_speed, "{:,.0f}"),
+        _row("From a request's end to its finding, under load", waits["probe"], "{:.1f} s", at_most=1, set_against=2.7),
+        _row("From a stock export to its finding, under load", waits["stock"], "{:.1f} s"),
+    )
 
 
 if __name__ == "__main__":

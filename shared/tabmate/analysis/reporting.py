@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from heapq import nlargest
 from operator import attrgetter
 from typing import Any
@@ -183,6 +184,7 @@ def _rows(nodes: list[Node], positions: dict[Node, int], asides: dict[Node, Asid
         nearest[node] = positions.get(node, parent)
         if node not in positions:
             continue
+        start_ms, duration_ms = milliseconds(node.start - origin), milliseconds(node.duration)
         segments = node.segments[:_MAX_SEGMENTS]
         row = SpanRow(
             id=span.id,
@@ -191,9 +193,9 @@ def _rows(nodes: list[Node], positions: dict[Node, int], asides: dict[Node, Asid
             name=span.name,
             service=span.service,
             kind=span.kind,
-            start_ms=milliseconds(node.start - origin),
-            duration_ms=milliseconds(node.duration),
-            self_ms=milliseconds(node.recorded_self),
+            start_ms=start_ms,
+            duration_ms=duration_ms,
+            self_ms=milliseconds(node.recorded_self) if node.children else duration_ms,
             critical=[(milliseconds(since - origin), milliseconds(until - origin)) for since, until in segments],
             error=span.error,
             statement=plain(span.statement, _ROW_STATEMENT) or None,
@@ -272,5 +274,6 @@ def _if_built(evidence: Evidence) -> str:
     return ""
 
 
+@lru_cache(maxsize=1024)
 def _code(site: CallSite | None) -> Code | None:
     return Code(file=site.file, line=site.line, function=site.function) if site else None

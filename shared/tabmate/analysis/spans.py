@@ -118,7 +118,7 @@ def _describe(description: _Description) -> Span:
     name, service, kind, scope, attributes = description
     known = by_meaning(attributes)
     span = Span(service=mask_name(service) or "unknown", kind=kind, scope=mask_name(scope))
-    span.name = mask_span_name(name, known.get("url", ""), known.get("route", ""))
+    span.name = _MASKED_NAMES[name, without_query(known.get("url", "")), known.get("route", "")]
     statement = known.pop("statement", "")
     values = known.pop("values_digest", "")
     if known:
@@ -134,6 +134,7 @@ def _size_of(description: _Description) -> int:
 
 
 _DESCRIBED = Memo(_describe, _size_of)
+_MASKED_NAMES = Memo[tuple[str, str, str], str](lambda key: mask_span_name(*key), lambda key: sum(map(len, key)))
 
 
 def _add_attributes(span: Span, known: dict[str, str], values: str) -> None:
@@ -163,7 +164,7 @@ def _add_attributes(span: Span, known: dict[str, str], values: str) -> None:
     if call_stack and not span.code:
         span.code = call_sites.from_stack(call_stack[:MAX_STACK])
     if route:
-        span.attributes["route"] = mask_span_name(route)
+        span.attributes["route"] = _MASKED_NAMES[route, "", ""]
     if url:
         span.attributes["url"] = mask_url(url, route)
         span.address = digest(address or without_query(url))

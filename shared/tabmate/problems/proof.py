@@ -13,6 +13,7 @@ from tabmate.problems.problem import Fault, Fix, Problem
 
 _MOST_CLEAN_RUNS = 65
 _DEFAULT_NAMES = ("app", "unknown")
+_UNKNOWN = Version()
 
 _NOT_RUN = "A change of the code, and then {runs} of its request."
 _NO_VERSION = (
@@ -50,7 +51,7 @@ def _weigh_request(problem: Problem, fault: Fault, run: Run) -> str:
     lacking = _other_app(problem, fault, run) or _no_change(problem, fault, run)
     if lacking == _FIRST_VERSION:
         problem.fault = fault.on(run.work.versions)
-    elif lacking == _UNCHANGED and same_work.is_free_of_it(problem, fault, run):
+    elif lacking == _UNCHANGED:
         _note_pass_on_the_same_code(problem, fault, run)
     return lacking or same_work.lacking(problem, fault, run)
 
@@ -86,13 +87,17 @@ def _clean_runs_needed(problem: Problem) -> int:
 
 
 def _note_pass_on_the_same_code(problem: Problem, fault: Fault, run: Run) -> None:
-    """This input needed no fix to pass. Only the probe can tell whether a later edit is to the fault's own function."""
-    proof = KINDS[problem.finding.kind].proof
-    problem.comes_and_goes |= proof not in ("rows", "count")
+    """If the run passed, its input needed no fix. Only the probe tells if a later edit is to the fault's function."""
+    proof, input = KINDS[problem.finding.kind].proof, run.work.input
+    would_come_and_go = proof not in ("rows", "count") and not problem.comes_and_goes
     has_probe = any(version.code for version in run.work.versions.values())
     # A loop that the same request no longer makes is gone, though a setting did it.
-    if has_probe and run.work.input and not (proof == "rows" and run.work.input in fault.inputs):
-        add_harmless_input(problem, fault, run.work.input)
+    is_a_faulty_input = proof == "rows" and input in fault.inputs
+    would_be_harmless = has_probe and input and not is_a_faulty_input and input not in fault.harmless_inputs[:1]
+    if (would_come_and_go or would_be_harmless) and same_work.is_free_of_it(problem, fault, run):
+        problem.comes_and_goes |= would_come_and_go
+        if would_be_harmless:
+            add_harmless_input(problem, fault, input)
 
 
 def _count_clean_run(problem: Problem, run: Run, now: datetime) -> None:
@@ -105,7 +110,7 @@ def _count_clean_run(problem: Problem, run: Run, now: datetime) -> None:
 
 def _other_app(problem: Problem, fault: Fault, run: Run) -> str:
     service = problem.request_service
-    then, now = (work.versions.get(service, Version()) for work in (fault.work, run.work))
+    then, now = (work.versions.get(service, _UNKNOWN) for work in (fault.work, run.work))
     if then.app and now.app and then.app != now.app:
         return _OTHER_APP
     has_default_name = service in _DEFAULT_NAMES or service.startswith("unknown_service")
@@ -117,7 +122,7 @@ def _no_change(problem: Problem, fault: Fault, run: Run) -> str:
     if same_work.has_new_plan(problem, fault, run):
         return ""
     services = {problem.request_service, problem.finding.service} & run.work.versions.keys()
-    pairs = [(fault.work.versions.get(service, Version()), run.work.versions[service]) for service in services]
+    pairs = [(fault.work.versions.get(service, _UNKNOWN), run.work.versions[service]) for service in services]
     if any(now.differs_from(then) for then, now in pairs):
         return ""
     if any(now.is_comparable_with(then) for then, now in pairs):

@@ -213,7 +213,10 @@ async def test_past_the_bound_one_off_problems_push_out_only_one_offs(sidebar, p
     trace = replace(run(queries=10), report=b"")
     await sidebar.export(*(again(trace, "frequent") for _ in range(5)))
     for batch in range(3):
-        await sidebar.export(*(again(trace, f"{batch}-{number}") for number in range(400)))
+        one_offs = [again(trace, f"{batch}-{number}") for number in range(400)]
+        for one in one_offs:
+            one.summary.route = f"GET /{one.entry.problems[0]}"
+        await sidebar.export(*one_offs)
 
     kept = await problems()
     assert (len(kept), kept[0].id) == (PROBLEMS_PER_SCOPE, "frequent")

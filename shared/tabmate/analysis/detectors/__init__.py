@@ -28,5 +28,6 @@ def worst_first(evidence: Evidence) -> tuple[object, ...]:
 
 def _is_explained(evidence: Evidence, causes: list[Evidence]) -> bool:
     """Whether it is a symptom, and the causes account for half of its time or more."""
-    explained = sum(max(cause.saving, length(cause.explains)) for cause in causes)
-    return KINDS[evidence.kind].is_symptom and explained * 2 >= evidence.saving
+    if not KINDS[evidence.kind].is_symptom:
+        return False
+    return sum(max(cause.saving, length(cause.explains)) for cause in causes) * 2 >= evidence.saving

@@ -2,12 +2,13 @@
 
 import hashlib
 import re
-import zlib
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Self
 
+from isal import isal_zlib
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from tabmate.analysis.kinds import is_failure
 from tabmate.analysis.report import FindingKind, Timing, TraceReport, TraceSummary
@@ -120,7 +121,7 @@ class StoredTrace:
 def pack_report(report: TraceReport) -> tuple[TraceSummary, bytes]:
     """Packing a large report takes a while, so it is done where the analysis is."""
     summary = TraceSummary(**{field: getattr(report, field) for field in TraceSummary.model_fields})
-    return summary, zlib.compress(report.model_dump_json().encode(), level=1)
+    return summary, isal_zlib.compress(to_json(report), level=1)
 
 
 def route_key(service: str, route: str) -> str:
