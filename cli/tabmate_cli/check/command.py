@@ -16,6 +16,7 @@ from tabmate_cli.terminal import plain
 if TYPE_CHECKING:
     from tabmate.analysis.check.baseline import Baseline
     from tabmate.analysis.formats import Recording
+    from tabmate.analysis.formats.page_report import PageReport
     from tabmate.analysis.spans import Span
 
 DEFAULT_BASELINE = Path("tabmate-baseline.json")
@@ -59,11 +60,13 @@ def check(
     thresholds = folder_thresholds()
     # An update does not read the file, so that it also settles a merge conflict in it.
     accepted = Baseline.of() if update_baseline else read_baseline(baseline)
-    spans, failure, losses = _gather(files or [], context.meta["command"], keep_stdout_free=output is not Format.TEXT)
+    spans, pages, failure, losses = _gather(
+        files or [], context.meta["command"], keep_stdout_free=output is not Format.TEXT
+    )
     faults = failure + losses
-    if not spans:
+    if not spans and not pages:
         raise SetupError(" ".join(faults))
-    verdicts = judge(spans, thresholds, fail_on_timed=timed)
+    verdicts = judge(spans, thresholds, fail_on_timed=timed, pages=pages)
     if update_baseline and faults:
         faults.append(f"{baseline} was not written.")
     elif update_baseline:
@@ -115,8 +118,8 @@ def _write_baseline(file: Path, text: str) -> None:
 
 def _gather(
     files: list[Path], command: list[str], *, keep_stdout_free: bool
-) -> "tuple[list[Span], list[str], list[str]]":
-    """The spans to judge, how the command failed if it did, and how spans were lost."""
+) -> "tuple[list[Span], list[tuple[PageReport, str]], list[str], list[str]]":
+    """The spans and the pages' actions to judge, how the command failed if it did, and how spans were lost."""
     from tabmate.analysis.check.losses import losses, lost_requests
     from tabmate_cli.check.receiver import record
 
@@ -129,11 +132,11 @@ def _gather(
     lost = list(losses(spans, max((recording.dropped for recording in recordings), default=0)))
     lost += lost_requests(spans, judged=[])
     if not command:
-        return spans, [], lost
-    run = record(command, output=sys.stderr.fileno() if keep_stdout_free else None)
-    if run.spans and not any(span.kind in ("client", "producer") for span in run.spans):
+        return spans, [], [], lost
+    run = record(command, output=sys.stderr.fileno() if keep_stdout_free else None, sees_pages=True)
+    if run.spans and not run.pages and not any(span.kind in ("client", "producer") for span in run.spans):
         _say(_NO_CALLS)
-    return spans + run.spans, run.failure(), lost + run.losses
+    return spans + run.spans, run.pages, run.failure(), lost + run.losses
 
 
 def _read(file: Path) -> "Recording":

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import uvicorn
@@ -21,10 +22,13 @@ from tabmate.analysis.check.losses import losses, lost_requests
 from tabmate.analysis.check.requests import within_requests
 from tabmate.analysis.formats import export_as_recording
 from tabmate.analysis.formats.otlp_logs import read_exceptions, with_exceptions
+from tabmate.analysis.formats.page_report import PageReport
 from tabmate.analysis.spans import Span
 from tabmate.analysis.wording import counted
 from tabmate.errors import BadInput, SetupError, TabmateError
+from tabmate_cli.check.pages import Pages
 from tabmate_cli.tracing.launch import traced_environment
+from tabmate_cli.tracing.page_relay import PageEndpoint, new_notice
 
 _PROTOBUF = "application/x-protobuf"
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -38,6 +42,7 @@ class Recording:
     spans: list[Span]  # those of its requests
     losses: list[str]  # a sentence for each way in which spans were lost
     had_spans: bool
+    pages: list[tuple[PageReport, str]]  # each action in a browser, with its test
 
     def faults(self) -> list[str]:
         """Each reason why this run cannot show that all is well."""
@@ -49,7 +54,7 @@ class Recording:
             return [f"{self.program} {ending}, so the run is incomplete. Make it pass first."]
         if self.was_interrupted:
             return [f"{self.program} was stopped, so the run is incomplete."]
-        if self.spans or self.losses:
+        if self.spans or self.losses or self.pages:
             return []
         if self.had_spans:
             return ["Spans came, but none of a request. The command must make requests, as a test client does."]
@@ -62,16 +67,23 @@ class _Export(NamedTuple):
     signal: str
 
 
-def record(command: list[str], *, output: int | None = None, variables: Mapping[str, str] = {}) -> Recording:
+def record(
+    command: list[str], *, output: int | None = None, variables: Mapping[str, str] = {}, sees_pages: bool = False
+) -> Recording:
     """Run the command, with what it prints going to `output`."""
     exports: list[_Export] = []
-    with _receiving(exports) as endpoint:
-        environment = traced_environment(command, endpoint, at_once=True) | dict(variables)
-        code, was_interrupted = _run(command, environment, output)
+    pages = Pages()
+    with _receiving(exports, pages) as (endpoint, page_endpoint):
+        environment = traced_environment(command, endpoint, at_once=True, pages=page_endpoint if sees_pages else None)
+        code, was_interrupted = _run(command, environment | dict(variables), output)
     # They are read only now, so that the command's requests do not wait for it.
     spans, lost = _read(exports)
+    for span in spans:
+        span.test = span.test or pages.tests.get(span.trace_id, "")
     requests = within_requests(spans)
-    return Recording(command[0], code, was_interrupted, requests, [*lost, *lost_requests(spans, requests)], bool(spans))
+    actions, lost_actions = pages.read()
+    lost += [*lost_requests(spans, requests), *lost_actions]
+    return Recording(command[0], code, was_interrupted, requests, lost, bool(spans), actions)
 
 
 def _read(exports: list[_Export]) -> tuple[list[Span], list[str]]:
@@ -116,7 +128,7 @@ def _run(command: list[str], environment: dict[str, str], output: int | None) ->
 
 
 @contextmanager
-def _receiving(exports: list[_Export]) -> Iterator[str]:
+def _receiving(exports: list[_Export], pages: Pages) -> Iterator[tuple[str, PageEndpoint]]:
     async def receive(request: Request) -> Response:
         is_protobuf = request.headers.get("content-type", "").startswith(_PROTOBUF)
         sent = request.url.path.rpartition("/")[2]
@@ -128,16 +140,18 @@ def _receiving(exports: list[_Export]) -> Iterator[str]:
         return Response(b"", media_type=_PROTOBUF) if is_protobuf else Response(b"{}", media_type="application/json")
 
     # Only the command knows the path, so nothing else on a shared machine can sway the verdict.
-    path = f"/{secrets.token_hex(8)}/v1/traces"
-    paths = [path.removesuffix("traces") + sent for sent in ("traces", "logs", "metrics")]
-    app = Starlette(routes=[Route(one, receive, methods=["POST"]) for one in paths])
+    path = f"/{secrets.token_hex(8)}"
+    routes = [Route(f"{path}/v1/{sent}", receive, methods=["POST"]) for sent in ("traces", "logs", "metrics")]
+    app = Starlette(routes=routes + pages.routes(path))
     config = uvicorn.Config(app, log_config=None, log_level="critical", lifespan="off", timeout_graceful_shutdown=5)
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
+        address, notice = f"http://127.0.0.1:{listener.getsockname()[1]}{path}", new_notice()
         try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}{path}"
+            yield f"{address}/v1/traces", PageEndpoint(address, notice)
         finally:
+            Path(notice).unlink(missing_ok=True)
             server.should_exit = True
             thread.join()

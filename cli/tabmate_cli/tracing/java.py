@@ -34,6 +34,7 @@ _BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle"
 _NEEDED = re.compile(r"inst/(?:net/bytebuddy|io/opentelemetry/(?:sdk|common|javaagent/(?!instrumentation)))")
 _SERVICES = {
     "io.opentelemetry.sdk.autoconfigure.spi.AutoConfigurationCustomizerProvider": "tabmate.extension.Extension",
+    "io.opentelemetry.javaagent.bootstrap.http.HttpServerResponseCustomizer": "tabmate.extension.ServerTiming",
     "io.opentelemetry.javaagent.extension.instrumentation.InstrumentationModule": (
         "tabmate.extension.HibernateHooks\ntabmate.extension.JunitHooks"
     ),
@@ -69,6 +70,7 @@ def variables(command: list[str], plan: Plan) -> dict[str, str]:
         "root": plan.root,
         "service": plan.service,
         "send_at_once": str(plan.send_at_once),
+        "serves_pages": str(bool(plan.page_relay)),
         "attributes": " ".join(plan.attributes),
         "key_file": plan.key_file,
     }

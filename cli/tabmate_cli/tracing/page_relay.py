@@ -42,9 +42,14 @@ def start(gateway: str, token: str = "") -> PageEndpoint:
 
     # Only the app knows the path, so nothing else on a shared machine can use the key.
     path = f"/{secrets.token_hex(8)}"
+    notice = new_notice()
+    order = {"path": path, "gateway": gateway, "token": token, "service": service_name(), "notice": notice}
+    return PageEndpoint(companions.start(__name__, order) + path, notice)
+
+
+def new_notice() -> str:
     with tempfile.NamedTemporaryFile(prefix="tabmate-notice-", delete=False) as notice:
-        order = {"path": path, "gateway": gateway, "token": token, "service": service_name(), "notice": notice.name}
-    return PageEndpoint(companions.start(__name__, order) + path, notice.name)
+        return notice.name
 
 
 def as_the_apps(body: bytes, service: str, files: ProjectFiles) -> bytes | None:

@@ -9,6 +9,7 @@ const { CallSites } = require("./call-sites.cjs");
 const { Exporter } = require("./exporter.cjs");
 const { Orms } = require("./orms.cjs");
 const { OwnTelemetry, loadPrivately } = require("./own-telemetry.cjs");
+const { BrowserTests } = require("./pages/browser-tests.cjs");
 const { Pages } = require("./pages/pages.cjs");
 const { attempt, patchLibraries } = require("./patching.cjs");
 const { RequestFacts } = require("./request-facts.cjs");
@@ -37,7 +38,8 @@ function start(plan) {
   const packages = stockPackages(plan.node_folder);
   const instrumentations = makeInstrumentations(load, packages, settings);
   const modules = instrumentations.flatMap((one) => one.getModuleDefinitions?.() ?? []);
-  patchLibraries(new Orms(sites, loops, load).patches(), scripts, instrumentations);
+  const browserTests = plan.page_relay && plan.send_at_once ? new BrowserTests(plan).patches() : [];
+  patchLibraries([...new Orms(sites, loops, load).patches(), ...browserTests], scripts, instrumentations);
   hookImports(load, [...new Set(modules.map((module) => module.name))]);
 
   const own = new OwnTelemetry(load, [...packages, ...instrumentations.map((one) => one.instrumentationName)]);

@@ -6,6 +6,7 @@ interface Plan {
   replaced: Record<string, string | null>;
   attributes: string[];
   key_file: string;
+  send_at_once: boolean;
   page_relay: string;
   page_notice: string;
   node_folder: string;

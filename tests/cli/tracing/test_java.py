@@ -262,6 +262,8 @@ def test_values_and_keys_stay_behind_and_an_apps_own_agent_keeps_its_exporter(tm
         assert "NumberFormatException" in error.detail
         assert any(span["attributes"].get("tabmate.code") for span in gateway.spans())
         assert "Server.ProxyClient.get" in {span["attributes"].get("code.function.name") for span in gateway.spans()}
+        [told] = re.findall(r'traceparent;desc="00-\w{32}-(\w{16})-01"', result.stdout)
+        assert told in {span["spanId"] for span in gateway.spans() if span["kind"] == 2}
         headers = re.findall(r"[\w-]*traceparent", result.stdout.splitlines()[0].lower())
         return headers, b"".join(export.body for export in vendor.exports)
 

@@ -1,5 +1,6 @@
 """What a browser gets from real servers under `tabmate trace`. These tests download, and so have a marker."""
 
+import json
 import re
 import shutil
 import socket
@@ -13,6 +14,7 @@ import pytest
 from tests.cli.tracing.environments import APPS, environment, needs_node
 from tests.probe.collector import Collector
 from tests.support.commands import TABMATE
+from tests.support.tracing import run_tabmate
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
 
@@ -31,7 +33,14 @@ SERVERS = [
 @pytest.fixture(scope="module")
 def scripts(tmp_path_factory):
     return environment(
-        tmp_path_factory.mktemp("venv"), "django", "flask", "fastapi", "uvicorn", "gunicorn", "hypercorn"
+        tmp_path_factory.mktemp("venv"),
+        "django",
+        "flask",
+        "fastapi",
+        "uvicorn",
+        "gunicorn",
+        "hypercorn",
+        "pytest-playwright",
     )
 
 
@@ -119,3 +128,27 @@ def test_no_page_leaves_a_browsers_responses_as_they_are(scripts, unused_tcp_por
     with Collector() as gateway, serving(command, unused_tcp_port, "--url", gateway.url, "--no-page") as client:
         page = client.get("/orders/1", headers=NAVIGATION)
         assert (TAG in page.text, span_ids(page), client.get("/_tabmate/page.js").status_code) == (False, [], 404)
+
+
+def errors_found_by(*command, **variables):
+    """Each one's file and tests."""
+    result = run_tabmate("check", "--format", "json", "--", *command, chromium=shutil.which("chromium"), **variables)
+    assert result.returncode == 1, result.stderr
+    assert "tabmate:" not in result.stderr.replace("tabmate: Installing", "")
+    problems = [one for one in json.loads(result.stdout)["problems"] if not one["timed"]]
+    assert {one["kind"] for one in problems} == {"error"}
+    return {one["code"]["file"]: one["tests"] for one in problems}
+
+
+@needs_node
+def test_playwright_loses_neither_a_tests_last_click_nor_its_servers_last_request(node_modules, unused_tcp_port):
+    Path("node_modules").symlink_to(node_modules)
+    found = errors_found_by("npx", "playwright", "test", port=unused_tcp_port)
+    assert found == {"public/cart.js": ["cart.spec.cjs › paying"], "server.cjs": ["cart.spec.cjs › adding"]}
+
+
+def test_pytest_playwright_does_not_lose_a_tests_last_click(scripts):
+    assert errors_found_by(scripts / "pytest", "cart_checks.py") == {
+        "public/cart.js": ["cart_checks.py::test_paying[chromium]"],
+        "cart_checks.py": ["cart_checks.py::test_adding[chromium]"],
+    }

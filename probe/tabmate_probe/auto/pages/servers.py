@@ -49,8 +49,14 @@ def hook_servers(plan: Plan) -> None:
         ("django.core.handlers.asgi", _wrap_asgi_class, (asgi, "ASGIHandler")),
         ("starlette.applications", _wrap_asgi_class, (asgi, "Starlette")),
     ]
+    if plan.send_at_once:
+        hooks += [(f"playwright.{api}", _follow_playwright, (plan.page_relay,)) for api in ("sync_api", "async_api")]
     for module, hook, arguments in hooks:
         when_imported(module, functools.partial(hook, *arguments))
+
+
+def _follow_playwright(relay: str, api: Any) -> None:
+    importlib.import_module(f"{__package__}.browser_tests").follow(relay, api)
 
 
 def _wrap_argument(wrap: Wrap, name: str, position: int, keyword: str, module: Any) -> None:

@@ -36,6 +36,10 @@ final class Plan {
         return Boolean.parseBoolean(values.getProperty("send_at_once"));
     }
 
+    boolean servesPages() {
+        return Boolean.parseBoolean(values.getProperty("serves_pages"));
+    }
+
     Set<String> attributes() {
         return Set.of(values.getProperty("attributes").split(" "));
     }

@@ -80,4 +80,4 @@ function ask(address, method, body) {
   });
 }
 
-module.exports = { answer, isOwn };
+module.exports = { answer, ask, isOwn };

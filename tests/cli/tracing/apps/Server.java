@@ -28,7 +28,9 @@ public class Server {
         static void get(String address) throws java.io.IOException {
             var connection = (HttpURLConnection) URI.create(address).toURL().openConnection(Proxy.NO_PROXY);
             connection.setRequestProperty("Cookie", "session=in-a-cookie");
+            connection.setRequestProperty("User-Agent", "Mozilla/5.0");
             connection.getResponseCode();
+            System.out.println(connection.getHeaderField("Server-Timing"));
         }
     }
 }

@@ -1,4 +1,4 @@
-// The pages of `browsed.py` in Express, compressed with Brotli, and one whose script has faults.
+// The pages of `browsed.py` in Express, compressed with Brotli, and a cart that has faults.
 const compression = require("compression");
 const express = require("express");
 
@@ -13,6 +13,7 @@ express()
   .use(express.static("public"))
   .get("/orders/:number", (request, response) => response.send(PAGE))
   .get("/data", (request, response) => response.json({ tea: 1 }))
+  .get("/broken", (request) => request.cart.add())
   .get("/save", (request, response) => response.redirect("/orders/1"))
   .get("/strict", (request, response) => response.set("Content-Security-Policy", "script-src 'nonce-abc'").send(PAGE))
   .listen(process.argv[2], "127.0.0.1");
