@@ -11,8 +11,10 @@ from benchmarks import table
 
 NAMES = [
     "speed",
+    "soak",
     "providers",
     "scale",
+    "sidebars",
     "local_model",
     "traces",
     "compare",

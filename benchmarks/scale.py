@@ -1,18 +1,16 @@
-"""What more workers bring, and what a token, a stream and an idle session each cost."""
+"""What more workers bring, and what a token, a stream and an empty session each cost."""
 
 import asyncio
 import gc
 import resource
 import time
-from collections.abc import Mapping
 from statistics import median
-from urllib.parse import urlsplit
 
 import psutil
 import uvloop
 
 from benchmarks.rig import rig
-from benchmarks.waves import RATE, cpu_seconds, p99, resident_mb, wave
+from benchmarks.waves import RATE, Parts, resident_mb, wave
 from tabmate.runtime.connection import connect
 from tabmate.runtime.settings import Settings
 from tests.support.client import Answer, Client
@@ -23,9 +21,7 @@ from tests.support.waiting import eventually
 CAPACITY, USERS, SECONDS, LEAST_GAIN = 10, 60, 20, 3.6
 STREAMS, SHORT, LONG, ROUNDS = 200, 100, 500, 3
 OPEN_STREAMS = 400
-SESSIONS, POLL_SECONDS, POLLS = 2000, 2, 10
-
-Parts = Mapping[str, psutil.Process]
+SESSIONS = 2000
 
 
 def main() -> None:
@@ -84,9 +80,9 @@ async def _costs(processes: Processes, client: Client, parts: Parts) -> None:
 
     async with connect(Settings(redis_url=processes.settings["redis_url"])) as redis:
         before = (await redis.info("memory"))["used_memory"]
-        sessions = [await client.session() for _ in range(SESSIONS)]
+        for _ in range(SESSIONS):
+            await client.session()
         size = ((await redis.info("memory"))["used_memory"] - before) / SESSIONS
-    await _polling(client, sessions, parts)
     print(f"An empty session takes {size:.0f} bytes of Redis.")
 
 
@@ -100,32 +96,6 @@ async def _kilobytes_for_a_stream(client: Client, parts: Parts) -> dict[str, flo
     grown = {name: (now - before[name]) * 1024 / OPEN_STREAMS for name, now in resident_mb(parts).items()}
     await asyncio.gather(*asking)
     return grown
-
-
-async def _polling(client: Client, sessions: list[str], parts: Parts) -> None:
-    """Each session keeps a connection of its own, as a browser does."""
-    address, waits = urlsplit(client.url), []
-
-    async def poll(session: str, first: float) -> None:
-        head = f"POST /sessions/{session}/interactions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n"
-        reader, writer = await asyncio.open_connection(address.hostname, address.port)
-        for due in (first + POLL_SECONDS * turn for turn in range(POLLS)):
-            await asyncio.sleep(due - time.monotonic())
-            writer.write(head.encode())
-            reply = await reader.readuntil(b"}")
-            assert reply.endswith(b'{"summary":""}'), reply
-            waits.append((time.monotonic() - due) * 1000)
-        writer.close()
-
-    began = time.monotonic() + 2
-    polling = asyncio.gather(*(poll(id, began + POLL_SECONDS * n / SESSIONS) for n, id in enumerate(sessions)))
-    await asyncio.sleep(began - time.monotonic())
-    before = cpu_seconds(parts)
-    await polling
-    seconds = time.monotonic() - began
-    load = ", ".join(f"{name} {(now - before[name]) / seconds:.0%}" for name, now in cpu_seconds(parts).items())
-    print(f"\n{SESSIONS:,} idle sessions that poll every {POLL_SECONDS} s take, of one core: {load}.")
-    print(f"A poll is answered {median(waits):.0f} ms after it is due, and {p99(waits):.0f} ms at p99.")
 
 
 if __name__ == "__main__":

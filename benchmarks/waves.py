@@ -15,6 +15,8 @@ from tests.support.provider import answer, marker
 TOKENS, RATE, FIRST_TOKEN_SECONDS, ARRIVAL_SECONDS = 200, 50, 0.2, 2
 MOST_LATE_MS, MOST_STRETCH = 250, 1.1
 
+Parts = Mapping[str, psutil.Process]
+
 
 @dataclass(frozen=True)
 class Wave:
@@ -37,7 +39,7 @@ class Wave:
         return self.correct == self.streams and in_time and recalled
 
 
-async def wave(client: Client, streams: int, processes: Mapping[str, psutil.Process], tokens: int = TOKENS) -> Wave:
+async def wave(client: Client, streams: int, processes: Parts, tokens: int = TOKENS) -> Wave:
     """Each answer has a new session. Arrivals keep to their schedule, however slow the server is."""
     ids = [uuid.uuid4().hex[:8] for _ in range(streams)]
     sessions = [await client.session() for _ in ids]
@@ -61,12 +63,12 @@ async def wave(client: Client, streams: int, processes: Mapping[str, psutil.Proc
     return Wave(streams, sum(not got.failure for got in right), p99(late), p99(stretch), cpu_ms, peak)
 
 
-def cpu_seconds(processes: Mapping[str, psutil.Process]) -> dict[str, float]:
+def cpu_seconds(processes: Parts) -> dict[str, float]:
     """With that of children that have ended, such as Redis's rewrites of its file."""
     return {name: sum(process.cpu_times()[:4]) for name, process in processes.items()}
 
 
-def resident_mb(processes: Mapping[str, psutil.Process]) -> dict[str, float]:
+def resident_mb(processes: Parts) -> dict[str, float]:
     return {name: process.memory_info().rss / 2**20 for name, process in processes.items()}
 
 

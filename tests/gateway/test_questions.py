@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from tests.support.client import Answer
+from tests.support.client import Answer, Client
 from tests.support.provider import answer, marker, refuses, says
 from tests.support.waiting import eventually
 
@@ -182,6 +182,21 @@ async def test_an_abandoned_answer_is_delivered_by_a_poll_once_if_the_folder_cho
     assert "> Count" in told
     assert told.endswith("One two")
     assert await poll() == ""
+
+
+async def test_polls_that_come_together_each_get_their_own_news_or_refusal(copilot, redis, keys):
+    client = await copilot(api_keys="ann:key-of-ann-0123456789,bob:key-of-bob-0123456789")
+    ann, bob = (Client(client.url, f"key-of-{name}-0123456789") for name in ("ann", "bob"))
+    sessions = [await ann.session() for _ in range(6)]
+    for session in sessions[1:]:
+        await redis.rpush(keys.outbox(session), f"News of {session}")
+    refused = [(bob, sessions[1], 404), (ann, f"{sessions[1]}:outbox", 404), (client, sessions[1], 401)]
+    polls = [*((who, session) for who, session, _ in refused), *((ann, session) for session in sessions)]
+
+    replies = await asyncio.gather(*(who.post(f"/sessions/{session}/interactions") for who, session in polls))
+
+    assert [reply.status for reply in replies[:3]] == [status for *_, status in refused]
+    assert [reply.json["summary"] for reply in replies[3:]] == ["", *(f"News of {one}" for one in sessions[1:])]
 
 
 async def test_a_deleted_session_is_not_brought_back_by_its_running_answer(copilot, provider, redis, keys):

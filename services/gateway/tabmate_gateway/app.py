@@ -34,6 +34,7 @@ from tabmate_gateway.routes import (
     voice,
     waterfall,
 )
+from tabmate_gateway.routes.polls import PollRoute
 from tabmate_gateway.state import State
 
 log = structlog.get_logger()
@@ -88,6 +89,7 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.gateway = state
+    app.router.routes.insert(0, PollRoute(state))
     for router in _ROUTERS:
         app.include_router(router)
     handle_failures(app)

@@ -14,6 +14,7 @@ from tabmate.errors import NotSignedIn, Unavailable
 from tabmate.runtime.settings import Settings
 from tabmate_gateway.access.openid import OpenIdProvider
 from tabmate_gateway.access.sign_in import SignIn
+from tabmate_gateway.access.tokens import CLOCK_SKEW_SECONDS
 from tests.support.openid_provider import CLIENT, jwk, private_key, serve_provider
 from tests.support.waiting import eventually
 
@@ -118,6 +119,15 @@ async def test_a_token_needs_its_issuer_a_subject_and_a_current_lifetime(sign_in
 async def test_an_expired_token_is_told_so(sign_in, provider):
     with pytest.raises(NotSignedIn, match="expired"):
         await user_id(sign_in, provider.token(exp=time.time() - 10))
+
+
+async def test_a_token_that_is_in_use_is_refused_once_it_has_expired(sign_in, provider):
+    token = provider.token(exp=time.time() - CLOCK_SKEW_SECONDS + 1.2)
+
+    async def is_refused():
+        return not await accepts(sign_in, token)
+
+    await eventually(is_refused)
 
 
 async def test_a_provider_whose_clock_is_a_little_ahead_is_believed(sign_in, provider):

@@ -7,6 +7,7 @@ at that address (DNS rebinding), after which the browser takes the gateway for t
 import ipaddress
 import re
 from fnmatch import fnmatchcase
+from functools import lru_cache, partial
 
 import structlog
 from starlette.applications import Starlette
@@ -52,7 +53,8 @@ def guard_origins(app: Starlette, settings: Settings) -> None:
 
 class _Guard:
     def __init__(self, app: ASGIApp, hosts: list[str], origins: list[str]) -> None:
-        self._app, self._hosts, self._origins = app, hosts, origins
+        self._app, self._origins = app, origins
+        self._is_our_host = lru_cache(maxsize=64)(partial(_is_one_of, hosts))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(scope) if scope["type"] == "http" else None
@@ -72,13 +74,14 @@ class _Guard:
             return None
         return JSONResponse({"detail": "This web page may not use the copilot: add its origin to CORS_ORIGINS."}, 403)
 
-    def _is_our_host(self, host: str) -> bool:
-        name = host_name(host)
-        return any(fnmatchcase(name, pattern) for pattern in self._hosts) or is_address(name)
-
     def _is_allowed_origin(self, origin: str, host: str) -> bool:
         own = origin in (f"http://{host}", f"https://{host}")
         return own or origin.startswith(_EXTENSIONS) or origin in self._origins or "*" in self._origins
+
+
+def _is_one_of(patterns: list[str], host: str) -> bool:
+    name = host_name(host)
+    return any(fnmatchcase(name, pattern) for pattern in patterns) or is_address(name)
 
 
 def host_name(host: str) -> str:

@@ -1,5 +1,7 @@
 """Whether an access token is genuine, current, and meant for this copilot."""
 
+import time
+
 import jwt
 import structlog
 
@@ -14,6 +16,8 @@ log = structlog.get_logger()
 ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 CLOCK_SKEW_SECONDS = 5
 
+_MOST_KNOWN = 10_000
+
 _INVALID = "The bearer token is not valid. Sign in again."
 
 
@@ -23,8 +27,20 @@ class Tokens:
         self.provider = OpenIdProvider(settings.openid_url, settings.manifest_openid_url)
         self._audience = settings.openid_audience
         self._client = settings.openid_client_id
+        self._known: dict[str, Claims] = {}
+        self._known_under = self.provider.keys
 
     async def verified_claims(self, token: str) -> Claims:
+        """A sidebar sends one token with every poll, so it is verified once for as long as it and the keys last."""
+        keys = self.provider.keys
+        if keys is not self._known_under or len(self._known) >= _MOST_KNOWN:
+            self._known, self._known_under = {}, keys
+        claims = self._known.get(token)
+        if not claims or time.time() >= int(claims["exp"]):
+            claims = self._known[token] = await self._verified_anew(token)
+        return claims
+
+    async def _verified_anew(self, token: str) -> Claims:
         if token.count(".") != 2:  # signing in again would not help: some providers' access tokens are opaque
             raise NotSignedIn("The bearer token is neither a JWT nor a known API key.")
         try:

@@ -26,7 +26,7 @@ MAX_TURNS = 500
 MAX_NOTES = 5
 VIEW_SECONDS = 180  # a page that is in sight sends its view again every minute
 _ID = re.compile(r"[0-9a-f-]{36}")
-_GONE = "This session does not exist, or has expired. Close the copilot and open it again."
+GONE = "This session does not exist, or has expired. Close the copilot and open it again."
 
 Use = Literal["act", "poll", "read"]
 
@@ -101,6 +101,14 @@ class Sessions:
         )
         self._deleter, self._to_forget = Deleter(redis, keys), ToForget(redis, keys)
         self._committer = Committer(redis)
+        self._key_patterns = {
+            "session": keys.session("%s"),
+            "outbox": keys.outbox("%s"),
+            "tab": keys.tab("%s"),
+            "parts": self._parts("%s"),
+            "latest": keys.latest_session("%s"),
+            "index": keys.sessions("%s"),
+        }
 
     async def create(self, user: str, locales: list[str], base_url: str, *, keep: int = MAX_SESSIONS) -> Session:
         """Start a session. Past `keep` of them, the user loses those that have gone unused for the longest."""
@@ -130,10 +138,17 @@ class Sessions:
 
     async def use(self, id: str, user: str, use: Use = "act") -> Session:
         """The session, if it is this user's. To `act` makes it their most recently active one."""
-        session = await self._run_use_script(id, user, use) if _ID.fullmatch(id) else None
+        [session] = await self.use_all([(id, user)], use)
         if not session:
-            raise NotFound(_GONE)
+            raise NotFound(GONE)
         return session
+
+    async def use_all(self, claims: Sequence[tuple[str, str]], use: Use) -> list[Session | None]:
+        """The same in one call, for pairs of a session's id and a user. None for a session that is not that user's."""
+        sessions = [(id if _ID.fullmatch(id) else "", user) for id, user in claims]
+        request = {"keys": self._key_patterns, "sessions": sessions, "use": use, "life": LIFE_SECONDS}
+        replies = await self._use_script([], [orjson.dumps(request)])
+        return [_used(*claim, reply) if reply else None for claim, reply in zip(claims, replies, strict=True)]
 
     async def of_user(self, user: str) -> list[ListedSession]:
         """Newest first. One that an earlier release created is listed from its next use on."""
@@ -253,7 +268,7 @@ class Sessions:
                 view,
             ) = await pipe.execute()
         if not locales:
-            raise NotFound(_GONE)
+            raise NotFound(GONE)
         turns = map(Turn.model_validate_json, stored)
         return Conversation(
             locales=orjson.loads(locales),
@@ -302,30 +317,27 @@ class Sessions:
     async def _set(self, id: str, *fields: str) -> None:
         await self._committer.apply(Commit(self._keys.session(id), [["HSET", self._keys.session(id), *fields]]))
 
-    async def _run_use_script(self, id: str, user: str, use: Use) -> Session | None:
-        keys = [self._keys.latest_session(user), self._keys.sessions(user), *self._parts(id)]
-        reply = await self._use_script(keys, [id, user, use, LIFE_SECONDS, self._keys.session("")])
-        if not reply:
-            return None
-        locales, base_url, heard, abandoned, news = reply
-        return Session(
-            id=id,
-            user=user,
-            locales=orjson.loads(locales),
-            base_url=base_url.decode(),
-            heard=(heard or b"").decode(),
-            abandoned=(abandoned or b"").decode(),
-            news=[item.decode() for item in news],
-        )
-
     def _removal(self, user: str, id: str) -> list[Command]:
         return [["DEL", *self._parts(id), self._keys.view(id)], ["ZREM", self._keys.sessions(user), id]]
 
     def _parts(self, id: str) -> list[str]:
-        """Every lasting key of one session. `use.lua` reads the first three, and renews them all."""
+        """Every lasting key of one session. `use.lua` renews them all."""
         keys = self._keys
         parts = keys.session, keys.outbox, keys.tab, keys.history, keys.notes, keys.notices, keys.notified
         return [part(id) for part in (*parts, keys.withheld, keys.admitted)]
+
+
+def _used(id: str, user: str, reply: list[Any]) -> Session:
+    locales, base_url, heard, abandoned, news = reply
+    return Session(
+        id=id,
+        user=user,
+        locales=orjson.loads(locales),
+        base_url=base_url.decode(),
+        heard=(heard or b"").decode(),
+        abandoned=(abandoned or b"").decode(),
+        news=[item.decode() for item in news],
+    )
 
 
 def _capped_push(key: str, item: str, most: int) -> list[list[str]]:
