@@ -1,13 +1,13 @@
-"""Tabmate beside a bare proxy, in one run: CPU for each answer, streams held, and RAM over 10,000 answers.
+"""Tabmate beside a bare proxy, in one run: the CPU for each answer, and the streams that one worker holds.
 
-"Tabmate" has the default settings, with long-term memory on.
+Memory is on, and all questions are one user's. So each is embedded, ranked against hundreds of memories, and stored.
 """
 
-import asyncio
 import gc
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from statistics import median
 
@@ -16,31 +16,34 @@ import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.rig import rig
-from benchmarks.waves import Wave, resident_mb, wave
+from benchmarks.table import Row, pythons, record
+from benchmarks.waves import Parts, Wave, wave
 from tabmate.runtime.ports import claimable_port
 from tests.support.client import Client
 from tests.support.processes import Processes, answers
-from tests.support.provider import answer, marker
 
 ROUNDS = 3
-SOAK_ANSWERS, SOAK_AT_ONCE = 10_000, 50
+USUAL_STREAMS, STEP, MOST_STREAMS = 100, 50, 400
+MOST_CPU = 0.55
+LEAST_STREAMS, SET_AGAINST = 300, 150  # release 0.2.0 held from 100 to 200
 
 
 @dataclass(frozen=True)
 class Server:
     name: str
     client: Client
-    processes: Mapping[str, psutil.Process]
+    processes: Parts
     worker_metrics: Client | None = None
 
 
 def main() -> None:
-    with rig() as processes:
-        proxy = _bare_proxy(processes)
-        tabmate = _tabmate(processes, "Tabmate", memory_enabled=True, agent_name="default")
-        memory_off = _tabmate(processes, "memory off", memory_enabled=False, agent_name="memory-off")
+    with ExitStack() as stack:
+        rigs = {name: stack.enter_context(rig(python)) for name, python in pythons().items()}
+        checkouts = {name: _tabmate(processes, name, memory_enabled=True) for name, processes in rigs.items()}
+        proxy = _bare_proxy(rigs["today"])
+        memory_off = _tabmate(rigs["today"], "memory off", memory_enabled=False, agent_name="memory-off")
         gc.freeze()
-        uvloop.run(_measure(proxy, tabmate, memory_off))
+        uvloop.run(_measure(proxy, checkouts, memory_off))
 
 
 def _bare_proxy(processes: Processes) -> Server:
@@ -63,29 +66,52 @@ def _tabmate(processes: Processes, name: str, **settings: object) -> Server:
     return Server(name, gateway.client, measured, Client(f"http://127.0.0.1:{metrics_port}"))
 
 
-async def _measure(proxy: Server, tabmate: Server, memory_off: Server) -> None:
-    servers = proxy, tabmate, memory_off
+async def _measure(proxy: Server, checkouts: Mapping[str, Server], memory_off: Server) -> None:
+    servers = [proxy, *checkouts.values(), memory_off]
     for server in servers:
-        await _wave(server, 50)  # to warm up
+        await wave(server.client, 50, server.processes, tokens=20)  # to warm up
 
-    print(f"The median of {ROUNDS} waves, taken in turns. Late is first text at p99, beyond the provider's own time.")
+    print("Each row is the median of its waves. Late is first text at p99, beyond the provider's own time.")
     print("Of all the waves' answers, words were recalled by words alone, and missed went without memory.")
     print("A wave with either is not held.\n")
     columns = (
         f"{'streams':>8}{'held':>6}{'words':>7}{'missed':>7}{'late ms':>9}{'stretch':>9}{'peak MB':>9}{'CPU ms':>8}"
     )
     print(f"{'':12}{columns}")
-    cpu = {}
-    for streams, among in {100: servers, 200: servers, 300: (tabmate, memory_off), 400: (memory_off,)}.items():
-        rounds = [[await _wave(server, streams) for server in among] for _ in range(ROUNDS)]
-        for server, waves in zip(among, zip(*rounds, strict=True), strict=True):
-            cpu[server.name, streams] = _print_row(server.name, waves)
+    rounds = [{server.name: await _wave(server, USUAL_STREAMS) for server in servers} for _ in range(ROUNDS)]
+    waves = {server.name: [one[server.name] for one in rounds] for server in servers}
+    cpu = {name: _print_row(name, of_server) for name, of_server in waves.items()}
+    ratios = {name: cpu[name] / cpu[proxy.name] for name in checkouts}
+    held = {name: await _most_held(server, waves[name]) for name, server in checkouts.items()}
+    record(
+        Row("An answer's CPU against the bare proxy, with memory on", **ratios, at_most=MOST_CPU),
+        Row("The same with memory off", cpu[memory_off.name] / cpu[proxy.name]),
+        Row(
+            "Streams that one worker holds, with memory on",
+            **held,
+            at_least=LEAST_STREAMS,
+            set_against=SET_AGAINST,
+            form="{:.0f}",
+        ),
+    )
 
-    print()
-    for server, target in (tabmate, 0.65), (memory_off, 0.5):
-        ratio = cpu[server.name, 100] / cpu[proxy.name, 100]
-        print(f"CPU at 100 streams, {server.name}: {ratio:.2f} of the proxy's (target: {target})")
-    await _soak(memory_off)
+
+async def _most_held(server: Server, usual: Sequence[Wave]) -> int:
+    """Steps up from the usual number while two of three waves are held, or down if that one is not."""
+    if sum(one.held for one in usual) < 2:
+        return STEP if await _holds(server, STEP) else 0
+    streams = USUAL_STREAMS
+    while streams < MOST_STREAMS and await _holds(server, streams + STEP):
+        streams += STEP
+    return streams
+
+
+async def _holds(server: Server, streams: int) -> bool:
+    waves = [await _wave(server, streams) for _ in range(2)]
+    if waves[0].held != waves[1].held:
+        waves.append(await _wave(server, streams))
+    _print_row(server.name, waves)
+    return waves[-1].held
 
 
 async def _wave(server: Server, streams: int) -> Wave:
@@ -118,24 +144,6 @@ def _print_row(name: str, waves: Sequence[Wave]) -> float:
         flush=True,
     )
     return cpu
-
-
-async def _soak(server: Server) -> None:
-    async def converse(turns: int) -> None:
-        session = await server.client.session()
-        for turn in range(turns):
-            got = await server.client.ask(session, marker(turn, tokens=50))
-            assert got.text == answer(turn, 50), got
-
-    print(
-        f"\nResident MB, memory off, over {SOAK_ANSWERS:,} more answers, {SOAK_AT_ONCE} at a time, ten in each session:"
-    )
-    step = SOAK_ANSWERS // 4
-    for done in range(0, SOAK_ANSWERS + 1, step):
-        for _ in range(step // (10 * SOAK_AT_ONCE) if done else 0):
-            await asyncio.gather(*(converse(10) for _ in range(SOAK_AT_ONCE)))
-        sizes = ", ".join(f"{part} {size:.1f}" for part, size in resident_mb(server.processes).items())
-        print(f"{done:8,}  {sizes}", flush=True)
 
 
 if __name__ == "__main__":
