@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Literal
 
@@ -42,6 +42,7 @@ class Run:
         elif claim.seconds_left <= 0:
             self.interruption = "late"
         self._log = [event.decode() for event in claim.events]
+        self._events = [event for event in map(decode_event, claim.events) if event]
         self._checkpoint_log = [checkpoint.decode() for checkpoint in claim.checkpoints]
         self._stored_events = len(claim.events)
         self._stored_checkpoints = len(claim.checkpoints)
@@ -59,7 +60,7 @@ class Run:
     def events(self) -> list[Event]:
         """Everything said so far, by earlier attempts too."""
         self._seal_text()
-        return [event for event in map(decode_event, self._log) if event]
+        return list(self._events)
 
     def say(self, text: str) -> None:
         """Add to the answer's text. The first goes out at once, and the rest with the process's next batch."""
@@ -70,18 +71,25 @@ class Run:
 
     def emit(self, *events: Event) -> None:
         self._seal_text()
-        self._log += [event.model_dump_json() for event in events]
+        self._add(events)
         self._changed(urgent=True)
 
     def checkpoint(self, name: str, value: Any, *events: Event) -> None:
-        """Keep a JSON value for later attempts. It is stored in one step with these events and all before them."""
+        """Keep a JSON value for later attempts. It is stored in one step with these events and all before them.
+
+        With no events it leaves with whatever is written next, or when the handler waits for it to be `settled`.
+        """
         encoded = orjson.dumps([name, value]).decode()
-        self.emit(*events)
+        self._seal_text()
+        self._add(events)
         self._checkpoint_log.append(encoded)
         self.checkpoints[name] = value
+        self._changed(urgent=bool(events))
 
     async def settled(self) -> None:
         """Wait until Redis has everything. If the job is another attempt's by then, the handler is cancelled here."""
+        if not self._settled.is_set():
+            self._changed(urgent=True)
         await self._settled.wait()
         if self.interruption == "lost":
             await asyncio.sleep(0)
@@ -150,5 +158,9 @@ class Run:
     def _seal_text(self) -> None:
         if self._text:
             # This runs in the writer, where half a character would end every job of the process.
-            self._log.append(Text(text=well_formed("".join(self._text))).model_dump_json())
+            self._add([Text(text=well_formed("".join(self._text)))])
             self._text.clear()
+
+    def _add(self, events: Sequence[Event]) -> None:
+        self._log += [event.model_dump_json() for event in events]
+        self._events += events

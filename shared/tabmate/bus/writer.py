@@ -14,7 +14,7 @@ log = structlog.get_logger()
 
 # A tick costs the same for each job whatever it carries, so a process with many jobs ticks less often.
 _SHORTEST_TICK = 0.05
-_LONGEST_TICK = 0.1
+_LONGEST_TICK = 0.2
 _TICK_FOR_A_JOB = 0.0015
 _BUSY_FROM = 16  # jobs in one batch
 _RETRY_SECONDS = 0.2
@@ -33,6 +33,7 @@ class Writer:
     def schedule(self, run: Run, urgent: bool) -> None:
         if urgent:
             self._due.add(run)
+            self._at_next_tick.discard(run)
             self._wake.set()
         else:
             self._at_next_tick.add(run)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
+from redis import exceptions as redis_errors
 from redis.asyncio import BlockingConnectionPool, ConnectionPool, Redis
 from redis.asyncio.connection import AbstractConnection, parse_url
 from redis.asyncio.retry import Retry
@@ -22,6 +23,7 @@ DEFAULT_URL = "redis://localhost:6379"
 REDIS_FULL = "The copilot's Redis is full. Try again later."
 DISK_FULL = "The copilot's Redis cannot write to its disk, which is probably full. Free some space there."
 _SENTINEL_PORT = 26379
+_AT_HAND = 8
 _LONGEST_SOCKET_PATH = 100  # the kernel allows 103 bytes on macOS and 107 on Linux
 
 # A URL's query may override these. A burst past `max_connections` waits its turn, for up to `timeout` seconds.
@@ -36,7 +38,7 @@ def connect(settings: Settings) -> Redis:
     """
     url = redis_url(settings)
     try:
-        pool = _sentinel_pool(url) if "+sentinel" in urlsplit(url).scheme else BlockingConnectionPool(**_options(url))
+        pool = _sentinel_pool(url) if "+sentinel" in urlsplit(url).scheme else _Pool(**_options(url))
         # This opens nothing, but meets an unknown option now and not at the first command.
         pool.make_connection()  # type: ignore[no-untyped-call]
     except (ValueError, TypeError, RedisError):
@@ -45,7 +47,7 @@ def connect(settings: Settings) -> Redis:
             "REDIS_URL has a port or an option that is not valid. In a password, write / ? # as %2F %3F %23."
         ) from None
     if sys.version_info < (3, 12):
-        pool.connection_class = type("Connection", (_Cancellable, pool.connection_class), {})
+        pool.connection_class = type("Connection", (_SendsInItsOwnTask, pool.connection_class), {})
     return Redis.from_pool(pool)
 
 
@@ -105,20 +107,55 @@ def _options(url: str) -> dict[str, Any]:
     return {**_DEFAULTS, **parse_url(url), "retry": Retry(NoBackoff(), 0), "decode_responses": False}
 
 
-class _Cancellable(AbstractConnection):
-    """redis-py sends under `asyncio.wait_for`, which in Python 3.11 drops a cancellation that comes as the send ends.
+class _SendsInItsOwnTask(AbstractConnection):
+    """redis-py sends under `asyncio.wait_for`, which in Python 3.11 starts a task for each command.
 
-    A job would then run on after it was stopped or lost, and a worker would never end.
+    That is a fifth of a command's cost. It also drops a cancellation that comes as the send ends, so a job would run
+    on after it was stopped or lost, and a worker would never end.
     """
 
+    socket_timeout: float | None
+
     async def send_packed_command(self, command: Any, check_health: bool = True) -> None:
-        task = asyncio.current_task()
-        assert task
-        asked = task.cancelling()
-        await super().send_packed_command(command, check_health)
-        if task.cancelling() > asked:
-            await self.disconnect(nowait=True)  # or the reply would go to the next command
-            raise asyncio.CancelledError
+        if not self.is_connected:
+            await self.connect_check_health(check_health=False)
+        if check_health:
+            await self.check_health()  # type: ignore[no-untyped-call]
+        seconds, self.socket_timeout = self.socket_timeout, None
+        try:
+            async with asyncio.timeout(seconds):
+                await super().send_packed_command(command, check_health=False)
+        except TimeoutError:
+            raise redis_errors.TimeoutError("Timeout writing to socket") from None
+        finally:
+            self.socket_timeout = seconds
+
+
+class _Pool(BlockingConnectionPool):
+    """Keeps a few connections at hand, since the pool's locks and timers are a third of a command's cost."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._at_hand: list[AbstractConnection] = []
+
+    async def get_connection(self, *_: object, **__: object) -> Any:
+        if not self._at_hand:
+            return await super().get_connection()  # type: ignore[no-untyped-call]
+        connection = self._at_hand.pop()
+        try:
+            await self.ensure_connection(connection)
+        except BaseException:
+            await super().release(connection)
+            raise
+        return connection
+
+    async def release(self, connection: AbstractConnection) -> None:
+        may_be_awaited = not self.can_get_connection()
+        is_stale = connection.should_reconnect()  # type: ignore[no-untyped-call]
+        if may_be_awaited or is_stale or len(self._at_hand) >= _AT_HAND:
+            await super().release(connection)
+        else:
+            self._at_hand.append(connection)
 
 
 class _SentinelPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ignore[misc]

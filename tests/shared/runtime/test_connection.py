@@ -66,10 +66,11 @@ def test_a_wrong_url_is_named_at_once_without_its_password(url):
     assert "hunter2" not in failure.value.message
 
 
-async def test_a_burst_waits_for_the_pool_instead_of_failing(redis_url, keys):
-    async with client(redis_url) as redis:
-        counts = await asyncio.gather(*(redis.incr(keys.prefix) for _ in range(1000)))
-    assert sorted(counts) == list(range(1, 1001))
+@pytest.mark.parametrize("connections", [1, 64])
+async def test_a_burst_waits_for_the_pool_instead_of_failing(redis_url, keys, connections):
+    async with client(f"{redis_url}?max_connections={connections}") as redis:
+        counts = [await redis.incr(keys.prefix), *await asyncio.gather(*(redis.incr(keys.prefix) for _ in range(299)))]
+    assert sorted(counts) == list(range(1, 301))
 
 
 async def test_a_command_can_be_cancelled_at_any_moment(redis_url):
@@ -108,6 +109,11 @@ async def test_a_command_whose_reply_is_lost_is_not_sent_again(start_redis):
         with pytest.raises(TimeoutError):
             await redis.incr("count")
         assert await eventually(lambda: redis.get("count")) == b"1"
+
+        server.process.send_signal(signal.SIGSTOP)
+        with pytest.raises(TimeoutError):
+            await redis.set("more than a socket holds", bytes(2**24))
+        server.process.send_signal(signal.SIGCONT)
 
 
 @pytest.mark.parametrize("scheme", ["redis+sentinel", "rediss+sentinel"])
