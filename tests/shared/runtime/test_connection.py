@@ -113,7 +113,9 @@ async def test_a_command_whose_reply_is_lost_is_not_sent_again(start_redis):
         server.process.send_signal(signal.SIGSTOP)
         with pytest.raises(TimeoutError):
             await redis.set("more than a socket holds", bytes(2**24))
-        server.process.send_signal(signal.SIGCONT)
+        await asyncio.to_thread(server.kill)  # which ends the connection that still has bytes to send
+        with pytest.raises(RedisError):
+            await redis.ping()
 
 
 @pytest.mark.parametrize("scheme", ["redis+sentinel", "rediss+sentinel"])

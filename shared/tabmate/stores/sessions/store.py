@@ -244,7 +244,7 @@ class Sessions:
         return [Turn.model_validate_json(turn) for turn in await self._redis.lrange(self._keys.history(id), -last, -1)]
 
     async def transcript(self, id: str) -> Transcript:
-        async with self._redis.pipeline() as pipe:
+        async with self._redis.pipeline(transaction=False) as pipe:  # a full Redis refuses any transaction
             pipe.lrange(self._keys.history(id), 0, -1)
             pipe.hget(self._keys.session(id), "unanswered")
             history, unanswered = await pipe.execute()
