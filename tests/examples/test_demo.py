@@ -76,3 +76,20 @@ async def test_the_printed_steps_lead_from_a_slow_page_to_a_proved_fix(processes
     finally:
         demo.terminate()
     assert demo.wait() == 0
+
+
+async def test_with_api_keys_the_shops_problems_are_shown_though_no_key_may_export(processes):
+    port, shop_port = (claimable_port("127.0.0.1", 0) for _ in range(2))
+    keys = {"api_keys": "ana:key-of-ana", "api_key_scopes": "ana:problems"}
+    demo = processes.start(sys.executable, "-m", "examples.shop", f"--port={port}", f"--shop-port={shop_port}", **keys)
+    processes.wait_for(demo, lambda: "The shop is running" in demo.log.read_text())
+
+    async def problems():
+        return (await Client(f"http://127.0.0.1:{port}", "key-of-ana").get("/problems")).json["problems"]
+
+    try:
+        await Client(f"http://127.0.0.1:{shop_port}").get("/orders")
+        assert "Order.lines" in [problem["remedy"]["subject"] for problem in await eventually(problems)]
+    finally:
+        demo.terminate()
+        demo.wait()

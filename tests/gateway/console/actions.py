@@ -6,10 +6,10 @@ import uuid
 
 from tests.support.waiting import eventually
 
-_DROP = """files => {
+_DROP = """(body, files) => {
   const dataTransfer = new DataTransfer();
   for (const [name, text] of Object.entries(files)) dataTransfer.items.add(new File([text], name));
-  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+  body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
 }"""
 
 
@@ -48,8 +48,8 @@ async def open_view(page, name):
 
 
 async def drop(page, files):
-    """`files` maps each name to its text."""
-    await page.evaluate(_DROP, files)
+    """`files` maps each name to its text. `page` may be a frame."""
+    await page.locator("body").evaluate(_DROP, files)
 
 
 async def copied(page, text):
@@ -72,7 +72,7 @@ def _start_times():
 _START_TIMES = _start_times()
 
 
-def otlp(route, *, queries=0, query_ms=20, table="lines", version="1", row_loop=None):
+def otlp(route, *, queries=0, query_ms=20, table="lines", version="1", row_loop=None, status=200):
     """A request that has just been made, with one query in a loop at `shop/views.py:42`."""
     trace_id = uuid.uuid4().hex
     began = next(_START_TIMES)
@@ -90,6 +90,7 @@ def otlp(route, *, queries=0, query_ms=20, table="lines", version="1", row_loop=
         }
 
     http = {"http.request.method": "GET", "http.route": route, "url.path": route, "service.version": version}
+    http["http.response.status_code"] = str(status)
     spans = [span(1, f"GET {route}", 0, queries * query_ms + 10, 2, http)]
     code = {"code.file.path": "shop/views.py", "code.line.number": "42", "code.function.name": f"list_{table}"}
     code |= {"tabmate.loop": json.dumps(row_loop)} if row_loop else {}

@@ -113,7 +113,9 @@ async def test_a_problem_shows_its_whole_statement_and_its_way_to_being_fixed(co
     await expect(page.locator(".fixed-note")).to_contain_text("took 410 ms, and now takes 30 ms")
     await page.get_by_role("button", name="Reopen").click()
     await page.get_by_role("button", name="Mark fixed").click()
-    await expect(page.locator(".fixed-note")).to_contain_text("Marked fixed by local")
+    await expect(page.locator(".fixed-note")).to_contain_text("Marked fixed")
+    history = ["First seen", "Fixed, as its runs proved", "Reopened", "Marked fixed"]
+    await expect(page.locator(".history span")).to_have_text(history)
 
 
 async def test_a_finding_takes_neither_the_keyboard_nor_the_waterfall_being_read(console, page):

@@ -6,6 +6,7 @@ from playwright.async_api import expect
 from tests.gateway.console.actions import (
     ask,
     button,
+    copied,
     drop,
     export,
     last_answer,
@@ -43,6 +44,8 @@ async def test_each_example_shows_its_finding_and_its_waterfall_and_can_be_asked
     await page.reload()
     await page.get_by_role("link", name="Open the waterfall").first.click()
     await expect(waterfall(page).locator("#findings")).to_contain_text("Error")
+    await open_view(page, "Problems")
+    await expect(page.get_by_text("Waiting for the first span…")).to_be_visible()
 
 
 async def test_each_dropped_file_gets_its_own_line_and_what_is_no_trace_is_not_kept(console, page, provider):
@@ -57,7 +60,8 @@ async def test_each_dropped_file_gets_its_own_line_and_what_is_no_trace_is_not_k
     await expect(waterfall(page).locator("#name")).to_have_text("GET /<img src=x>")
     await expect(page.locator("#log img")).to_have_count(0)
 
-    await drop(page, {"again.json": trace})
+    await expect(button(page, "Delete: GET /<img src=x>")).to_be_visible()  # the frame has loaded
+    await drop(waterfall(page), {"again.json": trace})
     await expect(answers).to_have_count(5)
     await expect(answers.last).to_contain_text("N+1")
     await ask(page, "What do you know?")
@@ -98,17 +102,21 @@ async def test_requests_come_live_and_are_sorted_searched_compared_and_deleted(c
     await expect(page.locator(".tiles")).to_contain_text("\N{MINUS SIGN}380 ms")
     await expect(page.get_by_role("table", name="Findings")).to_contain_text("Gone")
 
+    await export(client, otlp("/orders/old", status=404))
+    await open_view(page, "Requests")
+    await page.get_by_role("searchbox").fill("404")
+    await expect(rows(page).locator(".status, .kinds")).to_have_text(["404", "No findings"])
     await open_view(page, "Routes")
     await expect(rows(page).first.locator(".number")).to_contain_text(["2", "0", "ms", "ms"])
     await rows(page).first.click()
-    await expect(page.get_by_role("searchbox", name="Search requests")).to_have_value("GET /orders")
+    await expect(page.locator("#view h2")).to_have_text("GET /orders")
     await expect(took).to_have_text(["30 ms", "410 ms"])
     await rows(page).first.get_by_role("button").click()
     await button(page, "Delete").click()
     await expect(took).to_have_text(["410 ms"])
 
 
-async def test_a_sort_is_of_all_the_requests_and_not_only_of_the_first_page(console, page):
+async def test_a_sort_is_of_all_the_requests_and_back_returns_to_the_place_in_it(console, page):
     client = await console("interactions")
     await export(client, otlp("/oldest", queries=2), *(otlp("/") for _ in range(104)))
     await open_view(page, "Requests")
@@ -117,3 +125,39 @@ async def test_a_sort_is_of_all_the_requests_and_not_only_of_the_first_page(cons
     await expect(rows(page).first).to_contain_text("/oldest")
     await button(page, "Show more").click()
     await expect(rows(page)).to_have_count(105)
+
+    far_down = rows(page).nth(102).get_by_role("link")
+    for go_back in (page.go_back, page.locator("#view").get_by_role("link", name="Requests").click):
+        await far_down.click()
+        await expect(waterfall(page).locator("#name")).to_have_text("GET /")
+        await go_back()
+        await expect(far_down).to_be_focused()
+        await expect(far_down).to_be_in_viewport()
+        await expect(rows(page).first).to_contain_text("/oldest")
+
+
+async def test_an_open_request_takes_the_keys_at_once_and_is_linked_to_and_deleted(console, page):
+    client = await console("interactions")
+    await export(client, otlp("/orders", queries=20))
+    await open_view(page, "Requests")
+    await rows(page).get_by_role("link").press("Enter")
+    frame = waterfall(page)
+    await expect(frame.get_by_role("tree")).to_be_focused()
+
+    async def goes_down_to(position):
+        await page.keyboard.press("ArrowDown")
+        await expect(frame.get_by_role("treeitem", selected=True)).to_have_id(f"row-{position}")
+
+    await goes_down_to(1)
+    await button(frame, "Critical path only").click()
+    await goes_down_to(2)
+    await button(page, "Copy link").click()
+    await copied(page, page.url)
+    await goes_down_to(3)
+    await button(frame, "Findings").click()
+    await frame.get_by_role("button", name="N+1").click()
+    await goes_down_to(2)
+
+    await button(page, "Delete: GET /orders").click()
+    await button(page, "Delete").click()
+    await expect(page.get_by_text("No request has come yet.")).to_be_visible()

@@ -1,8 +1,11 @@
 """What stands around the views: addresses, the header, the layout, and starting up."""
 
+import random
+
 import pytest
 from playwright.async_api import expect
 
+from tabmate.analysis.wording import duration
 from tabmate.stores.local_model import LocalModel, announce_local_model
 from tests.gateway.console.actions import ask, button, export, last_answer, open_view, otlp
 
@@ -26,6 +29,16 @@ async def test_back_reload_and_a_pasted_link_all_show_their_view(console, page):
     for address in ("nowhere", "problems/unknown", "requests/%", "requests/..%2Fme", "chats/unknown", "passages/x"):
         await page.goto(f"{client.url}/#/{address}")
         await expect(title).to_have_text("This cannot be shown")
+
+
+async def test_times_are_written_as_the_findings_write_them_and_an_old_date_has_its_year(console, page):
+    await console("gateway")
+    seeded = random.Random(1)
+    times = [0, 0.004, 0.125, 9.94, 9.95, 12.5, 999.5, 1150, 1250, 1320, 120_000, 5_400_000]
+    times += [round(10 ** seeded.uniform(-3, 8), seeded.randrange(4)) for _ in range(2000)]
+    module = await page.evaluate_handle("import('/console/scripts/parts/format.js')")
+    assert await module.evaluate("(format, times) => times.map(format.duration)", times) == list(map(duration, times))
+    assert "2019" in await module.evaluate("format => format.when('2019-06-15T12:00:00Z')")
 
 
 async def test_a_question_is_not_about_a_request_that_has_expired(console, page):

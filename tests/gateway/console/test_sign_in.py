@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 from playwright.async_api import expect
 
-from tests.gateway.console.actions import ask, button, last_answer, open_view, otlp, rows, waterfall
+from tests.gateway.console.actions import ask, button, export, last_answer, open_view, otlp, rows, waterfall
 from tests.support.openid_provider import CLIENT, Provider
 
 pytestmark = pytest.mark.browser
@@ -63,16 +63,17 @@ def identity():
         server.shutdown()
 
 
-async def test_an_api_key_signs_in_and_the_next_user_sees_nothing_of_the_last(console, page):
-    async def use(key):
-        await page.get_by_label("API key").fill(key)
-        await page.keyboard.press("Enter")
+async def use_key(page, key):
+    await page.get_by_label("API key").fill(key)
+    await page.keyboard.press("Enter")
 
+
+async def test_an_api_key_signs_in_and_the_next_user_sees_nothing_of_the_last(console, page):
     await console(api_keys="ana:key-of-ana,ben:key-of-ben", daily_token_budget=5000, maintainers="key-ana")
     await expect(button(page, "Sign in")).to_be_hidden()
-    await use("wrong")
+    await use_key(page, "wrong")
     await expect(page.get_by_role("alert")).to_have_text("That API key is not known.")
-    await use("key-of-ana")
+    await use_key(page, "key-of-ana")
     await ask(page, "my secret")
     await expect(last_answer(page)).to_have_text("Hello from the provider.")
     await expect(page.locator("#budget")).to_contain_text("of 5,000 tokens today")
@@ -81,12 +82,34 @@ async def test_an_api_key_signs_in_and_the_next_user_sees_nothing_of_the_last(co
     await expect(rows(page).get_by_role("cell")).to_contain_text(["ana", "1"])
 
     await button(page, "Sign out").click()
-    await use("key-of-ben")
+    await use_key(page, "key-of-ben")
     await expect(page.locator("#log > *")).to_have_count(1)
     await expect(page.locator("#user span")).to_have_text("ben")
     await expect(page.get_by_role("link", name="Usage")).to_be_hidden()
     await expect(page.locator("#view")).to_contain_text("maintainer")
     await expect(rows(page)).to_have_count(0)
+
+
+async def test_a_key_is_shown_what_its_scopes_allow_and_whose_a_mute_is(console, page):
+    keys = {"api_keys": "lead:key-of-lead,ben:key-of-ben,app:key-of-app", "maintainers": "key-lead"}
+    nobody = await console("interactions", api_key_scopes="ben:problems+export,app:export", **keys)
+    await export(replace(nobody, token="key-of-ben"), otlp("/orders", queries=20))
+    await use_key(page, "key-of-app")
+    await expect(page.get_by_role("alert")).to_contain_text("This API key lacks the scope")
+
+    await use_key(page, "key-of-ben")
+    await page.locator("#problems a").click()
+    await expect(page.get_by_role("navigation").get_by_role("link")).to_have_count(4)
+    await expect(page.locator("#chat")).to_be_hidden()
+    await button(page, "Mute for me").click()
+    await expect(page.locator(".problem-title .status")).to_have_text("muted for you")
+    lead = replace(nobody, token="key-of-lead")
+    await lead.request("PATCH", page.url.partition("#")[2], {"status": "muted"})
+    history = ["First seen", "Muted for you by ben", "Muted for everyone by lead"]
+    await expect(page.locator(".history span")).to_have_text(history)
+    await expect(page.locator(".problem-title .status")).to_have_text("muted for everyone")
+    await expect(button(page, "Unmute")).to_be_hidden()
+    await expect(page.locator("#banner")).to_be_empty()
 
 
 async def test_openid_signs_in_with_pkce_renews_its_token_and_returns_to_the_view_asked_for(console, page, identity):
@@ -157,7 +180,7 @@ async def test_a_waterfall_is_hidden_from_another_user_until_it_is_shared_and_af
     await open_as("key-of-ana")
     await button(page, "Share outside the team").click()
     await page.reload()
-    await button(page, "Copy link").click()
+    await button(page, "Copy shared link").click()
     await expect(button(page, "Copied")).to_be_visible()
     shared = await page.evaluate("navigator.clipboard.readText()")
     outsider = await page.context.new_page()  # a sign-in is kept for one tab

@@ -15,6 +15,9 @@ class Refusal extends Error {
   }
 }
 
+/** A file that was dropped on a frame is no instance of this window's `Blob`. */
+const isFile = (body) => typeof body?.arrayBuffer === "function";
+
 /** `body` is a file, sent as it is, or anything else, sent as JSON. */
 export async function request(method, path, body, { headers, signal } = {}) {
   const token = await bearer();
@@ -22,7 +25,7 @@ export async function request(method, path, body, { headers, signal } = {}) {
     method,
     signal,
     headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }), ...headers },
-    body: body instanceof Blob ? body : JSON.stringify(body),
+    body: isFile(body) ? body : JSON.stringify(body),
   }).catch(() => {
     throw new Refusal("Tabmate cannot be reached. Is it still running?");
   });
@@ -48,6 +51,9 @@ export async function call(method, path, body) {
 
 /** A tag for addresses, which keeps each value inside its own segment: path`traces/${id}`. */
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+
+/** Of a trace's waterfall. The gateway may know itself by another address than the browser does. */
+export const tokenOf = ({ waterfall }) => waterfall.split("/").at(-1);
 
 /** The address with those of the parameters that have a value. */
 export function withQuery(address, parameters) {

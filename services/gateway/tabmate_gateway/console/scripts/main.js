@@ -12,7 +12,7 @@ import { loadKinds } from "./parts/findings.js";
 import { showBanner, showUser, watchModel } from "./shell/header.js";
 import { startLayout } from "./shell/layout.js";
 import { startRouter } from "./shell/router.js";
-import { startSignIn } from "./shell/sign-in.js";
+import { askToSignIn, limitTo, mayUse, startSignIn } from "./shell/sign-in.js";
 import { chatsView, reopenChat } from "./views/chats.js";
 import { compareView } from "./views/compare.js";
 import { extensionView } from "./views/extension.js";
@@ -26,7 +26,7 @@ import { traceView, waterfallView } from "./views/trace.js";
 import { acceptDrops, uploadView } from "./views/upload.js";
 import { usageView } from "./views/usage.js";
 
-/** Each address, its view, and the item of the navigation that it belongs to. The first is the home page. */
+/** Each address, its view, and the item of the navigation that it belongs to. */
 const VIEWS = [
   { path: "problems", draw: problemsView },
   { path: "problems/:id", draw: problemView },
@@ -59,25 +59,40 @@ async function untilItWorks(step) {
   }
 }
 
+/** Nobody, if the key may neither chat nor read problems. */
+function whoIsThere() {
+  return call("GET", "me").catch((error) => {
+    if (error.status !== 403) throw error;
+    askToSignIn(error.message);
+  });
+}
+
 async function start() {
   ignoreSecondClicks();
   const [manifest] = await untilItWorks(() => Promise.all([call("GET", "manifest.json"), loadKinds()]));
   byId("agent").textContent = manifest.name;
   document.title = manifest.name;
   await startSignIn(manifest.auth);
-  const user = await untilItWorks(() => call("GET", "me"));
+  const user = await untilItWorks(whoIsThere);
   if (!user) return;
 
-  startConversation(manifest.welcomeMessage, user);
-  if (!(await untilItWorks(openSession))) return;
+  limitTo(user);
+  if (mayUse("chat") && !(await startChat(manifest, user))) return;
   showUser(user);
-  watchModel();
   startLayout();
+  acceptDrops(document);
+  startRouter(VIEWS);
+}
+
+/** Gives whether it has started. */
+async function startChat(manifest, user) {
+  startConversation(manifest.welcomeMessage, user);
+  if (!(await untilItWorks(openSession))) return false;
+  watchModel();
   startComposer(manifest.prompts);
   startMicrophone();
   startNews(user, manifest.pollInteractionPeriodSeconds);
-  acceptDrops(document);
-  startRouter(VIEWS);
+  return true;
 }
 
 start();

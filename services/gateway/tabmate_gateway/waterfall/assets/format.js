@@ -2,12 +2,22 @@
 
 export const figure = (value) => value.toLocaleString("en");
 
+/** Rounds as Python does: the float's exact value, which `toPrecision` spells out, with a tie to the even digit. */
+function rounding(digits) {
+  const { format } = new Intl.NumberFormat("en", { ...digits, roundingMode: "halfEven", useGrouping: false });
+  return (value) => format(value.toPrecision(60));
+}
+
+const whole = rounding({ maximumFractionDigits: 0 });
+const tenths = rounding({ minimumFractionDigits: 1, maximumFractionDigits: 1 });
+const twoDigits = rounding({ maximumSignificantDigits: 2 });
+
+/** The same as `duration` in `wording.py`, so that a figure and the sentence beside it agree. */
 export function duration(ms) {
-  if (ms >= 5_400_000) return `${(ms / 3_600_000).toFixed(1)} h`;
-  if (ms >= 120_000) return `${(ms / 60_000).toFixed(1)} min`;
-  if (ms >= 999.5) return `${(ms / 1000).toFixed(2)} s`;
-  if (ms >= 0.9995 || ms === 0) return `${Number(ms.toPrecision(3))} ms`;
-  return `${Math.round(ms * 1000)} µs`;
+  if (ms >= 5_400_000) return `${tenths(ms / 3_600_000)} h`;
+  if (ms >= 120_000) return `${tenths(ms / 60_000)} min`;
+  if (ms >= 999.5) return `${tenths(ms / 1000)} s`;
+  return `${ms >= 0.01 && ms < 9.95 ? twoDigits(ms) : whole(ms)} ms`;
 }
 
 /** Such as `shop/views.py:42 in order_list`. Any part may be unknown. */

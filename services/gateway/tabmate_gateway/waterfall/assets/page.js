@@ -99,15 +99,17 @@ const isOpen = (span) => span.children.length > 0 && !view.folded.has(span);
 const spanAt = (event) => trace.spans[event.target.closest(".row")?.dataset.position];
 const spanInAddress = () => trace.spans[linkedRow + Number(location.hash.match(/^#span-(\d+)$/)?.[1])];
 
-const listKeys = {
+const movingKeys = {
   ArrowDown: () => move(1),
   ArrowUp: () => move(-1),
-  PageDown: () => move(rowsPerPage(list)),
-  PageUp: () => move(-rowsPerPage(list)),
   Home: () => select(view.rows[0]),
   End: () => select(view.rows.at(-1)),
   ArrowLeft: (span) => (isOpen(span) ? toggleFold(span) : select(span.parent)),
   ArrowRight: (span) => (view.folded.has(span) ? toggleFold(span) : isOpen(span) && move(1)),
+};
+const listKeys = {
+  PageDown: () => move(rowsPerPage(list)),
+  PageUp: () => move(-rowsPerPage(list)),
   Enter: (span) => zoom(span.start_ms, span.end_ms),
 };
 const pageKeys = {
@@ -120,9 +122,12 @@ const pageKeys = {
 
 addEventListener("keydown", (event) => {
   if (event.target === search || event.ctrlKey || event.metaKey || event.altKey) return;
-  const act = (event.target === list && listKeys[event.key]) || pageKeys[event.key];
+  // The selected span's details are scrolled with the arrows. From anywhere else they move through the spans.
+  const moving = !event.target.closest("#span") && movingKeys[event.key];
+  const act = moving || (event.target === list && listKeys[event.key]) || pageKeys[event.key];
   if (!act) return;
   event.preventDefault();
+  if (moving) list.focus({ preventScroll: true });
   act(view.selected);
 });
 search.addEventListener("input", () => {
@@ -164,7 +169,7 @@ listRows();
 showFinding(null);
 select(view.rows[0], findings.length ? "findings" : "span");
 select(spanInAddress());
-// In a frame, the keyboard is the outer page's until the reader comes here.
+// In a frame, the outer page decides who has the keyboard.
 if (window === top) list.focus({ preventScroll: true });
 new ResizeObserver(() => {
   drawOverview(overview, trace);

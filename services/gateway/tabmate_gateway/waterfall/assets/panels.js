@@ -1,6 +1,6 @@
 // What stands around the waterfall: the heading, the findings, and the selected span.
 
-import { byId, element } from "./dom.js";
+import { byId, element, withCode } from "./dom.js";
 import { counted, duration, placeInCode } from "./format.js";
 
 export function drawHeading(report, trace) {
@@ -41,7 +41,7 @@ function findingButton(finding, number, kind) {
     element("span", {}, finding.detail),
     element("span.code.subject", {}, finding.subject),
     finding.remedy?.change && element("span.code.remedy", {}, remedy(finding.remedy)),
-    element("span.advice", {}, finding.advice),
+    element("span.advice", {}, ...withCode(finding.advice)),
     finding.plan && element("span.code.plan", {}, finding.plan),
   );
   button.classList.toggle("failed", failed);

@@ -1,8 +1,8 @@
 // Making elements, and changing them without disturbing the reader.
 
-import { byId, drawing, element } from "../../../waterfalls/assets/dom.js";
+import { byId, drawing, element, withCode } from "../../../waterfalls/assets/dom.js";
 
-export { byId, drawing, element };
+export { byId, drawing, element, withCode };
 
 export const icon = (name) => drawing("svg", { "aria-hidden": true }, drawing("use", { href: `#icon-${name}` }));
 

@@ -2,7 +2,7 @@
 
 import { call } from "../api.js";
 import { drawing, element } from "./dom.js";
-import { counted } from "./format.js";
+import { counted, placeInCode } from "./format.js";
 
 let kinds = {};
 
@@ -17,7 +17,14 @@ export function kindChip(kind) {
   return element(failure ? "span.chip.failure" : "span.chip.slow", { title: meaning }, titleOf(kind));
 }
 
-export const statusChip = (status) => element(`span.chip.status.${status}`, {}, status);
+/** A narrow screen breaks it after a folder, and not inside the line's number. */
+export function breakablePlace(code) {
+  const parts = placeInCode(code).split(/(?<=\/)/);
+  return parts.flatMap((part) => [part, element("wbr")]);
+}
+
+/** Fixing a failure would not save the time that its request took. */
+export const costsTime = (problem) => problem.saving_ms > 0 && !kinds[problem.kind]?.failure;
 
 /** A bar for each hour's or day's count, oldest first. */
 export function trend({ counts, period }) {

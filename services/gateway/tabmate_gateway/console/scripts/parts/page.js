@@ -1,5 +1,6 @@
 // What every view is made of: a heading, a search box, figures, and a note for when there is nothing to show.
 
+import { lastAddress } from "../shell/places.js";
 import { element, icon } from "./dom.js";
 
 const TYPING_MS = 200;
@@ -12,7 +13,10 @@ export function heading(title, lede, ...actions) {
 /** The line of a list's search box, filters and buttons. */
 export const toolbar = (...tools) => element("div.tools", {}, ...tools);
 
-export const backLink = (name, href) => element("a.button.quiet.back", { href }, icon("back"), name);
+/** To a list, it keeps the filters that the reader had there. */
+export function backLink(name, address) {
+  return element("a.button.quiet.back", { href: `#/${lastAddress(address)}` }, icon("back"), name);
+}
 
 /** Keeps its words in the address, as `q`. */
 export function searchBox(view, label, onChange) {

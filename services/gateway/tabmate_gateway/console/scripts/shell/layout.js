@@ -2,6 +2,7 @@
 
 import { byId } from "../parts/dom.js";
 import { go, returnToView } from "./router.js";
+import { mayUse } from "./sign-in.js";
 
 const KEPT = "tabmate.chat-width";
 const [LEAST_PERCENT, USUAL_PERCENT, MOST_PERCENT] = [24, 36, 70];
@@ -11,6 +12,7 @@ const [main, splitter] = [document.querySelector("main"), byId("splitter")];
 
 export function startLayout() {
   for (const part of document.querySelectorAll("main, nav, #show-chat")) part.hidden = false;
+  if (!mayUse("chat")) return document.body.classList.add("chat-hidden");
   resize(Number(localStorage.getItem(KEPT)) || USUAL_PERCENT);
   splitter.onpointerdown = (event) => {
     event.preventDefault();

@@ -1,5 +1,7 @@
 // Which view is shown. Its address is the page's fragment, as in `#/problems?status=muted`.
 
+import { forgetPlace } from "./places.js";
+import { mayUse } from "./sign-in.js";
 import { View } from "./view.js";
 
 let routes = [];
@@ -7,6 +9,10 @@ let current = null;
 
 export function startRouter(all) {
   routes = all;
+  // The navigation opens a list at its top.
+  for (const link of document.querySelectorAll("nav a")) {
+    link.addEventListener("click", () => forgetPlace(link.hash.slice(2)));
+  }
   addEventListener("hashchange", () => {
     show();
     // The link that had the keyboard may have gone with its view.
@@ -27,14 +33,15 @@ export const returnToView = () => go(`/${current.address}`);
 export const selection = () => ({ ...current?.selection });
 
 function show() {
-  const address = location.hash.replace(/^#\/?/, "") || routes[0].path;
+  const home = mayUse("problems") ? "problems" : "chats";
+  const address = location.hash.replace(/^#\/?/, "") || home;
   // A narrow screen shows the chat in place of the view, which waits behind it.
-  const isChat = address === "chat";
+  const isChat = address === "chat" && mayUse("chat");
   document.body.classList.toggle("chat-in-front", isChat);
   if (!current || (!isChat && address !== current.address)) {
     current?.leave();
-    const shown = isChat ? routes[0].path : address;
-    current = new View(shown, routeFor(shown));
+    const shown = isChat ? home : address;
+    current = new View(shown, routeFor(shown), current?.address);
     current.draw();
   }
 }

@@ -7,6 +7,7 @@ const HERE = new URL(".", location.href).href;
 let openId = null;
 let renewal = null;
 let hasToken = false;
+let me = { scopes: [] };
 
 export async function startSignIn(auth) {
   byId("key-form").onsubmit = async (event) => {
@@ -27,6 +28,16 @@ export async function startSignIn(auth) {
 }
 
 export const isSignedIn = () => hasToken;
+
+/** An API key may lack `chat` or `problems`. What is marked as needing that scope is then out of sight. */
+export function limitTo(user) {
+  me = user;
+  for (const scope of ["chat", "problems"]) document.body.classList.toggle(`lacks-${scope}`, !mayUse(scope));
+}
+
+export const mayUse = (scope) => me.scopes.includes(scope);
+
+export const isMaintainer = () => me.maintainer;
 
 async function startOpenId({ url, clientId, scope }) {
   openId = new oidc.UserManager({

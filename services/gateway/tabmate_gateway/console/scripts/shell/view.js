@@ -4,6 +4,8 @@ import { withQuery } from "../api.js";
 import { byId, element, pause, showStatus } from "../parts/dom.js";
 import { heading } from "../parts/page.js";
 import { showModel } from "./header.js";
+import { placeAt, rememberPlace, returnTo } from "./places.js";
+import { mayUse } from "./sign-in.js";
 
 const REFRESH_SECONDS = 2;
 const PLACEHOLDERS = { trace: "Ask about this request", problem: "Ask about this problem" };
@@ -24,13 +26,18 @@ function markSection(section) {
 /** What a view's function is given. It fills `root`, and calls `select` if questions are to be about what it shows. */
 export class View {
   #route;
+  #place;
   #hasLeft = false;
   selection;
 
-  /** `route` is the entry that fits the address, if one does. */
-  constructor(address, route) {
+  /** `route` is the entry that fits the address, if one does. `previous` is the address of the view before. */
+  constructor(address, route, previous) {
     const [path, query] = address.split(/\?(.*)/);
     this.#route = route;
+    this.#place = placeAt(address);
+    /** What is not in the address, and is to be as it was when the reader comes back. */
+    this.kept = this.#place?.kept ?? {};
+    this.previous = previous;
     this.address = address;
     this.path = path;
     this.query = Object.fromEntries(new URLSearchParams(query));
@@ -48,7 +55,7 @@ export class View {
       await this.#route.draw(this, ...values);
     } catch (error) {
       this.select({});
-      const home = element("a.button", { href: "#/problems" }, "Go to Problems");
+      const home = element("a.button", { href: "#/" }, "Go to the start");
       this.root.replaceChildren(heading("This cannot be shown", error.message, home));
     }
   }
@@ -61,7 +68,14 @@ export class View {
     byId("question").placeholder = PLACEHOLDERS[kind] ?? "Ask anything";
   }
 
+  /** Takes the keyboard from whatever has it, but not from a question that is half written. */
+  takeKeyboard() {
+    const question = byId("question");
+    if (!(document.activeElement === question && question.value)) this.root.focus();
+  }
+
   leave() {
+    rememberPlace(this);
     this.#hasLeft = true;
   }
 
@@ -89,12 +103,13 @@ export class View {
       if (loaded instanceof Error) {
         hasFailed = true;
         // That Tabmate is away is for the banner to say.
-        return loaded.status === 0 ? showModel() : showViewStatus(loaded);
+        return loaded.status === 0 && mayUse("chat") ? showModel() : showViewStatus(loaded);
       }
       if (hasFailed) showViewStatus();
       hasFailed = false;
       const json = JSON.stringify([loaded, this.query]);
       if (json !== shown) draw(loaded);
+      if (shown === null && this.#place) returnTo(this.#place, this.root);
       shown = json;
     };
     this.#repeat(refresh, seconds);

@@ -28,7 +28,7 @@ export async function compareView(view, beforeId, afterId) {
     Spans: `${figure(before.summary.span_count)} → ${figure(after.summary.span_count)}`,
   });
   view.root.append(
-    backLink("Requests", "#/requests"),
+    backLink("Requests", "requests"),
     title,
     totals,
     ...findings(comparison.findings),

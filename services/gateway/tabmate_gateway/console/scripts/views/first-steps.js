@@ -5,7 +5,7 @@ import { snippet } from "../parts/actions.js";
 import { element } from "../parts/dom.js";
 import { counted } from "../parts/format.js";
 import { heading } from "../parts/page.js";
-import { isSignedIn } from "../shell/sign-in.js";
+import { isSignedIn, mayUse } from "../shell/sign-in.js";
 import { uploadArea } from "./upload.js";
 
 const USUAL_GATEWAY = "http://localhost:8000";
@@ -20,10 +20,11 @@ export function traceCommand() {
 export function firstSteps() {
   const waiting = element("p.waiting-line", { role: "status" });
   const lede = "Start your app with this in front of its usual command, and click through it.";
-  const whose = "The key must be one that may export. Only a maintainer sees other people's requests.";
+  const whose = "The key must be one that may export. Its owner and the maintainers see what it sends.";
   const command = [traceCommand(), isSignedIn() && element("p.aside", {}, whose)];
   const title = heading("No problems yet", lede);
-  const steps = element("div.stack.reading", { hidden: true }, title, ...command, waiting, uploadArea());
+  const upload = mayUse("chat") && uploadArea();
+  const steps = element("div.stack.reading", { hidden: true }, title, ...command, waiting, upload);
   const show = (requests) => {
     steps.hidden = requests === undefined;
     waiting.classList.toggle("arrived", requests > 0);

@@ -3,8 +3,9 @@
 import { call, path, withQuery } from "../api.js";
 import { oneAtATime } from "../parts/actions.js";
 import { drawList, element, icon } from "../parts/dom.js";
-import { kindChip, statusChip, titleOf, trend } from "../parts/findings.js";
-import { counted, duration, figure, placeInCode, shortStatement } from "../parts/format.js";
+import { breakablePlace, costsTime, kindChip, titleOf, trend } from "../parts/findings.js";
+import { counted, duration, figure, shortStatement } from "../parts/format.js";
+import { isLocked, muteLabel, statusChip, toggleMuted } from "../parts/muting.js";
 import { emptyNote, heading, searchBox, toolbar } from "../parts/page.js";
 import { firstSteps } from "./first-steps.js";
 
@@ -12,7 +13,7 @@ const STATUSES = ["open", "muted", "fixed", "all"];
 const PAGE = 100;
 
 export function problemsView(view) {
-  let [loaded, shown] = [null, PAGE];
+  let loaded = null;
   const list = element("ol", { id: "problems", ariaLabel: "Problems" });
   const [note, steps] = [emptyNote(), firstSteps()];
   const filter = (changes) => {
@@ -32,12 +33,13 @@ export function problemsView(view) {
   async function load() {
     const { problems } = await call("GET", withQuery("problems", { q: view.query.q }));
     if (problems.length || view.query.q) return { problems };
-    const { total } = await call("GET", "traces?limit=1");
-    return { problems, requests: total };
+    const { routes } = await call("GET", "routes");
+    return { problems, requests: routes.reduce((total, route) => total + route.count, 0) };
   }
 
   function draw(data, extra = 0) {
-    [loaded, shown] = [data, shown + extra];
+    loaded = data;
+    const shown = (view.kept.shown = (view.kept.shown ?? PAGE) + extra);
     const { status = "open", kind, q } = view.query;
     const ofKind = data.problems.filter((problem) => !kind || problem.kind === kind);
     const having = (wanted) => ofKind.filter((problem) => wanted === "all" || problem.status === wanted);
@@ -69,15 +71,16 @@ function row(problem, view, refresh) {
   const what = element(
     "div.what",
     {},
-    element("h3", {}, kindChip(kind), link, status !== "open" && statusChip(status), element("small", {}, service)),
+    element("h3", {}, kindChip(kind), link, status !== "open" && statusChip(problem), element("small", {}, service)),
     subject !== route && element("code.subject", { title: subject }, shortStatement(subject)),
-    code && element("code.place", {}, icon("code"), element("span", {}, placeInCode(code))),
+    code && element("code.place", {}, icon("code"), element("span", {}, ...breakablePlace(code))),
   );
   const lost = element("b", {}, duration(problem.saving_ms), element("small", {}, " at stake"));
-  const cost = element("p.cost", {}, lost, counted(count, "request"));
+  const cost = element("p.cost", {}, costsTime(problem) && lost, counted(count, "request"));
   const mute = element("button.round.quiet", { title: muteLabel(problem) }, icon(status === "muted" ? "bell" : "mute"));
   mute.ariaLabel = `${muteLabel(problem)}: ${titleOf(kind)} in ${route}`;
   mute.onclick = oneAtATime(() => toggleMuted(problem, view).then(refresh));
+  mute.classList.toggle("withheld", isLocked(problem));
   return element(`li.${status}`, {}, what, trend(recentCounts(problem)), cost, mute);
 }
 
@@ -86,13 +89,4 @@ export function recentCounts({ trend: days, trend_hours: hours, first_seen: firs
   const isYoung = Date.now() - new Date(first) < hours.length * 3600 * 1000;
   if (isYoung) return { counts: hours, period: `Last ${hours.length} hours` };
   return { counts: days, period: `Last ${days.length} days` };
-}
-
-export const muteLabel = ({ status }) => (status === "muted" ? "Unmute" : "Mute");
-
-export function toggleMuted({ id, status }, view) {
-  return view.attempt(async () => {
-    await call("PATCH", path`problems/${id}`, { status: status === "muted" ? "open" : "muted" });
-    return status === "muted" ? "Unmuted." : "Muted. It is still counted, and no longer announced.";
-  });
 }

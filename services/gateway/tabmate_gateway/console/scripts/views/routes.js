@@ -16,7 +16,7 @@ const COLUMNS = [
 ];
 
 function routeName({ route, service }) {
-  return linkedName(route, service, withQuery("#/requests", { q: route }));
+  return linkedName(route, service, withQuery("#/requests", { service, route }));
 }
 
 function errors(row) {

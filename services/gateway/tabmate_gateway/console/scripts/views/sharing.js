@@ -23,7 +23,7 @@ export async function sharing(view, token) {
     const link = GATEWAY + url.slice(url.lastIndexOf("/waterfalls/"));
     controls.replaceChildren(
       element("span", {}, "Anyone with the shared link can see this."),
-      copyButton("Copy link", () => link),
+      copyButton("Copy shared link", () => link),
       change("Stop sharing", "DELETE", "The shared link no longer works."),
     );
   }
