@@ -241,8 +241,7 @@ async def test_the_next_prompt_is_read_ahead_up_to_its_question_and_holds_only_t
 
     for question in ["Why is it slow?", "What is a closure?", "What is SQL?"]:  # the first then leaves the prompt
         await client.ask(session, question)
-    await eventually(lambda: "What is SQL?" in provider.read_ahead[-1].text)
-    foreseen = provider.read_ahead[-1].text
+    [foreseen] = await eventually(lambda: [one.text for one in provider.read_ahead if "What is SQL?" in one.text])
     await client.ask(session, "Where do my bees live?")
 
     prompt = provider.requests[-1].text

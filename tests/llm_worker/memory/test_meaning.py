@@ -47,6 +47,15 @@ async def test_an_answer_costs_one_embedding_and_its_exchange_is_found_by_meanin
     assert api.seen == ["My dog is Rex.", "Any pets?"]
 
 
+async def test_an_exchange_that_was_left_without_its_vector_is_recalled_by_the_very_next_question(start_worker, api):
+    never_embeds, other = await start_worker(), await start_worker(**api.settings)
+    await other.add("bob", ["This waits for the embedder to load."])
+
+    await never_embeds.remember_exchange("ana", "job", "My dog is Rex.", "Hello, Rex.")
+
+    assert [memory.id for memory in await other.recall("ana", "Any pets?")] == ["job"]
+
+
 @pytest.mark.parametrize("before", [{"embeddings": "none"}, {"embeddings_model": "large"}])
 async def test_changing_the_embedder_loses_nothing(start_worker, database_url, api, before):
     old = await start_worker(memory_database_url=database_url, **{**api.settings, **before})

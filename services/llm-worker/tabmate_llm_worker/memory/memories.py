@@ -41,6 +41,7 @@ _READ_AT_ONCE = 256
 _ANSWER_WAITS_SECONDS = 2
 _FOLLOW_UP_SECONDS = 1
 _LEAST_WAIT_SECONDS = 0.25  # for the embedder
+_FEW_UNEMBEDDED = 4  # as a killed worker leaves them. A question waits for these, and not for a backlog
 _REQUEST_WAITS_SECONDS = 20  # for vectors, in a request about memory itself
 
 
@@ -257,8 +258,14 @@ class Memories:
         if index.space != self._embeddings.space:
             index = await self._cache.current(user)
         # What the store took comes off the wait for the embedder, so that there is still time to go by words.
-        time_left = WAIT_FOR_QUESTION - (time.monotonic() - began)
-        query = await self._embeddings.of_question(question, max(time_left, _LEAST_WAIT_SECONDS))
+        time_left = max(WAIT_FOR_QUESTION - (time.monotonic() - began), _LEAST_WAIT_SECONDS)
+        embedding = self._embeddings.of_question(question, time_left)
+        if 0 < len(index.unembedded(_FEW_UNEMBEDDED + 1)) <= _FEW_UNEMBEDDED:
+            query, index = await asyncio.gather(embedding, self._cache.embedded(user, time_left))
+        else:
+            query = await embedding
+        if not index:  # all was deleted meanwhile
+            return [], query, "complete"
 
         def best() -> list[str]:
             return best_distinct(rank_memories(index, terms(question), query), _CANDIDATES, skip)
