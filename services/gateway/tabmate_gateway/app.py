@@ -10,6 +10,7 @@ import structlog
 from fastapi import FastAPI
 
 from tabmate.runtime.settings import Settings
+from tabmate.runtime.telemetry import is_tracing
 from tabmate_gateway.access.origins import guard_origins
 from tabmate_gateway.failures import Failure, handle_failures
 from tabmate_gateway.routes import (
@@ -84,7 +85,13 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("tabmate"),
         lifespan=lifespan,
         redoc_url=None,
-        telemetry={"operation_spans": False, "metrics": False, "logs": False, "exclude": _is_not_traced},
+        telemetry={
+            "tracing": is_tracing(),  # or FastAPI would look for a provider at every request
+            "operation_spans": False,
+            "metrics": False,
+            "logs": False,
+            "exclude": _is_not_traced,
+        },
         responses={"default": {"model": Failure, "description": "One plain sentence that says what went wrong."}},
         generate_unique_id_function=lambda route: route.name,
     )

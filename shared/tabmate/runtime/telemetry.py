@@ -36,6 +36,10 @@ def configure_tracing(service: str) -> None:
     trace.set_tracer_provider(provider)
 
 
+def is_tracing() -> bool:
+    return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
+
+
 def current_traceparent() -> str | None:
     carrier: dict[str, str] = {}
     _PROPAGATOR.inject(carrier)
