@@ -1,6 +1,8 @@
 from urllib.parse import urljoin
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tabmate.analysis.check.baseline import Baseline
 from tabmate.analysis.check.verdict import judge
@@ -54,6 +56,7 @@ def test_the_servers_spans_lie_within_their_request_and_keep_their_findings_to_t
     assert joined.statements == servers_loop.statements
     assert sum(step.ms for step in joined.critical_path) == joined.request_ms == 3090
     assert not joined.findings
+    assert [finding.kind for finding in joined.all_findings] == ["n_plus_one"]
     [served] = joined.served
     assert (served.route, served.findings[0].problem) == (servers_loop.route, servers_loop.findings[0].problem)
     assert {joined.spans[row].name for row in served.findings[0].spans} == {"SELECT"}
@@ -208,6 +211,8 @@ def test_a_loop_of_requests_is_at_the_line_that_makes_it(stacks, every):
         calls("/api/author?id", stack=0),
         calls("/api/cart", method="POST", stack=0),
         [call(f"/api/users/{'abcdefghijklmn'[:size]}", size * 10, stack=0) for size in range(1, 14)],
+        [call(f"/api/users/{'abcdefghijklmn'[:size]}/stars/", size * 10, stack=0) for size in range(1, 14)],
+        [call(f"/api/orders/{id}", at * 20, 19, stack=0) for at, id in enumerate(("a1b", "cde", "f2g", "hij", "k3l"))],
         calls("/api/authors/{}"),
     ],
 )
@@ -240,6 +245,7 @@ def test_a_loop_with_two_requests_for_each_item_is_one_finding():
         pytest.param(calls("/api/orders?page"), id="pages"),
         pytest.param(calls("/map/12/2044/{}", every=0), id="tiles"),
         pytest.param(calls("/api/events", method="POST"), id="usage"),
+        pytest.param([call(f"/api/{'abcdefghijklmn'[:size]}/all", size * 10) for size in range(1, 14)], id="resources"),
         pytest.param(calls("/api/slides/{}", every=1000), id="slideshow"),
         pytest.param(calls("/api/widgets/{}", 8, every=0, duration=80), id="a few at once"),
     ],
@@ -269,9 +275,28 @@ def test_text_that_waits_for_the_same_styles_or_jumps_in_the_same_frame_is_one_p
     assert count(shift={"start": 9, "score": 0.3, "element": "p"}) == 2
 
 
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.text("/:#?.*{}<%a1-", max_size=12), st.text("/:#?.*{}<%a1-", max_size=12), st.sampled_from([0, 0.001, 8e7]))
+def test_any_addresses_and_times_give_a_report_that_can_be_stored(address, other, ms):
+    at = frame(other, file=address, is_inline=len(other) % 2, is_built=True)
+    asked = {"kind": "call", "method": "GET", "start": ms, "duration": ms, "stack": 7 * (len(address) % 2)}
+    requests = [
+        asked | {"address": f"{address}{item}{other}", "served": SERVED | {"route": other}} for item in range(13)
+    ]
+    parts = {"errors": [thrown(at, type=address, message=other)], "freezes": [freeze(ms, at, (at, ms))]}
+    parts |= {"paint": paint(load=ms, address=address), "broken": [broken("/") | {"address": address}]}
+    odd = action(route=other, stacks=[[at]], requests=requests, **parts).model_copy(update={"page": address})
+    analysed = report_action(other, odd, Thresholds())
+    assert TraceReport.model_validate_json(analysed.model_dump_json()) == analysed
+
+
 def test_a_page_that_jumps_is_a_layout_shift():
     assert kinds(shift={"start": 9, "score": 0.3, "element": "main"}) == ["layout_shift"]
     assert not kinds(shift={"start": 9, "score": 0.05, "element": "main"})
+
+
+def test_a_missing_image_is_broken_though_a_single_page_app_answers_with_its_html():
+    assert "could not use" in only(broken=[broken("/logo.png", 0)], loaded=["/logo.png"]).detail
 
 
 def test_missing_files_are_one_finding_each_and_a_folder_of_them_is_one():
@@ -292,10 +317,11 @@ def test_missing_files_are_one_finding_each_and_a_folder_of_them_is_one():
         broken("/favicon.ico", element="link"),
         broken("/orders/17", 200),
         broken("/chart.png", 500),
+        broken("/static/app.js", 0, "script"),
         broken("chrome-extension://abc/icon.png", 0),
     ],
 )
-def test_a_file_that_is_handled_blocked_or_the_servers_error_is_not_broken(file):
+def test_a_file_that_is_handled_blocked_unanswered_or_the_servers_error_is_not_broken(file):
     assert not kinds(broken=[file])
 
 

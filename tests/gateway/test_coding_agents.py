@@ -14,9 +14,11 @@ import mcp
 import pytest
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.support.browsing import Tab, page
+from tests.support.browsing import Tab, page, report
 from tests.support.client import Client
+from tests.support.page_reports import action, calls, frame
 from tests.support.trace_builders import flatten, loop, otlp, query, request, span
+from tests.support.waiting import eventually
 
 KEYS = {name: f"{name}-0123456789abcdef" for name in ("app", "ann", "bob")}
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_problems"}}
@@ -94,6 +96,23 @@ async def test_an_agent_reads_a_problem_and_learns_that_its_fix_worked(copilot, 
         assert re.match(r"Fixed\. .* from 420 ms to 20 ms", await asking)
         assert ids_in(await use(agent, "list_problems")) == []
         assert ids_in(await use(agent, "list_problems", status="fixed")) == [id]
+
+
+async def test_an_agent_reads_a_pages_loop_and_is_told_to_prove_its_fix_in_a_browser(copilot):
+    client = await copilot("interactions")
+    click = action(stacks=[[frame("showBooks", 12)]], requests=calls("/api/authors/{}", stack=0))
+    await client.post("/_tabmate/page", report(click))
+    async with connect(client) as agent:
+
+        async def listed():
+            return ids_in(await use(agent, "list_problems"))
+
+        [id] = await eventually(listed)
+        problem, fix = await use(agent, "get_problem", id=id), await use(agent, "check_fix", id=id, wait_seconds=0)
+    for part in ("Page: /orders/{id} of shop", "Change /static/app.js:12 in showBooks", "reload the page"):
+        assert part in problem
+    assert "tabmate fix" not in problem
+    assert "3 runs of the same load or click" in fix
 
 
 async def test_a_stranger_gets_nothing_and_one_user_sees_nothing_of_anothers(copilot):

@@ -5,8 +5,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tabmate.analysis.kinds import KINDS
+from tabmate.analysis.page.reporting import report_action
+from tabmate.analysis.thresholds import Thresholds
 from tabmate.markdown.findings import NO_PLACE, evidence, place
 from tabmate.stores.local_model import LocalModel, announce_local_model
+from tests.support.page_reports import action, frame, freeze
 from tests.support.provider import calls
 from tests.support.reading import show
 from tests.support.rendering import links
@@ -229,6 +232,21 @@ async def test_after_other_talk_only_a_question_that_stands_alone_is_about_the_f
 
     assert why == "Because of its history."
     assert NO_PLACE in where
+
+
+async def test_questions_about_a_pages_findings_are_answered_by_code(local, keep, provider):
+    client = await local()
+    session = await client.session()
+    faults = {"freezes": [freeze(600, frame("rank", 30))], "shift": {"start": 9, "score": 0.3, "element": "main"}}
+    await keep(session, report_action("shop", action(**faults), Thresholds()))
+
+    where = (await client.ask(session, "Which line should I change?")).text
+    meaning = (await client.ask(session, "What is a layout shift?")).text
+
+    assert "/static/app.js:30 in rank" in where
+    assert "A browser does not say which line" in where
+    assert KINDS["layout_shift"].meaning in meaning
+    assert not provider.requests
 
 
 async def test_the_next_prompt_is_read_ahead_up_to_its_question_and_holds_only_the_gist(local, keep, provider):

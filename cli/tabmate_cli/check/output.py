@@ -97,10 +97,17 @@ def _sarif_result(problem: CheckedProblem, anchor: str) -> dict[str, Any]:
     test_files = (test.partition("::")[0] for test in problem.tests if "::" in test)
     anchor = next(filter(os.path.isfile, test_files), anchor)
     code = (problem.remedy and problem.remedy.code) or problem.code
-    file, number = (code.file, code.line) if code and code.file else (anchor, None)
+    # A page's script is named by its address where no file of the project is known to be its source.
+    is_an_address = problem.route.startswith("/") and str(code).startswith(("/", "http:", "https:"))
+    file, number = (code.file, code.line) if code and code.file and not is_an_address else (anchor, None)
     place = {"artifactLocation": {"uri": _uri(file)}, "region": {"startLine": number or 1}}
     sentences = [f"{problem.title} in {problem.route}.", problem.detail, line(_subject(problem), 300)]
-    sentences += [str(problem.remedy or ""), problem.advice, _tests(problem)]
+    sentences += [
+        f"At {code}" if code and is_an_address else "",
+        str(problem.remedy or ""),
+        problem.advice,
+        _tests(problem),
+    ]
     return {
         "ruleId": problem.kind,
         "level": "error" if problem.new else "note",

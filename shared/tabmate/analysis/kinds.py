@@ -48,6 +48,7 @@ class Kind:
     thresholds: tuple[Threshold, ...] = ()
     is_failure: bool = False  # even where the app handled it
     is_symptom: bool = False  # it names no cause, so it ranks last, and is left out where causes explain it
+    has_line: bool = True  # a trace can say where in the code it is
     gate: Gate = "timed"  # unless the detector knows better: see `Finding.gate`
     proof: Proof = "input"  # what shows that it has been fixed
 
@@ -209,6 +210,7 @@ KINDS: Mapping[str, Kind] = {
         meaning="The page asked for an image, a script, a style sheet or a font, and did not get it.",
         advice="Correct the address, or add the file.",
         page_detector="page_failures:broken_resource",
+        has_line=False,
         is_failure=True,
         gate="always",
     ),
@@ -233,6 +235,7 @@ KINDS: Mapping[str, Kind] = {
         "server nor a slow script explains it.",
         advice="Send this element in the page's HTML, and defer the scripts and styles that come before it.",
         page_detector="page_speed:slow_paint",
+        has_line=False,
         thresholds=(Threshold("slow_paint_ms", Milliseconds, 2500, "Web Vitals call a paint up to this good (LCP)."),),
         proof="time",
     ),
@@ -243,6 +246,7 @@ KINDS: Mapping[str, Kind] = {
         advice="Look at what appears late above it, and keep room for that: a width and height on an image, or a "
         "min-height on a container.",
         page_detector="page_speed:layout_shift",
+        has_line=False,
         thresholds=(Threshold("layout_shift_score", Score, 0.1, "Web Vitals call a score up to this good (CLS)."),),
     ),
     "regression": Kind(

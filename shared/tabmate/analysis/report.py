@@ -234,6 +234,12 @@ class TraceSummary(BaseModel):
     action: ActionSummary | None = None  # only in a page's trace, as is the next
     served: list[ServedRequest] = []
 
+    @property
+    def all_findings(self) -> list[Finding]:
+        """To show, and never to count: its own, and then the first of each problem that its requests had."""
+        served = (finding for request in reversed(self.served) for finding in request.findings)
+        return [*self.findings, *{finding.problem: finding for finding in served}.values()]
+
 
 class TraceReport(TraceSummary):
     critical_path: list[PathStep]

@@ -43,6 +43,10 @@ def place(finding: Finding) -> str:
     return f"At **{text(str(finding.code), 200)}**" if finding.code else ""
 
 
+def why_no_place(finding: Finding) -> str:
+    return NO_PLACE if KINDS[finding.kind].has_line else "A browser does not say which line of the app causes this."
+
+
 def change(finding: Finding) -> str:
     """What to do about it."""
     return paragraphs(remedy(finding.remedy), finding.advice)

@@ -6,7 +6,13 @@ from pathlib import Path
 import pytest
 
 from tabmate.analysis.check.requests import within_requests
+from tabmate.analysis.check.verdict import judge
 from tabmate.analysis.formats import read
+from tabmate.analysis.formats.page_report import PageReport
+from tabmate.analysis.thresholds import Thresholds
+from tabmate.problems.items import CheckedProblem
+from tabmate_cli.check.output import Result, as_sarif
+from tests.support.page_reports import action, frame, thrown
 from tests.support.trace_builders import encode, fetch, flatten, logs, loop, otlp, query, request, span
 from tests.support.tracing import run_tabmate
 
@@ -244,6 +250,20 @@ def test_sarif_puts_a_problem_with_no_line_on_a_file_that_exists(run):
     assert uri() == "bad.json"
     run("check", saved("good.json", healthy()), "--update-baseline", "--baseline", "ci/accepted.json")
     assert uri("--baseline", "ci/accepted.json") == "ci/accepted.json"
+
+
+def test_sarif_puts_a_script_that_is_known_only_by_its_address_on_a_file_that_exists(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("README.md").write_text("-")
+    errors = [thrown(frame("total", 41, file=file)) for file in ("cart.js", "/assets/index.js")]
+    pages = [(PageReport(tabmate_page=1, action=action(errors=errors)), "")]
+    problems = list(map(CheckedProblem.judged, judge([], Thresholds(), fail_on_timed=False, pages=pages)))
+
+    results = json.loads(as_sarif(Result(problems, 1, []), []))["runs"][0]["results"]
+
+    said = {one["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]: one["message"] for one in results}
+    assert said.keys() == {"README.md", "cart.js"}
+    assert "At /assets/index.js:41 in total" in said["README.md"]["text"]
 
 
 def lose_spans():

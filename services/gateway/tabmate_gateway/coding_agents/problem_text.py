@@ -11,12 +11,14 @@ from tabmate.problems.problem import Problem
 from tabmate.problems.proof import waiting_for
 from tabmate.stores.traces.entries import ListedTrace
 from tabmate_gateway.coding_agents.marking import as_data
-from tabmate_gateway.surfaces.bug_report import is_about_time, numbered_steps, stack_of
+from tabmate_gateway.surfaces.bug_report import is_about_time, label_of_route, numbered_steps, stack_of
 
 _PAGE = 10
 _STACK_LENGTH, _STACK_LINE_LENGTH = 1800, 400
 _NO_TRACES = "No problems are known. Run the app with `tabmate trace -- COMMAND`, and make some requests of it."
 _CAN_BE_PROVED = "`tabmate fix -- TEST COMMAND` prints the changes that it can write and prove, as a diff."
+_NO_LINE = "The trace names no line of code. An app that runs under `tabmate trace` records it."
+_IN_A_PAGE = "It was seen in a browser. To prove a fix, reload the page in one, and repeat the last step three times."
 _NO_MAINTAINER = "You see only your own traces. To see the team's, this user or API key must be in MAINTAINERS."
 
 
@@ -42,7 +44,7 @@ def in_full(problem: Problem, examples: Sequence[ListedTrace], latest: TraceRepo
     stack = stack_of(problem, latest) if latest else ""
     label = "Statement" if finding.subject_is_query else "Subject"
     recorded = [
-        f"Request: {_request(problem)}",
+        f"{label_of_route(problem)}: {_request(problem)}",
         _addresses(problem),
         f"Code: {line(str(finding.code), 300)}" if finding.code else "",
         f"Service: {line(finding.service, 60)}",
@@ -57,9 +59,10 @@ def in_full(problem: Problem, examples: Sequence[ListedTrace], latest: TraceRepo
         f"{finding.title} ({finding.kind}), id {problem.id}, {problem.status}. {_cost(problem)} "
         f"It was last seen {_ago(problem.last_seen)}, in a request that took {duration(problem.request_ms)}.",
         as_data(recorded),
-        "" if finding.code else "The trace names no line of code. An app that runs under `tabmate trace` records it.",
+        "" if finding.code or problem.is_in_a_page else _NO_LINE,
         f"Advice: {finding.advice}",
-        _CAN_BE_PROVED if finding.kind == "n_plus_one" and finding.change else "",
+        _CAN_BE_PROVED if finding.kind == "n_plus_one" and finding.change and not problem.is_in_a_page else "",
+        _IN_A_PAGE if problem.is_in_a_page else "",
         f"In the console: {base_url}#/problems/{problem.id}",
     )
 
@@ -76,7 +79,12 @@ def remedy_and_plan(finding: Finding) -> list[str]:
 def fix_status(problem: Problem, latest: ListedTrace | None) -> str:
     """`latest` is the newest run of its request without it, if there has been one since it was last seen."""
     marked_by = f"Marked by: {line(problem.fix.by, 80)}" if problem.fix and problem.fix.by else ""
-    recorded = [f"Request: {_request(problem)}", _addresses(problem), _run(latest) if latest else "", marked_by]
+    recorded = [
+        f"{label_of_route(problem)}: {_request(problem)}",
+        _addresses(problem),
+        _run(latest) if latest else "",
+        marked_by,
+    ]
     return paragraphs(_verdict(problem), as_data(recorded))
 
 

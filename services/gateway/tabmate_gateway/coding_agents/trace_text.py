@@ -37,8 +37,8 @@ def in_full(trace: ListedTrace, report: TraceReport, base_url: str) -> str:
     housekeeping_ms = sum(report.spans[position].duration_ms for position in housekeeping)
     recorded = [
         f"Trace {trace.entry.id}: {line(report.name, 100)} of {line(report.service, 40)}",
-        f"Findings ({len(report.findings)}), the worst first:" if report.findings else "No findings.",
-        *map(_finding, report.findings[:_FINDINGS]),
+        f"Findings ({len(report.all_findings)}), the worst first:" if report.all_findings else "No findings.",
+        *map(_finding, report.all_findings[:_FINDINGS]),
         "Slowest functions, in time that no span covers:" if report.functions else "",
         *(f"- {line(str(one.code), 120)}: {duration(one.ms)}" for one in report.functions[:_FUNCTIONS]),
         "Spans, with repeats folded:",
@@ -48,7 +48,7 @@ def in_full(trace: ListedTrace, report: TraceReport, base_url: str) -> str:
         *(f"Caveat: {line(caveat, 200)}" for caveat in report.caveats[:2]),
     ]
     return paragraphs(
-        f"The request took {duration(report.request_ms)}, "
+        f"The {'action' if report.action else 'request'} took {duration(report.request_ms)}, "
         f"with {counted(report.span_count, 'span')} and {counted(report.error_count, 'error')}.",
         as_data(recorded),
         f"The waterfall, for a person: {base_url}waterfalls/{trace.token}",
@@ -63,7 +63,7 @@ def _finding(finding: Finding) -> str:
 
 def _housekeeping(report: TraceReport) -> set[int]:
     """Such as `BEGIN`, unless it failed or a finding is about it."""
-    found = {position for one in report.findings if one.kind == "slow_query" for position in one.spans}
+    found = {position for one in report.all_findings if one.kind == "slow_query" for position in one.spans}
     own = {
         position for position, span in enumerate(report.spans) if span.aside == "housekeeping" and span.error is None
     }
@@ -72,7 +72,7 @@ def _housekeeping(report: TraceReport) -> set[int]:
 
 def _statements(rows: list[_Row], report: TraceReport) -> dict[_Row, str]:
     """Whole, the costliest first, until the room is used up. A span's row holds only the start of a long one."""
-    whole = [one.subject for one in report.findings] + [one.statement for one in report.statements]
+    whole = [one.subject for one in report.all_findings] + [one.statement for one in report.statements]
     statements, room = {}, _ROOM_FOR_STATEMENTS
     for row in sorted(rows, key=lambda row: -row.total_ms):
         if statement := row.first.statement:

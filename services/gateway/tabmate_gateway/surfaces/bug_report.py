@@ -51,6 +51,10 @@ def numbered_steps(problem: Problem) -> str:
     return "\n".join(f"{number}. {line(str(step), 200)}" for number, step in enumerate(problem.steps, 1))
 
 
+def label_of_route(problem: Problem) -> str:
+    return "Page" if problem.is_in_a_page else "Request"
+
+
 def stack_of(problem: Problem, report: TraceReport) -> str:
     """The stack trace of the problem's exception in this trace, if it has one."""
     positions = (span for finding in report.findings if finding.problem == problem.id for span in finding.spans)
@@ -64,7 +68,7 @@ def is_about_time(problem: Problem) -> bool:
 
 def _places(problem: Problem) -> list[str]:
     finding = problem.finding
-    places = [f"Request: {_code(problem.route)}", f"Service: {_code(finding.service)}"]
+    places = [f"{label_of_route(problem)}: {_code(problem.route)}", f"Service: {_code(finding.service)}"]
     if finding.code:
         places.insert(0, f"Code: {_code(str(finding.code))}")
     addresses = [address for address in problem.addresses[:3] if address]

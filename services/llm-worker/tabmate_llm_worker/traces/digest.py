@@ -14,7 +14,7 @@ _QUOTES = re.compile('["`]')  # around names, where each is a token
 
 def digest(trace: TraceSummary) -> str:
     """A few hundred tokens, however large the trace is."""
-    findings = map(_finding, trace.findings[:_ITEMS])
+    findings = map(_finding, trace.all_findings[:_ITEMS])
     queries = (
         f"{query(one.statement, 120)}: {figure(one.total_ms)} ms"
         + (f" in all, run {one.count} times, at most {figure(one.max_ms)} ms each" if one.count > 1 else "")
@@ -57,7 +57,7 @@ def digest_of_call(trace: TraceSummary) -> str:
 def gist(trace: TraceSummary) -> str:
     """About a hundred tokens, for a model that reads slowly. Code answers its questions about findings."""
     lines = [f"The request {line(trace.name, 60)} took {duration(trace.request_ms)} in all."]
-    for finding in trace.findings[:2]:
+    for finding in trace.all_findings[:2]:
         is_the_slowest = any(finding.subject == one.statement for one in trace.statements[:1])
         subject = "the slowest query" if is_the_slowest else _unquoted(finding.subject)
         place = f", at {line(str(finding.code), 60)}" if finding.code else ""

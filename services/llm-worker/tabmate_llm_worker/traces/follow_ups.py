@@ -91,7 +91,9 @@ def _about(found: Found, intent: Intent, base_url: str) -> str:
     place, change = findings.place(finding), findings.change(finding)
     parts = {
         "why": [evidence, findings.plan(finding.plan), meaning, place],
-        "where": [change] if finding.remedy and finding.remedy.line else [place or findings.NO_PLACE, change],
+        "where": [change]
+        if finding.remedy and finding.remedy.line
+        else [place or findings.why_no_place(finding), change],
         "fix": [change, place],
         "meaning": [evidence, change],
         "more": [meaning, evidence, findings.plan(finding.plan), place, change],
@@ -118,7 +120,9 @@ def _of_subject(subject: Subject) -> list[Found]:
 
 
 def _of_traces(traces: Sequence[StoredTrace]) -> list[Found]:
-    return [Found(finding, one.summary.name, one.token) for one in traces for finding in one.summary.findings]
+    own = [Found(finding, one.summary.name, one.token) for one in traces for finding in one.summary.findings]
+    served = ((request, one.token) for one in traces for request in one.summary.served)
+    return own + [Found(finding, request.name, token) for request, token in served for finding in request.findings]
 
 
 def _distinct(found: Sequence[Found]) -> list[Found]:
@@ -130,11 +134,11 @@ def _distinct(found: Sequence[Found]) -> list[Found]:
 
 
 def _with_findings(traces: Sequence[ListedTrace]) -> list[ListedTrace]:
-    """The newest run of each request that had any."""
+    """The newest run of each request that had any. A page's clicks share its route, so their names tell them apart."""
     newest: dict[str, ListedTrace] = {}
     for trace in traces:
         if trace.entry.kinds:
-            newest.setdefault(trace.entry.route_key, trace)
+            newest.setdefault(trace.entry.name if trace.role == "action" else trace.entry.route_key, trace)
     return list(newest.values())[:_MOST_EARLIER]
 
 

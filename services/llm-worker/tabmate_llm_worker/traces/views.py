@@ -31,7 +31,7 @@ def listing(traces: Sequence[TraceSummary]) -> View:
 
 
 def findings(trace: TraceSummary) -> View:
-    found = [explained(finding, trace.name) for finding in trace.findings[:_ROWS]]
+    found = [explained(finding, trace.name) for finding in (trace.findings or trace.all_findings)[:_ROWS]]
     return View(paragraphs(headline(trace), *found or ["Nothing in it stands out."], *_caveats(trace)))
 
 

@@ -113,8 +113,8 @@ def _is_broken(file: Broken, action: Action) -> bool:
         return False
     if names.is_foreign(path):  # with no status it may be a blocker's doing, or a machine that is offline
         return file.status >= 400
-    # A 500 is the server's own error. A browser stops loading when the page is left.
-    return file.status < 500 and bool(file.status or not action.is_cut_short)
+    # A 500 is the server's own error. With no answer at all the server was restarting, or the page was left.
+    return file.status < 500 and bool(file.status or path in action.loaded)
 
 
 def _shape(file: Broken) -> str:
@@ -126,4 +126,4 @@ def _shape(file: Broken) -> str:
 def _why(file: Broken) -> str:
     if file.status >= 400:
         return f": HTTP {file.status}"
-    return f". The server answered {file.status}, with something that the browser could not use" if file.status else ""
+    return ". The server answered with something that the browser could not use, such as a page of HTML"

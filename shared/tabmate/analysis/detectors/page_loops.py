@@ -104,14 +104,25 @@ def _could_be_batched(request: Request) -> bool:
 
 
 def _by_shape(requests: list[Request], case: PageCase) -> dict[str, list[Request]]:
-    """Many that differ only in their last part have one shape too, since that may be a name, as in `/users/ann`."""
-    shapes = grouped(requests, lambda request: call_shape(request.method, address_of(request)))
-    unrouted = (shape for shape, alike in shapes.items() if not _has_route(alike[0]))
-    for folder, alike in grouped(unrouted, lambda shape: shape.rstrip("/").rpartition("/")[0]).items():
-        if len(alike) >= case.limits.long_loop_count and not _API_ROOT.search(folder):
-            merged = [request for shape in alike for request in shapes.pop(shape)]
-            shapes[f"{folder}/{{id}}"] = sorted(merged, key=attrgetter("start"))
-    return shapes
+    """With no route to go by, an id may look like a word, as in `/users/ann`. Its siblings show that it is one."""
+    shapes = {id(request): call_shape(request.method, address_of(request)) for request in requests}
+    unrouted = [request for request in requests if not _has_route(request)]
+    for from_end in (1, 2):
+        general = {id(one): _with_id(shapes[id(one)], from_end) for one in unrouted}
+        for shape in set(general.values()):
+            alike = [one for one in unrouted if general[id(one)] == shape]
+            are_many = len({shapes[id(one)] for one in alike}) >= case.limits.long_loop_count
+            stacks = {one.stack for one in alike if shapes[id(one)] == shape} - {None}
+            shapes |= {id(one): shape for one in alike if are_many or one.stack in stacks}
+    return grouped(requests, lambda request: shapes[id(request)])
+
+
+def _with_id(shape: str, from_end: int) -> str:
+    """What lies directly under an API's root is its different resources, and no id."""
+    folder, *rest = shape.removesuffix("/").rsplit("/", from_end)
+    if len(rest) < from_end or _API_ROOT.search(folder) or folder.endswith((":", "/")):
+        return shape
+    return "/".join([folder, "{id}", *rest[1:]]) + "/" * shape.endswith("/")
 
 
 def _has_route(request: Request) -> bool:
