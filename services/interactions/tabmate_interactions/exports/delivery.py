@@ -1,4 +1,4 @@
-"""From gathered traces that have gone quiet to the team's list and the right sidebar."""
+"""From gathered traces that are whole or quiet to the team's list and the right sidebar."""
 
 import asyncio
 from collections import defaultdict
@@ -27,7 +27,7 @@ from tabmate_interactions.packing import pack_gathered
 
 log = structlog.get_logger()
 
-_IDLE_SECONDS = 0.2
+_IDLE_SECONDS, _LEAST_REST_SECONDS = 0.2, 0.05
 _CLAIMS_AT_ONCE = 3
 _SMALL_SPANS = 10_000
 _MOST_ATTEMPTS = 15  # five minutes of them
@@ -58,7 +58,7 @@ class Delivery:
                 task = group.create_task(self._deliver_claim(await self._next_claim()))
                 task.add_done_callback(lambda _: room.release())
                 if not await self._is_behind():
-                    await asyncio.sleep(_IDLE_SECONDS)  # a batch of many costs little more than a batch of one
+                    await self._rest()
 
     async def _next_claim(self) -> ClaimedTraces:
         while True:
@@ -66,7 +66,14 @@ class Delivery:
                 claim = await self.gathering.claim()
                 if claim.traces:
                     return claim
-            await asyncio.sleep(_IDLE_SECONDS)
+            await self._rest()
+
+    async def _rest(self) -> None:
+        """Wait for more traces, since many cost little more than one. A whole trace cuts the wait short."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_IDLE_SECONDS):
+                await asyncio.sleep(_LEAST_REST_SECONDS)
+                await self.gathering.got_whole.wait()
 
     async def _is_behind(self) -> bool:
         try:

@@ -1,5 +1,6 @@
 """Exported spans wait in Redis until their trace is whole or has gone quiet. Any worker may add to one, or take it."""
 
+import asyncio
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,6 +60,8 @@ class ClaimedTraces:
 
 class Gathering:
     def __init__(self, redis: Redis, keys: Keys, limits: GatheringLimits) -> None:
+        self.got_whole = asyncio.Event()
+        """Set when this worker has added a root that says how many spans its trace has, until the next claim."""
         self._keys = keys
         self._limits = orjson.dumps(limits)
         self._script = redis.register_script((files(__package__) / "gathering.lua").read_text("utf-8"))
@@ -89,10 +92,13 @@ class Gathering:
             if count < 0:
                 raise OverLimit("This exporter has sent too many spans this minute. Sample fewer.", retry_after=15)
             turned_away += count
+        if any(parcel.label.whole for parcel in parcels):
+            self.got_whole.set()
         return turned_away
 
     async def claim(self) -> ClaimedTraces:
         """Some of the traces that are whole or quiet. Unless it is released, a claim lapses."""
+        self.got_whole.clear()
         till, traces, others = await self._run("claim")
         return ClaimedTraces(till, [self._trace(key.decode(), flat_fields) for key, flat_fields in traces], others)
 

@@ -1,6 +1,5 @@
 """An export, read and masked, and split by trace into parcels that can wait in Redis for the rest."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 import msgspec
+from isal import isal_zlib
 from pydantic import BaseModel
 
 from tabmate.analysis.examining import by_trace
@@ -77,7 +77,7 @@ def wrap_exceptions(data: bytes, protobuf: bool) -> list[Parcel]:
     return [
         Parcel(
             Label(trace=digest(trace_id), span_count=0, has_root=False, user=None, session=None),
-            _compress(b"\n".join(map(msgspec.json.encode, own))),
+            isal_zlib.compress(b"\n".join(map(msgspec.json.encode, own)), level=1),
         )
         for trace_id, own in islice(traces.items(), MAX_TRACES_PER_EXPORT)
     ]
@@ -88,7 +88,7 @@ def unwrap(parcels: Sequence[Parcel]) -> list[Span]:
     traces: dict[str, list[Span]] = defaultdict(list)
     logged: list[Logged] = []
     for parcel in parcels:
-        label, content = parcel.label, zlib.decompress(parcel.spans)
+        label, content = parcel.label, isal_zlib.decompress(parcel.spans)
         if not label.span_count:
             logged += _LOGGED.decode_lines(content)
         else:
@@ -120,17 +120,11 @@ def _wrap(spans: list[Span], users: Users, lags: Mapping[str, float]) -> Parcel:
     )
     for span in spans:
         span.user = span.session = span.client_address = span.user_agent = ""  # these say who somebody is
-    return Parcel(label, _compress(span_table.encode(spans)))
+    return Parcel(label, isal_zlib.compress(span_table.encode(spans), level=1))
 
 
 def _earliest(names: list[tuple[int, str]]) -> NamedId | None:
     return NamedId(*min(names)) if names else None
-
-
-def _compress(lines: bytes) -> bytes:
-    """With small tables. Setting up the usual ones takes five times as long as compressing ten spans."""
-    compressor = zlib.compressobj(level=1, wbits=13, memLevel=5)
-    return compressor.compress(lines) + compressor.flush()
 
 
 def _served_request(spans: list[Span], lags: Mapping[str, float]) -> ServedRequest | None:
