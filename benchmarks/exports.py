@@ -37,7 +37,7 @@ from tests.support.recordings import labels, recorded
 from tests.support.waiting import eventually
 
 FLOOD_SPANS = 250_000  # sent as fast as they are taken
-RATE, SECONDS = 12_000, 10  # the load among which the testers browse
+RATE, SECONDS = 12_000, 15  # the load among which the tester browses
 WARM_UP_SPANS = 3600
 PROBES_DELAY = 0.2  # for which the probe collects spans before it sends them
 MIXES = {"all": math.inf, "small": 50}  # the recordings with at most this many spans
@@ -49,7 +49,7 @@ _URL_ATTRIBUTES, _URL_PLACEHOLDER = ("http.url", "http.target", "url.full", "url
 _STATEMENT_ATTRIBUTES, _NAME_PLACEHOLDER = ("db.statement", "db.query.text"), "^" * 8
 _TESTERS_FOLDER = "/tester/"
 _PROTOBUF, _JSON = ({"Content-Type": f"application/{name}"} for name in ("x-protobuf", "json"))
-_TESTERS = ("probe", "stock")
+_TRACERS = ("probe", "stock")
 _QUERIES = 12
 _SERVER = 2
 _KEYS = Keys("bench")
@@ -80,7 +80,7 @@ class Outcome:
     seconds: float = 0
     """From the first export until the last trace was analysed."""
     finding_seconds: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-    """By tester."""
+    """By tracer."""
     cpu_seconds: dict[str, float] = field(default_factory=dict)
     worker_mb: list[float] = field(default_factory=list)
     """Once a second."""
@@ -169,11 +169,11 @@ class Run:
     outcome: Outcome = field(default_factory=Outcome)
 
     async def measure(self, recordings: list[Recording], spans: int, rate: float) -> Outcome:
-        """Testers browse beside a load that has a rate."""
-        testers = {name: await Tab.open(self.client, origin=EXTENSION) for name in _TESTERS if rate < math.inf}
+        """A tester browses beside a load that has a rate."""
+        tabs = [await Tab.open(self.client, origin=EXTENSION)] if rate < math.inf else []
         cpu_before, began = cpu_seconds(self.processes), time.monotonic()
         async with running(self._keep_watching()):
-            browsing = (self._browse(name, tab, began + spans / rate) for name, tab in testers.items())
+            browsing = (self._browse(tab, began + spans / rate) for tab in tabs)
             await asyncio.gather(self.flood(recordings, spans, rate), *browsing)
             await self.all_analysed()
         self.outcome.seconds = time.monotonic() - began
@@ -209,13 +209,15 @@ class Run:
             self.outcome.refusals += 1
             await asyncio.sleep(int(response.headers.get("retry-after", 1)))
 
-    async def _browse(self, tester: str, tab: Tab, until: float) -> None:
+    async def _browse(self, tab: Tab, until: float) -> None:
         """A tester opens one page after another, each with a problem of its own, and waits to hear of it.
 
-        The probe's delay counts. A stock SDK's, which is 5 s unless it is set, does not.
+        The probe and a stock SDK take turns to send them. The probe's delay counts, and the SDK's 5 s do not.
         """
-        tags = {"tabmate.whole": _QUERIES + 1} if tester == "probe" else {}
-        while time.monotonic() < until - 1 or not self.outcome.finding_seconds[tester]:
+        for tracer in itertools.cycle(_TRACERS):
+            if time.monotonic() > until - 1 and tracer in self.outcome.finding_seconds:
+                return
+            tags = {"tabmate.whole": _QUERIES + 1} if tracer == "probe" else {}
             path = f"{_TESTERS_FOLDER}{_new_name()}/"
             trace, ended = page(path, queries=_QUERIES, **tags), time.monotonic()
             await tab.sight(path)
@@ -225,7 +227,7 @@ class Run:
                 if time.monotonic() > ended + PATIENCE_SECONDS:
                     raise SystemExit("A finding never reached the sidebar.")
                 await asyncio.sleep(0.05)
-            self.outcome.finding_seconds[tester].append(time.monotonic() - ended)
+            self.outcome.finding_seconds[tracer].append(time.monotonic() - ended)
 
     async def _keep_watching(self) -> None:
         while True:
@@ -274,9 +276,9 @@ def compare(title: str, recordings: list[Recording], spans: int, rate: float = m
         cpu = ", ".join(f"{process} {used / outcome.spans * 1e6:.0f}" for process, used in outcome.cpu_seconds.items())
         print(f"  {name}: {outcome.seconds:.1f} s, {outcome.refusals} refusals, each trace counted once")
         print(f"    µs of CPU a span: {cpu}. The worker's most MB: {max(outcome.worker_mb):.0f}", flush=True)
-        for tester, times in outcome.finding_seconds.items():
+        for tracer, times in outcome.finding_seconds.items():
             print(
-                f"    {len(times)} findings, {tester}: median {statistics.median(times):.2f} s, most {max(times):.2f}"
+                f"    {len(times)} findings, {tracer}: median {statistics.median(times):.2f} s, most {max(times):.2f}"
             )
         if len(outcome.worker_mb) > 120:
             print("    the worker's MB, by the minute:", *(f"{mb:.0f}" for mb in outcome.worker_mb[::60]))
@@ -290,8 +292,8 @@ def _row(measure: str, figures: Mapping[str, float], form: str, **target: Any) -
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.exports", description=__doc__)
     parser.add_argument("--spans", type=int, default=FLOOD_SPANS, help="in each flood")
-    parser.add_argument("--rate", type=int, default=RATE, help="spans a second, among which the testers browse")
-    parser.add_argument("--seconds", type=float, default=SECONDS, help="for which they browse")
+    parser.add_argument("--rate", type=int, default=RATE, help="spans a second, among which the tester browses")
+    parser.add_argument("--seconds", type=float, default=SECONDS, help="for which the tester browses")
     parser.add_argument("--mix", choices=MIXES, default="all")
     parser.add_argument("--varied", action="store_true", help="no two stock traces share a statement")
     options = parser.parse_args()
@@ -308,7 +310,7 @@ def main() -> None:
         {name: one.spans / one.seconds for name, one in outcomes.items()} for outcomes in (floods, probe_floods)
     )
     cpu = {name: one.cpu_seconds["worker"] / one.spans * 1e6 for name, one in floods.items()}
-    waits = {tester: {name: max(one.finding_seconds[tester]) for name, one in steady.items()} for tester in _TESTERS}
+    waits = {tracer: {name: max(one.finding_seconds[tracer]) for name, one in steady.items()} for tracer in _TRACERS}
     record(
         _row("Spans that one worker analyses in a second", speed, "{:,.0f}", at_least=20_000, set_against=9_100),
         _row("The worker's CPU for one of those spans", cpu, "{:.0f} µs"),

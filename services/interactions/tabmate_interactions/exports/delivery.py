@@ -37,6 +37,7 @@ class _Destination(NamedTuple):
     exporter: str
     user: str | None
     session: str | None
+    is_testers: bool  # the session's tab made these requests
 
 
 @dataclass(frozen=True)
@@ -110,11 +111,10 @@ class Delivery:
         for trace in traces:
             recipient = recipients[trace.key]
             session = recipient.session.id if recipient.session else None
-            groups[_Destination(trace.exporter, recipient.user, session)][trace] = recipient
-        # The smallest first, so that a tester does not wait for a flood.
-        for destination, group in sorted(groups.items(), key=lambda item: len(item[1])):
-            is_testers = any(recipient.role for recipient in group.values())
-            quota = self.sampler.quota_of(destination) if is_flood and not is_testers else None
+            groups[_Destination(trace.exporter, recipient.user, session, bool(recipient.role))][trace] = recipient
+        # A tester's first and by themselves, so that their news neither waits for a flood nor is lost among its own.
+        for destination, group in sorted(groups.items(), key=lambda item: (not item[0].is_testers, len(item[1]))):
+            quota = self.sampler.quota_of(destination) if is_flood and not destination.is_testers else None
             await self._record(group, destination, await self._analyse(group, destination, quota))
 
     async def _analyse(
@@ -128,7 +128,7 @@ class Delivery:
     async def _record(
         self, group: Mapping[GatheredTrace, Recipient], destination: _Destination, analysed: Sequence[AnalysedTrace]
     ) -> None:
-        exporter, user, _ = destination
+        exporter, user = destination.exporter, destination.user
         session = next(iter(group.values())).session
         by_digest = {trace.parcels[0].label.trace: trace for trace in group}
         gathered = {one.entry.id: by_digest[digest(one.entry.trace_id)] for one in analysed}
