@@ -210,7 +210,7 @@ class Run:
             await asyncio.sleep(int(response.headers.get("retry-after", 1)))
 
     async def _browse(self, tab: Tab, until: float) -> None:
-        """A tester opens one page after another, each with a problem of its own, and waits to hear of it.
+        """A tester's page makes one call after another, each with a problem of its own, and waits to hear of it.
 
         The probe and a stock SDK take turns to send them. The probe's delay counts, and the SDK's 5 s do not.
         """
@@ -220,7 +220,7 @@ class Run:
             tags = {"tabmate.whole": _QUERIES + 1} if tracer == "probe" else {}
             path = f"{_TESTERS_FOLDER}{_new_name()}/"
             trace, ended = page(path, queries=_QUERIES, **tags), time.monotonic()
-            await tab.sight(path)
+            await tab.sight(path, "call")  # after a page load, news waits for the sidebar to load too
             await asyncio.sleep(ended + (PROBES_DELAY if tags else 0) - time.monotonic())
             await self._export(trace)
             while path not in await tab.send():
