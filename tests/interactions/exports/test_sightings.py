@@ -55,3 +55,15 @@ async def test_a_lone_console_hears_of_every_trace_even_with_the_rules(copilot, 
     await analysed(redis, keys)
 
     assert "9 times" in await console.send()
+
+
+async def test_a_testers_own_problem_is_not_lost_among_worse_ones_that_reach_the_same_tab(copilot, folder, redis, keys):
+    client = await copilot("interactions", agent_dir=folder)
+    tab = await Tab.open(client, origin=EXTENSION)
+    others = [page(f"/jobs/{name}", queries=20, **{"session.id": tab.session, "tabmate.whole": 21}) for name in "abcd"]
+
+    await tab.sight("/returns/new", "call")
+    await export(client, *others, page("/returns/new", queries=7, **{"tabmate.whole": 8}))
+    await analysed(redis, keys)
+
+    assert "7 times" in await tab.send()
