@@ -269,6 +269,6 @@ def test_only_the_pages_own_reports_reach_the_relay_and_none_reaches_the_app(app
     request = {"Sec-Fetch-Site": "same-origin", "Cookie": f"session=s; tabmate-redirect-7={traceparent}"}
     response = app.ask("POST", "/_tabmate/page", request, report)
     assert (response.status, response.headers["Server-Timing"]) == (204, f'traceparent;desc="{traceparent}"')
-    assert response.headers["Set-Cookie"] == "tabmate-redirect-7=; Path=/_tabmate; Max-Age=0"
+    assert response.headers["Set-Cookie"] == "tabmate-redirect-7=; Path=/_tabmate/page; Max-Age=0"
     [passed] = app.relay.exports
     assert (passed.body, "cookie" in passed.headers) == (report, False)

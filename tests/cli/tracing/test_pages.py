@@ -88,8 +88,8 @@ def assert_browsers_get_the_script_and_their_traces(command, port):
         plain = client.get("/orders/1")
         call = client.get("/data", headers=FETCH)
         redirect = client.get("/save", headers=NAVIGATION)
+        client.post("/_tabmate/page", headers=FETCH, json={"tabmate_page": 1, "action": {}})  # as the last page is left
         script = client.get("/_tabmate/page.js", headers=FETCH)
-        client.post("/_tabmate/page", headers=FETCH, json={"tabmate_page": 1, "action": {}})
         strict = [client.get("/strict", headers=NAVIGATION) for _ in range(2)]
 
         claimed = {*span_ids(page), *span_ids(call), *span_ids(redirect)}

@@ -102,6 +102,12 @@ def test_a_tab_with_the_script_gets_by_a_sighting_nothing_that_it_could_have_cla
     assert sessions(traces, sightings) == {"t": "ann"}
 
 
+def test_a_form_that_no_page_has_claimed_in_time_goes_to_the_tab_that_sent_it():
+    traces, sightings = [traced("t", 100, has_script=True)], [sighted("ann", 99.8, kind="form")]
+    assert sessions(traces, sightings, now=102, with_script={"ann"}) == {}
+    assert sessions(traces, sightings, now=105, with_script={"ann"}) == {"t": "ann"}
+
+
 def browse(seed, skew):
     """Three look-alike testers make 20 requests in one folder in 90 s. Whose each went to, by whose it was."""
     rng, taken, found = random.Random(seed), {}, {}

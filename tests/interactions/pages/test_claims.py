@@ -167,3 +167,16 @@ async def test_questions_are_about_the_page_and_its_calls_and_not_the_latest_pol
     answer = await tab.ask("show slow queries for last trace")
     assert answer.startswith("**GET /orders/43 took")
     assert rows(answer)[1] == ["SELECT * FROM items WHERE order_id = ?", "9", "90.0"]
+
+
+async def test_a_healthy_click_without_requests_proves_a_fix_and_is_not_listed(copilot):
+    client = await copilot("interactions")
+    tab = await Tab.open(client)
+    await client.post("/_tabmate/page", report(failing("Save")))
+    assert "Save is undefined" in await eventually(tab.send)
+
+    for _ in range(3):
+        await client.post("/_tabmate/page", report(action(scripts={"/static/app.js": "a2"})))
+
+    assert "Fixed" in await eventually(tab.send)
+    assert len((await client.get("/traces")).json["traces"]) == 1

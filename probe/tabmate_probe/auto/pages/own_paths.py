@@ -46,7 +46,7 @@ def answer(pages: Pages, path: str, request: Mapping[str, str], body: bytes) -> 
     headers = []
     for name, traceparent in dict(_HANDED_OVER.findall(request.get("cookie", ""))).items():
         headers.append(("Server-Timing", f'traceparent;desc="{traceparent}"'))
-        headers.append(("Set-Cookie", f"{name}=; Path=/_tabmate; Max-Age=0"))
+        headers.append(("Set-Cookie", f"{name}=; Path={path}; Max-Age=0"))
     if path == SCRIPT:  # an empty one, if the relay is gone, leaves the page without an error
         script = _ask(f"{pages.relay}/page.js", "GET", b"")
         return _reply(200, [*headers, ("Content-Type", "text/javascript; charset=utf-8")], script)

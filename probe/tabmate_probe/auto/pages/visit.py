@@ -15,6 +15,7 @@ from tabmate_probe import native
 from tabmate_probe.activities import current_activity, open_activities
 from tabmate_probe.auto.pages.document import MARK, Document, may_be_document, revalidated
 from tabmate_probe.auto.pages.headers import Headers, value_of
+from tabmate_probe.auto.pages.policy import REPORTS, SCRIPT
 from tabmate_probe.faults import contained
 
 CLAIMS = "tabmate.page.claims"  # on a request's span: a page with the script will say that this trace is its own
@@ -139,7 +140,8 @@ class Visit:
         if status in _REDIRECTS and (self.is_navigation or self._is_same_origin()):
             # A page never sees a redirect's headers. The script's next request brings this, and the app never gets it.
             name = f"{COOKIE}{next(self._pages.redirects) % _COOKIE_NAMES}"
-            added.append(("Set-Cookie", f"{name}={traceparent}; Path=/_tabmate; Max-Age=30; HttpOnly; SameSite=Lax"))
+            path = SCRIPT if self.is_navigation else REPORTS  # the page that is being left reads no more replies
+            added.append(("Set-Cookie", f"{name}={traceparent}; Path={path}; Max-Age=30; HttpOnly; SameSite=Lax"))
         return added
 
 

@@ -37,7 +37,7 @@ async function answer(pages, request, response) {
   pages.haveScript = true;
   for (const [, name, traceparent] of (headers.cookie ?? "").matchAll(HANDED_OVER)) {
     response.appendHeader("Server-Timing", `traceparent;desc="${traceparent}"`);
-    response.appendHeader("Set-Cookie", `${name}=; Path=/_tabmate; Max-Age=0`);
+    response.appendHeader("Set-Cookie", `${name}=; Path=${method === "GET" ? SCRIPT : REPORTS}; Max-Age=0`);
   }
   if (method === "GET") {
     // An empty one, if the relay is gone, leaves the page without an error.

@@ -4,6 +4,7 @@
 "use strict";
 
 const { Document, MARK, mayBeDocument, revalidated, valueOf } = require("./document.cjs");
+const { REPORTS, SCRIPT } = require("./policy.cjs");
 
 const CLAIMS = "tabmate.page.claims";
 const COOKIE = "tabmate-redirect-";
@@ -205,7 +206,8 @@ class Visit {
     if (REDIRECTS.includes(status) && (this.#isNavigation || this.#isSameOrigin)) {
       // A page never sees a redirect's headers. The script's next request brings this, and the app never gets it.
       const name = `${COOKIE}${this.#pages.redirects++ % COOKIE_NAMES}`;
-      added["set-cookie"] = `${name}=${traceparent}; Path=/_tabmate; Max-Age=30; HttpOnly; SameSite=Lax`;
+      const path = this.#isNavigation ? SCRIPT : REPORTS; // the page that is being left reads no more replies
+      added["set-cookie"] = `${name}=${traceparent}; Path=${path}; Max-Age=30; HttpOnly; SameSite=Lax`;
     }
     const afterTheApps = Object.entries(added).map(([name, one]) => [name, [headers[name] ?? [], one].flat()]);
     return Object.fromEntries(afterTheApps);

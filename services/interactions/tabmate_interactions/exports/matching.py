@@ -15,6 +15,7 @@ from tabmate.stores.unclaimed import WAIT_SECONDS, Clues, ServedRequest
 # In seconds
 _LONGEST_EXPORT_DELAY = 6.0  # an SDK holds spans back for 5
 _ON_TIME = 1.0  # for a sighting, after the export
+_CLAIM_DUE = 4.0  # before the latest session would get it
 _LONGEST_RETRY = 16.0  # the extension sends a sighting again after 5 and 10 more
 
 # The rules report no such request, and one would take the sighting of the page that it belongs to.
@@ -62,7 +63,7 @@ def match(traces: Sequence[Clues], sighted: Sighted, now: float) -> Matches:
             for one in in_folder(folder_of(request.path))
             if one.user == trace.user and _fits(request, one)
             if not (is_early and (one.kind == "start" or one.id in taken))
-            if not (request.has_script and (one.kind == "start" or one.session in sighted.with_script))
+            if not _would_claim(request, one, sighted.with_script, now)
         ]
         best = [one for one in possible if taken.get(one.id) == trace.key] or _best(request, possible, taken)
         if len({one.session for one in best}) > 1:
@@ -89,6 +90,13 @@ def _fits(request: ServedRequest, sighting: Sighting) -> bool:
         return bool(traced) and traced == sighted and earliest <= sighting.at <= request.latest_end + WAIT_SECONDS
     is_other_browser = traced and sighted and traced != sighted
     return not is_other_browser and earliest <= sighting.at <= request.latest_end + _LONGEST_RETRY
+
+
+def _would_claim(request: ServedRequest, sighting: Sighting, with_script: Collection[str], now: float) -> bool:
+    """Whether that tab would say so itself. A form may redirect to a page that cannot, so its claim is only awaited."""
+    if sighting.kind == "form" and now >= request.latest_end + _CLAIM_DUE:
+        return False
+    return request.has_script and (sighting.kind == "start" or sighting.session in with_script)
 
 
 def _best(request: ServedRequest, possible: Sequence[Sighting], taken: Collection[str]) -> list[Sighting]:
