@@ -3,6 +3,7 @@ import re
 import pytest
 from playwright.async_api import expect
 
+from tabmate.analysis.formats.page_report import Uncaught
 from tests.gateway.console.actions import (
     button,
     conversation,
@@ -13,6 +14,8 @@ from tests.gateway.console.actions import (
     question_box,
     waterfall,
 )
+from tests.support.browsing import report
+from tests.support.page_reports import action, frame
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.browser
@@ -34,15 +37,15 @@ async def test_a_lead_reaches_the_worst_problems_line_of_code_and_acts_on_it(cop
     await export(client, otlp("/stock", queries=40, table="shelves"), *often, otlp("/"))
     await page.goto(client.url)
     await expect(problems(page).get_by_role("link")).to_have_text(["GET /orders", "GET /stock"])
-    await expect(problems(page).first).to_contain_text("3 requests")
+    await expect(problems(page).first).to_contain_text("seen 3 times")
 
     await problems(page).first.click()
     await expect(page.locator(".line-of-code code")).to_have_text("shop/views.py:42 in list_lines")
     await expect(page.locator(".line-of-code")).to_be_in_viewport()
 
     await button(page, "Copy bug report").click()
-    report = await client.get(f"/problems/{page.url.rpartition('/')[2]}/report")
-    await copied(page, report.content.decode())
+    bug_report = await client.get(f"/problems/{page.url.rpartition('/')[2]}/report")
+    await copied(page, bug_report.content.decode())
     await button(page, "Ask the copilot").click()
     await expect(page.get_by_text("Hello from the provider.")).to_be_visible()
     assert "shop/views.py:42 in list_lines" in provider.requests[-1].text
@@ -50,7 +53,7 @@ async def test_a_lead_reaches_the_worst_problems_line_of_code_and_acts_on_it(cop
     await expect(waterfall(page).locator("#findings")).to_contain_text("shop/views.py:42 in list_lines")
 
 
-async def test_a_problems_page_leads_with_the_line_to_change_and_the_change(console, page):
+async def test_a_problems_page_leads_with_the_change_and_gives_the_steps_that_led_there(console, page):
     client = await console("interactions")
     step = {"model": "Order", "module": "shop.models", "name": "lines", "many": True}
     place = {"form": "query", "file": "shop/queries.py", "line": 7, "function": "orders", "path": [step]}
@@ -63,6 +66,14 @@ async def test_a_problems_page_leads_with_the_line_to_change_and_the_change(cons
     await expect(page.locator(".what-to-do .line-of-code code")).to_have_text("shop/queries.py:7 in orders")
     await expect(page.locator(".what-to-do .snippet code")).to_have_text('prefetch_related("lines")')
     await expect(page.get_by_text("It runs at shop/views.py:42 in list_lines.")).to_be_visible()
+
+    error = Uncaught(start=5, type="TypeError", message="total is undefined", stack=[frame("save")])
+    steps = [{"kind": "page", "label": "/orders"}, {"kind": "click", "label": "<b>Save</b>"}]
+    await client.post("/_tabmate/page", report(action(errors=[error], steps=steps)))
+    await page.go_back()
+    await expect(problems(page).locator(".chip")).to_have_text(["Error", "N+1"])
+    await problems(page).first.click()
+    await expect(page.locator(".steps li")).to_contain_text(["/orders", "<b>Save</b>"])
 
 
 async def test_the_empty_list_gives_the_command_and_notices_the_first_span(console, page):

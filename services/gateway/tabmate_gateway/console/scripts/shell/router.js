@@ -9,10 +9,11 @@ let current = null;
 
 export function startRouter(all) {
   routes = all;
-  // The navigation opens a list at its top.
-  for (const link of document.querySelectorAll("nav a")) {
-    link.addEventListener("click", () => forgetPlace(link.hash.slice(2)));
-  }
+  // Only going back returns to a place. Any other link opens its view at the top.
+  addEventListener("click", ({ target }) => {
+    const link = target.closest("a:not(.back)");
+    if (link) forgetPlace(link.hash.slice(2));
+  });
   addEventListener("hashchange", () => {
     show();
     // The link that had the keyboard may have gone with its view.

@@ -124,7 +124,7 @@ function figures(problem) {
   const recent = recentCounts(problem);
   return tiles({
     ...(costsTime(problem) && { "Time at stake": duration(problem.saving_ms) }),
-    Requests: figure(problem.count),
+    "Times seen": figure(problem.count),
     "Last seen": when(problem.last_seen),
     [recent.period]: trend(recent),
   });

@@ -76,7 +76,7 @@ function row(problem, view, refresh) {
     code && element("code.place", {}, icon("code"), element("span", {}, ...breakablePlace(code))),
   );
   const lost = element("b", {}, duration(problem.saving_ms), element("small", {}, " at stake"));
-  const cost = element("p.cost", {}, costsTime(problem) && lost, counted(count, "request"));
+  const cost = element("p.cost", {}, costsTime(problem) && lost, `seen ${counted(count, "time")}`);
   const mute = element("button.round.quiet", { title: muteLabel(problem) }, icon(status === "muted" ? "bell" : "mute"));
   mute.ariaLabel = `${muteLabel(problem)}: ${titleOf(kind)} in ${route}`;
   mute.onclick = oneAtATime(() => toggleMuted(problem, view).then(refresh));
