@@ -44,7 +44,7 @@ function start(plan) {
 
   const own = new OwnTelemetry(load, [...packages, ...instrumentations.map((one) => one.instrumentationName)]);
   const exporter = new Exporter(plan, load, own);
-  const sender = new Sender(plan.endpoint, (spans, resource) => exporter.encode(spans, resource));
+  const sender = new Sender(plan.endpoint, exporter.encode.bind(exporter), { atOnce: plan.send_at_once });
   startTracing(load, {
     instrumentations,
     service: process.env.OTEL_SERVICE_NAME || plan.service,

@@ -11,6 +11,7 @@ const { Socket } = require("node:net");
 const { setTimeout: sleep } = require("node:timers/promises");
 
 const DELAY_MS = 200;
+const AT_ONCE_MS = 10; // Playwright ends its `webServer` with SIGKILL, soon after the last response
 const TIMEOUT_MS = 10_000;
 const EXIT_MS = 2500;
 const LONGEST_PAUSE_MS = 30_000;
@@ -27,6 +28,7 @@ const { uptime } = process;
 class Sender {
   #endpoint;
   #serialize;
+  #delay;
   /** @type {Span[]} */
   #waiting = [];
   /** @type {Span[]} */
@@ -41,8 +43,10 @@ class Sender {
   /**
    * @param {string} endpoint
    * @param {(spans: Span[], resource: Record<string, unknown>) => Uint8Array} encode adds to the resource what it is given
+   * @param {{ atOnce?: boolean }} options
    */
-  constructor(endpoint, encode) {
+  constructor(endpoint, encode, { atOnce } = {}) {
+    this.#delay = atOnce ? AT_ONCE_MS : DELAY_MS;
     this.#endpoint = endpoint;
     /** @type {(spans: Span[]) => Uint8Array} */
     this.#serialize = (spans) => encode(spans, this.#dropped ? { [DROPPED]: this.#dropped } : {});
@@ -75,7 +79,7 @@ class Sender {
 
   async #sendAll() {
     this.#isSending = true;
-    let pause = DELAY_MS;
+    let pause = this.#delay;
     let failures = 0;
     while (this.#hasNews) {
       await sleep(pause, undefined, { ref: false });
@@ -83,7 +87,7 @@ class Sender {
       this.#notBefore = TRY_AGAIN.includes(status) ? uptime() * 1000 + retryAfterMs : 0;
       failures = TRY_AGAIN.includes(status) ? failures + 1 : 0;
       if (failures) pause = Math.min(retryAfterMs || DELAY_MS * 2 ** Math.min(failures, 4), LONGEST_PAUSE_MS);
-      else pause = this.#waiting.length >= BATCH ? 0 : DELAY_MS;
+      else pause = this.#waiting.length >= BATCH ? 0 : this.#delay;
     }
     this.#isSending = false;
   }

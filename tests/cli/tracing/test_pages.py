@@ -87,6 +87,7 @@ def assert_browsers_get_the_script_and_their_traces(command, port):
         page = client.get("/orders/1", headers=NAVIGATION)
         plain = client.get("/orders/1")
         call = client.get("/data", headers=FETCH)
+        shared = client.get("/data", headers={"Sec-Fetch-Dest": "empty", "Origin": "http://localhost:5173"})
         redirect = client.get("/save", headers=NAVIGATION)
         client.post("/_tabmate/page", headers=FETCH, json={"tabmate_page": 1, "action": {}})  # as the last page is left
         script = client.get("/_tabmate/page.js", headers=FETCH)
@@ -99,6 +100,8 @@ def assert_browsers_get_the_script_and_their_traces(command, port):
     assert (page.text.count(TAG), page.text.replace(TAG, "")) == (1, plain.text)
     assert re.search(r'tabmate-route;desc="/?orders/.+number', page.headers["server-timing"])
     assert (span_ids(plain), span_ids(script), len(expected)) == ([], span_ids(redirect), 5)
+    assert shared.headers["server-timing"].startswith("db;dur=3, traceparent")
+    assert [one.headers.get("timing-allow-origin") for one in (shared, call)] == ["http://localhost:5173", None]
     assert "readPage" in script.text
     assert not client.cookies
     assert {span["spanId"] for span in gateway.spans() if "tabmate.page.claims" in span["attributes"]} == claimed

@@ -3,6 +3,7 @@ const compression = require("compression");
 const express = require("express");
 
 const PAGE = `<!doctype html><title>Order</title>${"<p>Tea</p>".repeat(200)}`;
+const SHARED = { "Access-Control-Allow-Origin": "http://localhost:5173", "Server-Timing": "db;dur=3" };
 
 express()
   .use((request, response, next) => {
@@ -12,7 +13,7 @@ express()
   .use(compression())
   .use(express.static("public"))
   .get("/orders/:number", (request, response) => response.send(PAGE))
-  .get("/data", (request, response) => response.json({ tea: 1 }))
+  .get("/data", (request, response) => response.set(SHARED).json({}))
   .get("/broken", (request) => request.cart.add())
   .get("/save", (request, response) => response.redirect("/orders/1"))
   .get("/strict", (request, response) => response.set("Content-Security-Policy", "script-src 'nonce-abc'").send(PAGE))
