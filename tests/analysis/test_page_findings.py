@@ -193,6 +193,9 @@ def test_two_faults_in_one_file_are_two_problems():
         ([[frame("author", 5, file="/src/api.js"), frame("showBooks", 12)]], 10),
         ([[frame("author", 5), frame("showBooks", 12), frame("onOpen", 30, is_awaiting=True)]], 10),
         ([[frame("author", 5), frame("showBooks", 12)]], 10),
+        ([[frame("author", 5, file="/src/api.js", is_awaiting=True), frame("showBooks", 12, is_awaiting=True)]], 10),
+        ([[frame("authors", 12, file="/src/api.js"), frame("onOpen", 30, is_awaiting=True)]], 10),
+        ([[frame("getJSON", 2, is_iterated=True), frame("showBooks", 12)]], 0),
         ([[frame("author", 5), frame("", 12, is_iterated=True), frame("showBooks", 11)]], 0),
         ([[frame("xhr", file="/axios.js", is_library=True), frame("showBooks", 12), frame("onOpen", 30)]], 0),
     ],
@@ -220,6 +223,17 @@ def test_a_loop_is_found_whatever_names_its_items(requests):
     assert kinds(stacks=LOOP, requests=requests) == ["n_plus_one"]
 
 
+def test_the_time_to_send_a_loops_requests_is_no_slow_script_and_its_caller_is_named():
+    def found(every):
+        requests = calls("/api/parts/{}", start=500, every=every, duration=300, stack=0)
+        stacks = [[frame("partOf", 4), frame("showParts", 12)]]
+        return report(stacks=stacks, requests=requests, freezes=[freeze(250, frame("showParts"))]).findings
+
+    [loop] = found(every=12)
+    assert "the caller, /static/app.js:12 in showParts." in loop.detail
+    assert {finding.kind for finding in found(every=0.1)} == {"n_plus_one", "slow_script"}
+
+
 def test_a_loop_with_two_requests_for_each_item_is_one_finding():
     requests = calls("/api/authors/{}", every=20, stack=0) + calls("/api/books/{}/stars", start=30, every=20, stack=1)
     stacks = [
@@ -241,6 +255,7 @@ def test_a_loop_with_two_requests_for_each_item_is_one_finding():
         pytest.param(calls("/orders/{}", is_prefetch=True), id="prefetches"),
         pytest.param(calls("/api/authors/{}", outcome="cancelled"), id="cancelled"),
         pytest.param(calls("/api/files/7/chunks/{}", method="PUT"), id="chunks"),
+        pytest.param(calls("/api/files/7/part/{}", method="PUT"), id="parts"),
         pytest.param(calls("/api/files/7", method="PATCH"), id="resumable upload"),
         pytest.param(calls("/api/orders?page"), id="pages"),
         pytest.param(calls("/map/12/2044/{}", every=0), id="tiles"),

@@ -50,7 +50,7 @@ def thrown(*stack, **more):
 def freeze(duration, entered, *sampled):
     """Each of `sampled` is a frame and its time."""
     spent = [{"frame": one, "duration": ms} for one, ms in sampled]
-    return {"start": 1, "duration": duration, "entered": entered, "sampled": spent}
+    return {"start": 500, "duration": duration, "entered": entered, "sampled": spent}
 
 
 def paint(**parts):

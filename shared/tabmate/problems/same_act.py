@@ -91,7 +91,9 @@ def _doubt_about_a_loop(problem: Problem, fault: Fault, run: Run) -> str:
         return STILL_THERE
     if any(not fault.work.step(step.signature) for step in run.work.steps):
         return ""  # the items now come some other way
-    return _ONE_ITEM if counts else "" if run.work.input in fault.inputs else _OTHER_ADDRESS
+    if counts:
+        return _ONE_ITEM
+    return "" if run.work.input in fault.inputs else _OTHER_ADDRESS
 
 
 def _no_change(problem: Problem, fault: Fault, run: Run, sources: tuple[str, ...]) -> str:

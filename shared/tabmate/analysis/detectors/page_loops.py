@@ -24,10 +24,12 @@ from tabmate_probe.masking.addresses import without_query
 _ONE_BY_ONE = re.compile(
     r"\.(?:[cm]?js|css|map|wasm|png|jpe?g|gif|svg|webp|avif|woff2?|ttf|pbf|mvt|ts|m4[sa]|mp[34]|webm|bin|glb|gz)\Z"
     r"|(?:/\d+){3}(?:@\w+)?(?:\.\w+)?\Z"
-    r"|(?:\b|_)(?:tiles?|chunks?|segments?|uploads?|analytics|telemetry|beacon|collect|socket\.io|sockjs)(?:\b|_)",
+    r"|(?:\b|_)(?:tiles?|chunks?|segments?|analytics|telemetry|beacon|collect|socket\.io|sockjs)(?:\b|_)",
     re.IGNORECASE,
 )
-_NOTE_OF_USAGE = re.compile(r"/(?:logs?|events?|track(?:ing)?|metrics|envelope|traces)/?\Z")
+_SENT_ONE_BY_ONE = re.compile(
+    r"/(?:logs?|events?|track(?:ing)?|metrics|envelope|traces|(?:part|block)s?/\d+)/?\Z|upload"
+)
 # Parameters that say how far a page has got through one thing, and those that only defeat a cache.
 _POSITION = re.compile(
     r"page\w*|offset|skip|start|from|\w*cursor|after|before|since\w*|next\w*|part\w*|\w*chunk\w*|range|seq|bbox|_rsc",
@@ -40,7 +42,7 @@ _PAUSE_OF_A_POLL_MS, _PAUSE_THAT_IS_NO_WORK_MS = 90, 450
 _HELPER = re.compile(
     r"[_$]*(?:(?:do|make|send|call|auth\w*|api|http|json|safe)_?)?"
     r"(?:fetch\w?r?|request|ajax|xhr|api|http|get|post|put|patch|del|delete|send|call|client)"
-    r"_?(?:json|data|api|url|request|wrapper|with\w+)?",
+    r"_?(?:json|api|url|request|wrapper|with\w+)?",
     re.IGNORECASE,
 )
 _HELPER_FILE = re.compile(
@@ -76,7 +78,10 @@ def n_plus_one(case: PageCase) -> Iterator[PageFault]:
     loops: list[list[_Series]] = []
     for series in sorted(_series(case), key=attrgetter("start")):
         same = next((loop for loop in loops if _is_one_loop(loop[0], series)), None)
-        same.append(series) if same else loops.append([series])
+        if same:
+            same.append(series)
+        else:
+            loops.append([series])
     for loop in loops:
         yield _fault(loop, case)
 
@@ -99,8 +104,8 @@ def _could_be_batched(request: Request) -> bool:
     if request.kind != "call" or request.is_prefetch or request.outcome in ("cancelled", "failed"):
         return False
     path = without_origin(without_query(request.address))
-    is_a_note = request.method == "POST" and _NOTE_OF_USAGE.search(path)
-    return request.status < 500 and request.status not in (206, 429) and not (is_a_note or _ONE_BY_ONE.search(path))
+    is_by_design = _ONE_BY_ONE.search(path) or (request.method != "GET" and _SENT_ONE_BY_ONE.search(path))
+    return request.status < 500 and request.status not in (206, 429) and not is_by_design
 
 
 def _by_shape(requests: list[Request], case: PageCase) -> dict[str, list[Request]]:
@@ -155,19 +160,19 @@ def _common_stack(requests: list[Request], action: Action) -> list[Frame]:
 
 def _loop_frame(frames: list[Frame], shared: set[tuple[str, int]], *, is_serial: bool) -> int:
     """Its place in the stack: the callback of a `map`, the function that an `await` resumed, or the helper's caller."""
-    first = _first_past_helpers(frames, shared)
-    running = list(takewhile(lambda frame: not frame.is_awaiting, frames))
-    if is_serial:
-        return max(first, len(running) - 1)
-    return next((at for at, frame in enumerate(running) if frame.is_iterated and at >= first), first)
+    running = list(enumerate(takewhile(lambda frame: not frame.is_awaiting, frames)))
+    known = running[-1:] if is_serial else [(at, frame) for at, frame in running if frame.is_iterated]
+    return next((at for at, frame in known if not _is_a_helper(frame, shared)), _first_past_helpers(frames, shared))
 
 
 def _first_past_helpers(frames: list[Frame], shared: set[tuple[str, int]]) -> int:
-    def is_a_helper(frame: Frame) -> bool:
-        is_named_so = _HELPER.fullmatch(frame.function) or _HELPER_FILE.search(without_query(frame.file))
-        return _line(frame) in shared or bool(is_named_so)
+    """A file such as `api.js` is taken to hold only helpers."""
+    are_helpers = [_is_a_helper(one, shared) or bool(_HELPER_FILE.search(one.file)) for one in frames]
+    return are_helpers.index(False) if False in are_helpers else max(len(frames) - 1, 0)
 
-    return next((at for at, frame in enumerate(frames) if not is_a_helper(frame)), max(len(frames) - 1, 0))
+
+def _is_a_helper(frame: Frame, shared: set[tuple[str, int]]) -> bool:
+    return _line(frame) in shared or bool(_HELPER.fullmatch(frame.function))
 
 
 def _line(frame: Frame) -> tuple[str, int]:
@@ -218,15 +223,18 @@ def _fault(loop: list[_Series], case: PageCase) -> PageFault:
     requests = [request for series in loop for request in series.requests]
     rows, frame = len(first.requests), next(iter(first.frames), None)
     extent = max(series.end for series in loop) - first.start
-    how = "at once" if _is_concurrent(first.requests) else "one after another"
-    detail = (
-        f"The page made {counted(len(requests), 'request')} {how}, for {counted(rows, 'item')}, in {duration(extent)}."
-    )
+    is_concurrent = _is_concurrent(first.requests)
+    how = "at once" if is_concurrent else "one after another"
+    sentences = [f"The page made {counted(len(requests), 'request')} {how}, in {duration(extent)}."]
     if len(loop) > 1:
-        detail += f" For each it also asks for {', '.join(series.shape for series in loop[1:3])}."
+        sentences.append(f"For each of {rows} items it also asks for {', '.join(one.shape for one in loop[1:3])}.")
     if first.helpers:
-        helper = names.site_of(first.helpers[-1], case.action)
-        detail += f" They go through {helper.file}:{helper.line}{f' in {helper.function}' if helper.function else ''}."
+        sentences.append(f"They go through {names.code_of(first.helpers[-1], case.action)}.")
+    # Nothing in a stack tells a plain `for` from a function that it calls.
+    if is_concurrent and first.frames[1:] and not (first.frames[0].is_iterated or first.frames[1].is_awaiting):
+        sentences.append(
+            f"If the loop is not here, it is in the caller, {names.code_of(first.frames[1], case.action)}."
+        )
     method, _, address = first.shape.partition(" ")
     return PageFault(
         kind="n_plus_one",
@@ -235,7 +243,7 @@ def _fault(loop: list[_Series], case: PageCase) -> PageFault:
         parts=requests,
         total_ms=sum(request.duration for request in requests),
         saving_ms=extent * (1 - 1 / rows),
-        detail=detail,
+        detail=" ".join(sentences),
         advice=_ADVICE,
         frame=frame,
         sources=scripts_of([*first.helpers, *first.frames]),

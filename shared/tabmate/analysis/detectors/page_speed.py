@@ -1,7 +1,9 @@
 """What a user sees of a slow page: it freezes, it appears late, or it jumps."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from operator import attrgetter
+from statistics import median
 
 from tabmate.analysis.activity.roles import without_ids
 from tabmate.analysis.detectors.evidence import grouped
@@ -17,6 +19,7 @@ from tabmate.analysis.wording import duration
 from tabmate_probe.masking.addresses import mask_url
 
 _SHARE_OF_THE_SLOW_FUNCTION = 1 / 3  # with less, the time is spread and no one function is to blame
+_SENDING_A_REQUEST_MS = 30  # on a slow machine. More is the app's own work on each item
 _FORCED_LAYOUT = (
     "The script reads sizes or positions between its changes to the page, and each read forces a layout. Read them "
     "all first, and then write."
@@ -29,7 +32,7 @@ _LOADS_SLOWLY = "The image took long to arrive. Make it smaller, or serve it fas
 
 def slow_script(case: PageCase) -> Iterator[PageFault]:
     """Scripts that held the page's thread, by the function that the time went to."""
-    freezes = [freeze for freeze in case.action.freezes if _is_too_long(freeze, case)]
+    freezes = [freeze for freeze in case.action.freezes if _is_too_long(freeze, case) and not _is_a_loops(freeze, case)]
     for alike in grouped(freezes, lambda one: (frame := _blamed(one)) and names.lasting_place(frame)).values():
         worst = max(alike, key=attrgetter("duration"))
         frame, total = _blamed(worst), sum(freeze.duration for freeze in alike)
@@ -61,6 +64,14 @@ def _is_too_long(freeze: Freeze, case: PageCase) -> bool:
         return False
     is_named = frame and names.lasting_function(frame)  # and so no script's top level
     return bool(is_named and own_ms >= limits.slow_script_ms) or freeze.duration >= limits.slow_start_ms
+
+
+def _is_a_loops(freeze: Freeze, case: PageCase) -> bool:
+    """Whether most of it went to sending the requests of a loop that has been found."""
+    requests = (part for fault in case.earlier for part in fault.parts if isinstance(part, Request))
+    starts = sorted(one.start for one in requests if freeze.start <= one.start <= freeze.start + freeze.duration)
+    usual_gap = median(later - earlier for earlier, later in pairwise(starts)) if len(starts) > 1 else 0
+    return usual_gap <= _SENDING_A_REQUEST_MS and usual_gap * len(starts) * 2 >= freeze.duration
 
 
 def _is_told_apart(frame: Frame) -> bool:

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from tabmate.analysis.activity.names import route_of
 from tabmate.analysis.call_sites import CallSite
 from tabmate.analysis.formats.page_report import Action, Broken, Frame, Paint, Request, Step
-from tabmate.analysis.report import ActionSummary, UserStep
+from tabmate.analysis.report import ActionSummary, Code, UserStep
 from tabmate.analysis.spans import Span, without_origin
 from tabmate_probe.masking.addresses import is_catch_all, mask_span_name, mask_url, without_query
 from tabmate_probe.masking.messages import mask_message
@@ -110,6 +110,10 @@ def site_of(frame: Frame, action: Action) -> CallSite:
     if frame.is_inline:  # named by its page, whose path may hold a secret
         file = mask_url(file, unquote(action.route))
     return CallSite(mask_name(file) or None, frame.line, mask_name(frame.function) or None)
+
+
+def code_of(frame: Frame, action: Action) -> Code:
+    return Code.model_validate(site_of(frame, action), from_attributes=True)
 
 
 def without_hash(path: str) -> str:

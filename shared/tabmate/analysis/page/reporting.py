@@ -10,7 +10,7 @@ from tabmate.analysis.page import names
 from tabmate.analysis.page.case import PageCase, PageDetector, PageFault
 from tabmate.analysis.page.timeline import BROWSER, Timeline
 from tabmate.analysis.page.work import work_of
-from tabmate.analysis.report import Code, Finding, Remedy, ServedRequest, TraceReport, TraceSummary
+from tabmate.analysis.report import Finding, Remedy, ServedRequest, TraceReport, TraceSummary
 from tabmate.analysis.reporting import MAX_FINDINGS, report
 from tabmate.analysis.spans import Span, digest
 from tabmate.analysis.thresholds import Thresholds
@@ -76,7 +76,7 @@ def _detect(case: PageCase) -> list[PageFault]:
 
 def _finding(fault: PageFault, action: Action, service: str, rows: list[int]) -> Finding:
     kind, frame = KINDS[fault.kind], fault.frame
-    code = Code.model_validate(names.site_of(frame, action), from_attributes=True) if frame else None
+    code = names.code_of(frame, action) if frame else None
     place = code.model_dump() if code else {}
     return Finding(
         kind=fault.kind,
