@@ -26,6 +26,7 @@ from benchmarks.rig import rig
 from benchmarks.table import Row, pythons, record
 from benchmarks.waves import cpu_seconds, resident_mb
 from tabmate.analysis.conventions import PROBE_ATTRIBUTES
+from tabmate.recorder.late import OPENING_SECONDS
 from tabmate.runtime.connection import connect
 from tabmate.runtime.settings import Settings
 from tabmate.runtime.tasks import running
@@ -171,6 +172,7 @@ class Run:
     async def measure(self, recordings: list[Recording], spans: int, rate: float) -> Outcome:
         """A tester browses beside a load that has a rate."""
         tabs = [await Tab.open(self.client, origin=EXTENSION)] if rate < math.inf else []
+        await asyncio.sleep(OPENING_SECONDS if tabs else 0)
         cpu_before, began = cpu_seconds(self.processes), time.monotonic()
         async with running(self._keep_watching()):
             browsing = (self._browse(tab, began + spans / rate) for tab in tabs)

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import resource
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import TYPE_CHECKING, Annotated
@@ -63,6 +64,9 @@ def interactions() -> None:
     """The analysis of traces."""
     from tabmate_interactions.service import open_worker
 
+    # While a thread analyses, the event loop waits this long for the interpreter after each read or write of Redis.
+    # A finding takes dozens of those, and Python's own interval is 5 ms.
+    sys.setswitchinterval(0.001)
     _work("interactions", open_worker)
 
 
