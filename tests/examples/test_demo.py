@@ -10,7 +10,7 @@ import pytest
 from tabmate.runtime.ports import claimable_port
 from tests.support.client import Client
 from tests.support.rendering import links, rows
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, wait_until
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(400)]
 
@@ -82,7 +82,7 @@ async def test_with_api_keys_the_shops_problems_are_shown_though_no_key_may_expo
     port, shop_port = (claimable_port("127.0.0.1", 0) for _ in range(2))
     keys = {"api_keys": "ana:key-of-ana", "api_key_scopes": "ana:problems"}
     demo = processes.start(sys.executable, "-m", "examples.shop", f"--port={port}", f"--shop-port={shop_port}", **keys)
-    processes.wait_for(demo, lambda: "The shop is running" in demo.log.read_text())
+    wait_until(lambda: demo.poll() is not None or "The shop is running" in demo.log.read_text(), timeout=300)
 
     async def problems():
         return (await Client(f"http://127.0.0.1:{port}", "key-of-ana").get("/problems")).json["problems"]
