@@ -240,8 +240,8 @@ def test_a_loop_with_two_requests_for_each_item_is_one_finding():
         [frame("showBook", 5), frame("showBooks", 12)],
         [frame("showBook", 6), frame("showBooks", 12, is_awaiting=True)],
     ]
-    loop = only(stacks=stacks, requests=requests).loop
-    assert (loop.rows, loop.calls_per_row, len(loop.statements)) == (20, 2, 2)
+    found = only(stacks=stacks, requests=requests)
+    assert (found.code.line, found.loop.rows, found.loop.calls_per_row, len(found.loop.statements)) == (12, 20, 2, 2)
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
-from operator import attrgetter
+from itertools import pairwise, product, takewhile
+from operator import attrgetter, eq
 from statistics import median
 
 from tabmate.analysis.detectors.evidence import grouped
@@ -90,6 +90,8 @@ def _series(case: PageCase) -> Iterator[_Series]:
     action = case.action
     requests = sorted(filter(_could_be_batched, action.requests), key=attrgetter("start"))
     for shape, alike in _by_shape(requests, case).items():
+        if len(alike) < case.limits.n_plus_one_count:
+            continue
         shared = _shared_lines(action, alike)
         for from_one_place in _by_place(alike, action, shared):
             stack = _common_stack(from_one_place, action)
@@ -135,10 +137,15 @@ def _has_route(request: Request) -> bool:
 
 
 def _shared_lines(action: Action, alike: list[Request]) -> set[tuple[str, int]]:
-    """The lines that other kinds of request come through as well, which are a helper's."""
+    """The innermost lines that other kinds of request come through as well, which are a helper's."""
+
+    def stacks(requests: Iterable[Request]) -> set[tuple[tuple[str, int], ...]]:
+        distinct = {request.stack: request for request in requests}.values()
+        return {tuple(map(_line, names.own_frames(stack_of(request, action)))) for request in distinct}
+
     own = set(map(id, alike))
-    stacks = {request.stack: request for request in action.requests if id(request) not in own}.values()
-    return {_line(frame) for request in stacks for frame in stack_of(request, action)}
+    pairs = product(stacks(alike), stacks(request for request in action.requests if id(request) not in own))
+    return {line for pair in pairs for line, _ in takewhile(lambda two: eq(*two), zip(*pair, strict=False))}
 
 
 def _by_place(requests: list[Request], action: Action, shared: set[tuple[str, int]]) -> list[list[Request]]:
