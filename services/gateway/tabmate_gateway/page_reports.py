@@ -12,6 +12,7 @@ import asyncio
 
 import structlog
 from fastapi import Request
+from redis.exceptions import RedisError
 
 from tabmate.analysis.formats.page_report import PageReport, read_page_report
 from tabmate.analysis.masking.view import mask_view
@@ -45,8 +46,8 @@ async def take_relayed(body: bytes, request: Request, session: Session, gateway:
         if sign_in and not report.is_injected:
             job = RecordAction(user=session.user, exporters=gateway.sign_in.users.key_holders, session=session.id)
             await _submit_action(report, job, gateway)
-    except TabmateError as refusal:
-        log.debug("A page's report was dropped.", status=refusal.status)
+    except (TabmateError, RedisError) as refusal:
+        log.debug("A page's report was dropped.", reason=type(refusal).__name__)
 
 
 async def _submit_action(report: PageReport, job: RecordAction, gateway: State) -> None:

@@ -51,8 +51,12 @@ class _Arrived:
     served: Sequence[ListedTrace] = ()
 
     @property
+    def is_joined(self) -> bool:
+        return len(self.served) >= len(served_traces(self.action))
+
+    @property
     def is_complete(self) -> bool:
-        return self.recipient.is_certain and len(self.served) >= len(served_traces(self.action))
+        return self.recipient.is_certain and self.is_joined
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,8 @@ class Actions:
         claimed = await self.recipients.find_certain([one.clues for one in waiting if not one.recipient.is_certain])
         for one in waiting:
             recipient = claimed.get(one.clues.key, one.recipient)
+            if recipient == one.recipient and one.is_joined:
+                continue
             served = await self._served(one, recipient)
             if recipient != one.recipient or _sizes(served) != _sizes(one.served):
                 try:

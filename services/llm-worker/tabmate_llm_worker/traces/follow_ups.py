@@ -153,7 +153,9 @@ def _named(question: str, found: Sequence[Found]) -> list[Found]:
 
 def _turn_since(traces: Sequence[ListedTrace], past: Conversation) -> Turn | None:
     """The last turn, unless the user has loaded a page since. A page's own calls may go on while they talk."""
-    loaded_at = max((trace.position / 1e6 for trace in traces if trace.role != "call"), default=0)
+    page = "page" if any(trace.role for trace in traces) else ""
+    loads = (trace for trace in traces if trace.role == page or (trace.entry.kinds and trace.role != "call"))
+    loaded_at = max((trace.position / 1e6 for trace in loads), default=0)
     return next((turn for turn in past.turns[-1:] if turn.at.timestamp() > loaded_at), None)
 
 
