@@ -6,6 +6,8 @@ new Pages({ page_relay: process.argv[2], page_notice: process.argv[3] });
 let goOn;
 const server = http.createServer(async (request, response) => {
   if (request.url === "/go") return goOn(), response.end();
+  const { setHeader } = response; // as Next.js does
+  response.setHeader = (...header) => (response.headersSent ? response : setHeader.apply(response, header));
   const { status, headers, pieces } = JSON.parse(request.headers["x-replay"]);
   const isFresh = headers.ETag && request.headers["if-none-match"] === headers.ETag;
   response.writeHead(isFresh || request.headers["if-modified-since"] ? 304 : status, headers);

@@ -37,8 +37,9 @@ class Visit {
     const destination = String(headers["sec-fetch-dest"] ?? "document");
     this.#isNavigation = ["document", "iframe", "frame"].includes(destination) && ["GET", "POST"].includes(method);
     this.#hasTaggedCopy = Boolean(headers["if-none-match"]?.includes(MARK));
-    const { writeHead, write, end, flushHeaders } = response;
-    this.#own = { writeHead, write, end };
+    // Node's own. Next.js, for one, has `setHeader` do nothing once the headers seem to be sent.
+    const { writeHead, write, end, flushHeaders, setHeader, removeHeader } = response;
+    this.#own = { writeHead, write, end, setHeader, removeHeader };
     replace(response, { writeHead: (/** @type {any[]} */ ...args) => this.#writeHead(args) });
     if (!this.#isNavigation) return;
 
@@ -149,8 +150,8 @@ class Visit {
   #begin(status, headers, changes) {
     const response = this.#response;
     for (const [name, value] of Object.entries({ ...changes, ...this.#timing(status[0], headers) })) {
-      if (value === undefined) response.removeHeader(name);
-      else response.setHeader(name, value);
+      if (value === undefined) this.#own.removeHeader.call(response, name);
+      else this.#own.setHeader.call(response, name, value);
     }
     this.#own.writeHead.apply(response, status);
     // A cache of the app's reads the headers when the response ends, and must store the app's own.
