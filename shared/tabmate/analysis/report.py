@@ -181,19 +181,19 @@ class Finding(BaseModel):
 class UserStep(BaseModel, frozen=True):
     """One thing that a user did. It holds nothing that was typed."""
 
-    kind: Literal["page", "click", "type", "submit"]
+    kind: Literal["page", "click", "key", "type", "submit"]
     label: str  # a page's address, or a control's label
 
     def __str__(self) -> str:
         """Such as `Open /orders` or `Click "Save"`."""
-        verb = {"page": "Open", "click": "Click", "type": "Type in", "submit": "Submit"}[self.kind]
+        verb = {"page": "Open", "click": "Click", "key": "Press", "type": "Type in", "submit": "Submit"}[self.kind]
         return f'{verb} "{self.label}"' if self.label and self.kind != "page" else f"{verb} {self.label}".rstrip()
 
 
 class ActionSummary(BaseModel, frozen=True):
     """The load of a page, or the user's act, that a trace is of."""
 
-    kind: Literal["load", "click", "type", "submit", "background"]
+    kind: Literal["load", "click", "key", "type", "submit", "background"]
     label: str
     page: str
     steps: list[UserStep]  # the last in its tab, oldest first

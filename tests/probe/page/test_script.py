@@ -52,20 +52,22 @@ async def test_each_act_is_reported_with_its_requests_and_the_line_of_its_fault(
     assert loop.scripts.keys() == {"inline", "/app.js"}
 
     await click(tab, "Sort")
-    for label in ("Count", "Cancel"):
+    await eventually(lambda: any(action.label == "Sort" for action in site.actions))  # by itself, with no flush
+    for label in ("Count", "Parse", "Cancel"):
         async with tab.expect_event("pageerror"):
             await click(tab, label)
     await flush(tab)
     freeze = site.action("Sort").freezes[0]
-    assert freeze.duration >= 399
+    assert freeze.duration >= 699
     assert (freeze.entered.function, freeze.entered.line) == ("freeze", line_of("freeze()"))
     assert (freeze.sampled[0].frame.function, freeze.sampled[0].frame.line) == ("spin", line_of("function spin"))
     (rejection,) = site.action("Count").errors
     assert (rejection.type, rejection.is_rejection) == ("TypeError", True)
     assert rejection.stack[0].line == line_of("response.missing")
+    assert site.action("Parse").errors[0].message == """Unexpected token '<', "?" is not valid JSON"""
     cancelled = site.action("Cancel")
     assert ([call.outcome for call in cancelled.requests], cancelled.errors) == (["cancelled"], [])
-    assert uncaught == ["TypeError", "AbortError"]  # the page hears of both, as it would with no script
+    assert uncaught == ["TypeError", "SyntaxError", "AbortError"]  # the page hears of each, as it would with no script
 
 
 @in_browser
@@ -74,6 +76,7 @@ async def test_no_typed_value_query_value_or_text_of_the_page_is_sent(site, tab)
     await tab.get_by_label("Your name").press_sequentially("Quetzal Q")
     await tab.get_by_label("Reason").select_option("Late")
     await tab.get_by_role("heading").click()
+    await tab.keyboard.press("ArrowDown")
     await click(tab, "Find")
     async with tab.expect_request_finished(lambda request: "/items/" in request.url):
         await click(tab, "Send")
@@ -96,6 +99,7 @@ async def test_no_typed_value_query_value_or_text_of_the_page_is_sent(site, tab)
         ("type", "Your name"),
         ("type", "Reason"),
         ("click", "h1"),
+        ("key", "ArrowDown"),
         ("click", "Find"),
         ("click", "Send"),
         ("submit", "Save"),

@@ -1,6 +1,6 @@
 // An action is a load or a user's act, with all that follows it until the page is quiet.
 
-import { cancel, drainObservers, later, listen, now } from "./guard.js";
+import { cancel, drainObservers, later, listen, nextFrame, now } from "./guard.js";
 import { address } from "./privacy.js";
 import { hasFrames, report, reportAtOnce } from "./report.js";
 import { scriptUrls } from "./scripts.js";
@@ -9,7 +9,7 @@ import { returnToPage, stepsNow } from "./steps.js";
 import { keep, take } from "./tab.js";
 
 const [QUIET_MS, QUIET_AFTER_LOAD_MS, LONGEST_MS] = [500, 1000, 10_000];
-const DELIVERY_MS = 100; // an observer hears of a frame some time after it
+const [LONGEST_FRAME_MS, DELIVERY_MS] = [1000, 50];
 const LOOP_REQUESTS = 3;
 
 /** What this browser can record. @type {string[]} */
@@ -52,6 +52,12 @@ export const current = () => open() ?? begin("background", "", now());
 export const actionAt = (time) =>
   unsent.findLast((one) => one.began <= time) ?? open() ?? begin("background", "", time);
 
+/** A freeze is reported only once the frame after it has been drawn. A hidden page draws none. */
+async function delivered() {
+  for (let frames = 0; frames < 2 && !document.hidden; frames++) await nextFrame(LONGEST_FRAME_MS);
+  await new Promise((resolve) => later(DELIVERY_MS, () => resolve(0)));
+}
+
 /** @param {Action} action */
 const isBusy = (action) =>
   action.requests.some((request) => request.outcome === "pending") ||
@@ -65,7 +71,11 @@ export function prolong(action, time = now()) {
   const quiet = action.kind === "load" ? QUIET_AFTER_LOAD_MS : QUIET_MS;
   const left = Math.max(action.deadline - now(), DELIVERY_MS);
   cancel(action.timer);
-  action.timer = later(isBusy(action) ? left : Math.min(quiet, left), () => finish(action));
+  const timer = later(isBusy(action) ? left : Math.min(quiet, left), async () => {
+    await delivered();
+    if (action.timer === timer || now() > Number(action.deadline)) finish(action);
+  });
+  action.timer = timer;
 }
 
 /** @param {Action} action */
@@ -95,6 +105,7 @@ function settle(action) {
 
 /** @param {Action} action */
 function finish(action) {
+  if (!unsent.includes(action)) return;
   drainObservers();
   if (!settle(action)) return;
   const sent = report(action);
@@ -104,7 +115,7 @@ function finish(action) {
 
 /** Ends every action, and waits until all is sent. A test runner calls it before it closes the page. */
 export async function flush() {
-  await new Promise((resolve) => later(DELIVERY_MS, () => resolve(0)));
+  await delivered();
   drainObservers();
   await Promise.allSettled([...finishing, ...unsent.map(async (action) => finish(action))]);
   sendClaims();

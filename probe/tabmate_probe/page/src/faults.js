@@ -2,15 +2,18 @@
 
 import { current, isLeaving, open, prolong } from "./actions.js";
 import { isExtension, placeOf, placesIn } from "./frames.js";
-import { later, listen, now, observe } from "./guard.js";
+import { listen, now, observe } from "./guard.js";
 import { address, withoutValues } from "./privacy.js";
 import { pathOf } from "./scripts.js";
 
 const [MOST_ERRORS, MOST_BROKEN, MOST_LOADED] = [10, 20, 100];
+const QUOTED_JSON = /(\.{3})?".*"(\.{3})?(?= is not valid JSON)/s;
 const UNUSED_LINK = /prefetch|preload|prerender|icon|manifest/;
 
 /** The latest status of each resource that failed. @type {Map<string, number>} */
 const statuses = new Map();
+/** An element's event may come before its resource's timing. @type {Map<string, {status?: number}>} */
+const withoutStatus = new Map();
 
 /** @type {(thrown: any, thrownAt: Place[], is_rejection: boolean) => void} */
 function uncaught(thrown, thrownAt, is_rejection) {
@@ -19,11 +22,12 @@ function uncaught(thrown, thrownAt, is_rejection) {
   if (isExtension(places[0]?.url ?? "") || isExtension(thrownAt[0]?.url ?? "")) return;
   if (thrown?.name === "AbortError" || thrown?.name === "CanceledError" || isLeaving()) return;
   // With no place, it may be of any script: an extension's, another origin's, or one typed in the console.
-  if (!places.length && !(is_rejection && (typeof thrown === "string" || thrown instanceof DOMException))) return;
+  if (!places.length && !(is_rejection && (typeof thrown === "string" || thrown instanceof Error))) return;
   const action = current();
   const type = withoutValues(String(thrown?.name ?? (is_rejection ? "UnhandledRejection" : "Error")), 200);
   const text = typeof thrown === "string" ? thrown : thrown?.message;
-  const message = typeof text === "string" ? withoutValues(text, 500) : "";
+  // The browser quotes what it could not parse, which may be a response.
+  const message = typeof text === "string" ? withoutValues(text.replace(QUOTED_JSON, '"?"'), 500) : "";
   const isRepeat = action.errors.some(
     (one) => one.type === type && JSON.stringify(one.places) === JSON.stringify(places),
   );
@@ -39,7 +43,7 @@ function broke(element, url, is_handled) {
   const one = { start: now() - action.began, element, address: address(url), status: statuses.get(url), is_handled };
   if (action.broken.length >= MOST_BROKEN || action.broken.some((other) => other.address === one.address)) return;
   action.broken.push(one);
-  later(50, () => (one.status = statuses.get(url))); // the event may come before the resource's timing
+  withoutStatus.set(url, one);
   prolong(action);
 }
 
@@ -73,6 +77,7 @@ export function watchFaults() {
     if (!responseStatus || /^(fetch|xmlhttprequest|beacon)$/.test(initiatorType)) return;
     if (responseStatus < 400) return loadedWell(name);
     statuses.set(name, responseStatus);
+    Object.assign(withoutStatus.get(name) ?? {}, { status: responseStatus });
     if (initiatorType === "css") broke("css", name, false); // these have no element to fire an event
   });
 }

@@ -5,6 +5,7 @@ export const fetch = window.fetch.bind(window);
 export const now = performance.now.bind(performance);
 export const cancel = window.clearTimeout.bind(window);
 const setTimeout = window.setTimeout.bind(window);
+const requestFrame = window.requestAnimationFrame.bind(window);
 
 /** @type {(() => void)[]} */
 const drains = [];
@@ -31,6 +32,9 @@ export function safely(work) {
 
 /** @type {(ms: number, work: () => unknown) => number} */
 export const later = (ms, work) => setTimeout(safely(work), ms);
+
+/** @param {number} atMostMs */
+export const nextFrame = (atMostMs) => new Promise((resolve) => (requestFrame(resolve), setTimeout(resolve, atMostMs)));
 
 /** @type {(target: EventTarget, type: string, listener: (event: any) => unknown) => void} */
 export const listen = (target, type, listener) =>

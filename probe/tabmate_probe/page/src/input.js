@@ -8,6 +8,7 @@ import { addStep } from "./steps.js";
 import { keep } from "./tab.js";
 
 const SAME_GESTURE_MS = 5;
+const NO_STEP = /^(Tab|Enter| |Shift|Control|Alt|Meta)$/; // these move the focus, click, or come before another
 const CLICKED_FIELDS = "[type=checkbox],[type=radio],[type=submit],[type=button],[type=reset],[type=image]";
 
 /** The latest action of the user's. @type {{action: Action, control: Element, clickedAt?: number} | undefined} */
@@ -19,15 +20,20 @@ const stillOpen = () => (latest?.action === open() ? latest : undefined);
 
 /** @type {(kind: Action["kind"], control: Element, event: Event) => NonNullable<typeof latest>} */
 function act(kind, control, event) {
-  const action = begin(kind, labelOf(control), event.timeStamp);
-  action.isLink = control.matches("a[href]");
-  return (latest = { action, control });
+  return (latest = { action: begin(kind, labelOf(control), event.timeStamp), control });
 }
 
 /** @type {(action: Action, kind: Step["kind"]) => void} */
 function makeStep(action, kind) {
   action.steps = addStep({ kind, label: action.label }, action.isStep);
   action.isStep = true;
+}
+
+/** The same key again, or the same field after a pause, is no new step. @type {typeof makeStep} */
+function makeStepOnce(action, kind) {
+  const last = action.steps.at(-1);
+  action.isStep = last?.kind === kind && last.label === action.label;
+  makeStep(action, kind);
 }
 
 /** @param {MouseEvent} event */
@@ -38,10 +44,20 @@ function click(event) {
   const wasPressed = before && !before.action.isStep && (before.action.kind === "click" || before.control === control);
   const gesture = wasPressed ? before : act("click", control, event);
   gesture.clickedAt = event.timeStamp;
-  gesture.action.kind = "click";
+  if (gesture.action.kind !== "click") Object.assign(gesture.action, { kind: "click", label: labelOf(control) });
+  gesture.action.isLink = control.matches("a[href]");
   const onlyFocuses = control.matches(FIELDS) && !control.matches(CLICKED_FIELDS);
   if (!onlyFocuses) makeStep(gesture.action, "click");
   prolong(gesture.action);
+}
+
+/** A shortcut. Which character it was is not said, since its user may have meant to type it. */
+function press(/** @type {KeyboardEvent} */ event) {
+  const control = controlOf(event);
+  if (control.matches(FIELDS)) return type(event);
+  const action = begin("key", event.key.length > 1 ? event.key : "a character", event.timeStamp);
+  latest = { action, control };
+  if (!NO_STEP.test(event.key)) makeStepOnce(action, "key");
 }
 
 /** Typing in one field is one action, however many keys it takes. @param {Event} event */
@@ -52,11 +68,7 @@ function type(event) {
   const { action } =
     before?.action.kind === "type" && before.control === control ? before : act("type", control, event);
   action.turn++;
-  if (isInput && !action.isStep) {
-    const last = action.steps.at(-1);
-    action.isStep = last?.kind === "type" && last.label === action.label; // the same field, after a pause
-    makeStep(action, "type");
-  }
+  if (isInput && !action.isStep) makeStepOnce(action, "type");
   prolong(action);
 }
 
@@ -84,7 +96,7 @@ export function watchInput() {
   listen(window, "input", (event) => noteTyping(event.composedPath()[0]));
   onUsers("pointerdown", (event) => act("click", controlOf(event), event));
   onUsers("click", click);
-  onUsers("keydown", type);
+  onUsers("keydown", (event) => event.repeat || press(event));
   listen(window, "input", type); // a test runner picks an option with an event of its own
   onUsers("submit", submit);
   listen(window, "pagehide", notePost);

@@ -15,7 +15,7 @@ type Place = {
 };
 type Frame = { file: string; line: number; function: string; is_library: boolean; [more: string]: unknown };
 type Sample = { places: Place[]; share: number };
-type Step = { kind: "page" | "click" | "type" | "submit"; label: string };
+type Step = { kind: "page" | "click" | "key" | "type" | "submit"; label: string };
 type Served = { trace: string; span: string; route?: string };
 type Outcome = "answered" | "failed" | "cancelled" | "pending";
 type Ending = (outcome: Outcome, status?: number, serverTiming?: string) => void;
@@ -53,7 +53,7 @@ interface Call {
 
 interface Action {
   id: string;
-  kind: "load" | "click" | "type" | "submit" | "background";
+  kind: "load" | "click" | "key" | "type" | "submit" | "background";
   label: string;
   page: string;
   steps: Step[];

@@ -112,7 +112,7 @@ class Broken(BaseModel, frozen=True):
 
 
 class Step(BaseModel, frozen=True):
-    kind: Literal["page", "click", "type", "submit"]
+    kind: Literal["page", "click", "key", "type", "submit"]
     label: Address  # a page's address, or a control's label
 
 
@@ -120,7 +120,7 @@ class Action(BaseModel, frozen=True):
     """A load or a user's act, with all that followed it until the page was quiet. It becomes one trace."""
 
     id: TraceId
-    kind: Literal["load", "click", "type", "submit", "background"]
+    kind: Literal["load", "click", "key", "type", "submit", "background"]
     label: Name = ""  # the control's, or a CSS selector if it has none
     page: Address  # where it began
     route: Address = ""  # the server's pattern for that page, if the server sent this page and said so

@@ -14,13 +14,16 @@ const acts = {
     for (let id = 1; id <= 6; id++) await getJson(`/api/items/${id}?token=hunter2`);
   },
   freeze() {
-    spin(400);
+    spin(700);
   },
   fail() {
     throw new RangeError(`No order for ${document.querySelector("#name").value} in ${location.href}`);
   },
   reject() {
     fetch("/api/items/1").then((response) => response.missing.length);
+  },
+  async parse() {
+    JSON.parse(await (await fetch("/next")).text());
   },
   cancel() {
     const controller = new AbortController();
