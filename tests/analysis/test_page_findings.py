@@ -155,6 +155,14 @@ def test_an_error_is_reported_after_a_refusal_or_before_the_servers_failure_but_
     assert kinds(errors=[missing], broken=[broken("/chart.js", element="script")]) == ["broken_resource"]
 
 
+def test_a_rejection_with_no_line_names_the_request_that_failed_before_it():
+    error = only(
+        errors=[thrown(type="SyntaxError", is_rejection=True)], requests=[call("/api/cart", 0, 28, status=404)]
+    )
+    assert error.code is None
+    assert error.detail.endswith("Just before it, GET /api/cart got 404.")
+
+
 def test_one_fault_has_one_id_on_any_page_control_line_port_and_build():
     def ids(file, line, function, port, **where):
         at = frame(function, line, file=file, is_built=True)

@@ -9,7 +9,7 @@ from tabmate.analysis.formats.page_report import Action, Broken, Request, Uncaug
 from tabmate.analysis.masking.text import shape_of_url
 from tabmate.analysis.page import names
 from tabmate.analysis.page.case import PageCase, PageFault
-from tabmate.analysis.page.timeline import raised_by
+from tabmate.analysis.page.timeline import address_of, raised_by
 from tabmate.analysis.page.work import path_key, scripts_of
 from tabmate.analysis.spans import describe, without_origin
 from tabmate.analysis.wording import counted
@@ -42,13 +42,22 @@ def uncaught(case: PageCase) -> Iterator[PageFault]:
             cause=cause,
             parts=alike,
             detail=f"{lead}{times}: {describe(raised).rstrip('. ') or 'no message was given'}."
-            + ("" if frames else " Its stack has no line of the app's own."),
+            + ("" if frames else _without_a_line(error, action)),
             advice="" if frames else "Find the call that fails, and handle its failure. The waterfall has its stack.",
             frame=next(iter(frames), None),
             sources=scripts_of(frames),
             unhandled=True,
             gate="always",
         )
+
+
+def _without_a_line(error: Uncaught, action: Action) -> str:
+    failed = (one for one in action.requests if one.status >= 400 or one.outcome == "failed")
+    request = next((one for one in failed if _has_just_ended(one, error)), None)
+    said = " Its stack has no line of the app's own."
+    if not request:
+        return said
+    return f"{said} Just before it, {request.method} {address_of(request)} got {request.status or 'no answer'}."
 
 
 def _is_the_apps(error: Uncaught) -> bool:
