@@ -8,6 +8,7 @@ import pytest
 
 from tabmate.analysis.formats.page_report import Uncaught
 from tabmate.recorder.late import CLAIM_SECONDS
+from tests.gateway.test_coding_agents import connect, outside_the_data, use
 from tests.support.browsing import EXTENSION, Tab, analysed, export, page, report, served
 from tests.support.client import Client
 from tests.support.page_reports import action, call, frame
@@ -139,6 +140,9 @@ async def test_a_click_and_its_requests_are_one_waterfall_and_give_the_steps(cop
         assert (await tester.get(f"/problems/{problem['id']}")).json["steps"] == said
         bug_report = (await tester.get(f"/problems/{problem['id']}/report")).content.decode()
         assert f"## Steps to reproduce\n\n````text\n1. {said[0]}\n2. {said[1]}\n````" in bug_report
+    async with connect(tester) as agent:
+        answer = await use(agent, "get_problem", id=problems[0]["id"])
+    assert (f"2. {said[1]}" in answer, "@ann" in outside_the_data(answer)) == (True, False)
 
 
 async def test_questions_are_about_the_page_and_its_calls_and_not_the_latest_poll(copilot, redis, keys, provider):
