@@ -1,9 +1,7 @@
 """What a user sees of a slow page: it freezes, it appears late, or it jumps."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from operator import attrgetter
-from statistics import median
 
 from tabmate.analysis.activity.roles import without_ids
 from tabmate.analysis.detectors.evidence import grouped
@@ -69,9 +67,9 @@ def _is_too_long(freeze: Freeze, case: PageCase) -> bool:
 def _is_a_loops(freeze: Freeze, case: PageCase) -> bool:
     """Whether most of it went to sending the requests of a loop that has been found."""
     requests = (part for fault in case.earlier for part in fault.parts if isinstance(part, Request))
-    starts = sorted(one.start for one in requests if freeze.start <= one.start <= freeze.start + freeze.duration)
-    usual_gap = median(later - earlier for earlier, later in pairwise(starts)) if len(starts) > 1 else 0
-    return usual_gap <= _SENDING_A_REQUEST_MS and usual_gap * len(starts) * 2 >= freeze.duration
+    starts = [one.start for one in requests if freeze.start <= one.start <= freeze.start + freeze.duration]
+    sending = max(starts) - min(starts) if starts else 0
+    return freeze.duration / 2 <= sending <= len(starts) * _SENDING_A_REQUEST_MS
 
 
 def _is_told_apart(frame: Frame) -> bool:
