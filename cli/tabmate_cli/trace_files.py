@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pydantic_settings import BaseSettings
 
-from tabmate.agent_folder.folder import load_agent_folder
 from tabmate.analysis.limits import MAX_BYTES
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.errors import BadInput, SetupError
@@ -27,6 +26,8 @@ def folder_thresholds() -> Thresholds:
         raise SetupError(".env cannot be read. Save it as UTF-8 text that this user may read.") from None
     if not named:
         return Thresholds()
+    from tabmate.agent_folder.folder import load_agent_folder
+
     settings = Settings.model_construct(agent_dir=Path(named).expanduser())
     return load_agent_folder(settings).manifest.options.thresholds
 

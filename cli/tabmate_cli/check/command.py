@@ -1,5 +1,6 @@
 """`tabmate check`: fail on a problem that is not in the baseline."""
 
+import gc
 import shutil
 import sys
 from enum import StrEnum
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from tabmate.analysis.spans import Span
 
 DEFAULT_BASELINE = Path("tabmate-baseline.json")
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # nearly all that it makes, from modules to spans, lives to the end
 _NO_CALLS = "No query or outgoing call was traced, so no N+1 could show. See the limits in docs/ci.md."
 
 
@@ -51,6 +53,7 @@ def check(
     timed: Annotated[bool, typer.Option("--timed", help="Also fail on problems that depend on speed.")] = False,
 ) -> None:
     """The gate for CI. Exits with 1 on a new problem, 0 on none, and 2 when it could not judge."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from tabmate.analysis.check.baseline import Baseline
     from tabmate.analysis.check.verdict import judge
     from tabmate.problems.items import CheckedProblem
@@ -99,11 +102,14 @@ def check(
 
 
 def read_baseline(file: Path) -> "Baseline":
-    from tabmate.agent_folder.folder import read_json
     from tabmate.analysis.check.baseline import Baseline
 
+    if not file.exists():
+        return Baseline.of()
+    from tabmate.agent_folder.folder import read_json
+
     try:
-        return Baseline.model_validate(read_json(file)) if file.exists() else Baseline.of()
+        return Baseline.model_validate(read_json(file))
     except ValidationError as error:
         raise SetupError(f"{file} is not a baseline that this release can read: {describe(error.errors())}") from None
 

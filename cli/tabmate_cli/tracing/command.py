@@ -3,12 +3,14 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
-from pydantic import HttpUrl, ValidationError
+from pydantic_core import Url, ValidationError
 
 from tabmate.errors import SetupError
+from tabmate_cli.tracing.gateway import ask
 
 
 def trace(
@@ -41,26 +43,22 @@ def trace(
 
 
 def _gateway_address(url: str) -> str:
-    try:
-        address = HttpUrl(url if "://" in url else f"http://{url}")
-    except ValidationError:
-        raise SetupError("--url must be an address such as http://localhost:8000.") from None
-    return str(address).rstrip("/").removesuffix("/v1/traces")
+    with suppress(ValidationError):
+        address = Url(url if "://" in url else f"http://{url}")
+        if address.scheme in ("http", "https"):
+            return str(address).rstrip("/").removesuffix("/v1/traces")
+    raise SetupError("--url must be an address such as http://localhost:8000.")
 
 
 def _greet(gateway: str, endpoint: str, token: str) -> str:
     """Send an empty export, and say what came of it. The app starts either way, since Tabmate may come later."""
-    import httpx2
-
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
-    try:
-        response = httpx2.post(endpoint, json={"resourceSpans": []}, headers=headers, timeout=5, trust_env=False)
-    except httpx2.HTTPError:
+    answer = ask(endpoint, token, b'{"resourceSpans":[]}', timeout=5)
+    if answer is None:
         return f"Tabmate is not running at {gateway}, so nothing is found until it is. Run `tabmate up`, or give --url."
-    if response.status_code in (401, 403):
+    if answer.status in (401, 403):
         return f"{gateway} refuses the spans. Give an API key that may export, with --token or TABMATE_TOKEN."
-    if response.is_server_error:
+    if answer.status >= 500:
         return f"{gateway} cannot take spans now. See `tabmate status`."
-    if not response.is_success:
+    if answer.status >= 300:
         return f"{gateway} does not answer as Tabmate does. Check --url."
     return f"Sending traces to {gateway}."

@@ -9,17 +9,15 @@ import socket
 import sys
 import tempfile
 import threading
-from base64 import b64encode
-from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from queue import Full, Queue
 from time import monotonic, sleep
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
 
 from tabmate_cli.tracing import companions
+from tabmate_cli.tracing.gateway import ask
 from tabmate_cli.tracing.page_files import ProjectFiles
 from tabmate_probe.page import page_script
 
@@ -65,34 +63,20 @@ def as_the_apps(body: bytes, service: str, files: ProjectFiles) -> bytes | None:
 
 class _Gateway:
     def __init__(self, address: str, token: str) -> None:
-        self._url = url = urlsplit(address)
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
-        if url.username:
-            pair = unquote(f"{url.username}:{url.password or ''}").encode()
-            self._headers = {"Authorization": f"Basic {b64encode(pair).decode()}"}
+        self._address, self._token = address, token
         self._script, self._asked = page_script(), -float("inf")
 
     def script(self) -> bytes:
         """The gateway's knows whether the copilot may read the page."""
         if monotonic() > self._asked + _SCRIPT_FRESH_SECONDS:
-            self._script = self._ask("/page.js", None, _SCRIPT_TIMEOUT) or self._script
+            answer = ask(f"{self._address}/page.js", self._token, None, _SCRIPT_TIMEOUT)
+            if answer and answer.status == 200 and "javascript" in answer.content_type and answer.body:
+                self._script = answer.body
             self._asked = monotonic()
         return self._script
 
     def report(self, body: bytes) -> None:
-        self._ask("/_tabmate/page", body, 10)
-
-    def _ask(self, path: str, body: bytes | None, timeout: float) -> bytes | None:
-        """The answer, if it is a script."""
-        connect = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
-        headers = self._headers | ({"Content-Type": "application/json"} if body else {})
-        connection = connect(self._url.netloc.rpartition("@")[2], timeout=timeout)
-        with suppress(OSError, HTTPException), closing(connection):
-            connection.request("POST" if body else "GET", self._url.path + path, body, headers)
-            response = connection.getresponse()
-            if response.status == 200 and "javascript" in response.getheader("Content-Type", ""):
-                return response.read()
-        return None
+        ask(f"{self._address}/_tabmate/page", self._token, body, 10)
 
 
 def _serve(listener: int, app: int, path: str, gateway: str, token: str, service: str, notice: str) -> None:
