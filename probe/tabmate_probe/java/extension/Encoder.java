@@ -41,6 +41,9 @@ final class Encoder {
         Map<String, Object> resource = new HashMap<>();
         for (Recorded recorded : batch) {
             SpanData span = recorded.span.toSpanData();
+            if (span.getKind() == SpanKind.SERVER && !span.getParentSpanContext().isValid()) {
+                recorded.added.compute("tabmate.whole", (name, before) -> recorded.request.whole());
+            }
             byScope.computeIfAbsent(span.getInstrumentationScopeInfo().getName(), name -> new ArrayList<>())
                 .add(span(span, recorded.added));
             if (resource.isEmpty()) {

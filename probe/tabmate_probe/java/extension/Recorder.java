@@ -48,6 +48,9 @@ final class Recorder implements SpanProcessor {
             if (open.size() < MOST_OPEN) {
                 open.put(span.getSpanContext().getSpanId(), recorded);
             }
+            if (recorded.request != null) {
+                recorded.request.spanBegan();
+            }
             SpanKind kind = span.getKind();
             if (recorded.request != null && (kind == SpanKind.CLIENT || kind == SpanKind.PRODUCER)) {
                 describeCall(recorded);
@@ -67,6 +70,8 @@ final class Recorder implements SpanProcessor {
             if (recorded == null || recorded.request == null) {
                 return;
             }
+            boolean isCall = span.getKind() == SpanKind.CLIENT || span.getKind() == SpanKind.PRODUCER;
+            recorded.request.spanEnded(isCall && !isDataAccess(span));
             if (recorded.isTheRequest) {
                 describeRequest(recorded);
             }
@@ -103,10 +108,13 @@ final class Recorder implements SpanProcessor {
             return new Recorded(span, parent.request, false);
         }
         // Such as a migration, or a test's seeding.
-        boolean isOutside = !span.getParentSpanContext().isValid()
-            && DATA_ACCESS.matcher(span.getInstrumentationScopeInfo().getName()).lookingAt();
+        boolean isOutside = !span.getParentSpanContext().isValid() && isDataAccess(span);
         boolean isTheRequest = isServed || !span.getParentSpanContext().isValid();
         return new Recorded(span, isOutside ? null : new Request(), isTheRequest);
+    }
+
+    private static boolean isDataAccess(ReadableSpan span) {
+        return DATA_ACCESS.matcher(span.getInstrumentationScopeInfo().getName()).lookingAt();
     }
 
     private void describeCall(Recorded call) throws ReflectiveOperationException {

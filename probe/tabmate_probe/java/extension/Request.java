@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/** What one request has read through Hibernate. Several threads may work for it. */
+/** One request's spans, and what it has read through Hibernate. Several threads may work for it. */
 final class Request {
     // A job may go through more rows than memory holds, and these maps would keep them alive.
     private static final int MOST_REFERENCES = 10_000;
@@ -17,6 +17,24 @@ final class Request {
     private final Map<List<Object>, Association> entities = new HashMap<>();
     private final Map<String, String> firstSpans = new HashMap<>(); // by statement
     private final Map<String, Integer> mostRows = new LinkedHashMap<>(); // by the statement's first span
+    private int spans;
+    private int openSpans;
+    private boolean isShared; // another process may have been given its trace's id
+
+    synchronized void spanBegan() {
+        spans++;
+        openSpans++;
+    }
+
+    synchronized void spanEnded(boolean mayHaveShared) {
+        openSpans--;
+        isShared |= mayHaveShared;
+    }
+
+    /** The attribute `tabmate.whole`: the number of its spans, or null if more may come. */
+    synchronized Integer whole() {
+        return openSpans == 0 && !isShared ? spans : null;
+    }
 
     synchronized void addCollection(Object collection, Association association) {
         if (collections.size() < MOST_REFERENCES) {
