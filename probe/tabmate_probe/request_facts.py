@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping
 from time import time_ns
 from typing import Any
 
-from tabmate_probe import loaded_code
+from tabmate_probe import faults, loaded_code
 from tabmate_probe.activities import Activity, open_activities
-from tabmate_probe.faults import contained
 from tabmate_probe.loaded_code import code_of
 
 # Each gives more attributes. They are called in the request's own context.
@@ -29,8 +28,12 @@ def describe_requests(spans: Any) -> None:
         if request:
             end_time = end_time or time_ns()  # the time that this takes is not the request's
             for describe in describers:
-                with contained("describe a request"):
-                    span.set_attributes({name: value for name, value in describe(request).items() if value})
+                try:
+                    for name, value in describe(request).items():
+                        if value:
+                            span.set_attribute(name, value)
+                except Exception as error:
+                    faults.report("describe a request", error)
             if any(hold(span, functools.partial(end, span, end_time)) for hold in holders):
                 return
         end(span, end_time)

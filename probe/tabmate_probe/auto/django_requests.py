@@ -7,8 +7,7 @@ the app's own middleware can answer, and keeps its state in `request.META`.
 import functools
 import importlib
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 from tabmate_probe.auto import streamed_bodies
@@ -19,6 +18,7 @@ from tabmate_probe.faults import contained
 
 __tracebackhide__ = True  # for pytest
 
+_OWN_HEADER = f"HTTP_{OWN_HEADER.upper().replace('-', '_')}"
 _tracer = trace.get_tracer(f"{PRIVATE_COPY}.instrumentation.django")
 _excluded = importlib.import_module(f"{PRIVATE_COPY}.util.http").get_excluded_urls("DJANGO")
 
@@ -29,32 +29,38 @@ def follow(base: Any) -> None:
 
     @functools.wraps(respond)
     def respond_traced(handler: Any, request: Any) -> Any:
-        with _traced(request) as span:
+        span, token = _enter(request)
+        try:
             return _noted(span, respond(handler, request))
+        finally:
+            _leave(request, span, token)
 
     @functools.wraps(respond_async)
     async def respond_traced_async(handler: Any, request: Any) -> Any:
-        with _traced(request) as span:
+        span, token = _enter(request)
+        try:
             return _noted(span, await respond_async(handler, request))
+        finally:
+            _leave(request, span, token)
 
     base.BaseHandler.get_response, base.BaseHandler.get_response_async = respond_traced, respond_traced_async
     sys.modules["django.core.signals"].got_request_exception.connect(_record_exception)
 
 
-@contextmanager
-def _traced(request: Any) -> Iterator[Any]:
+def _enter(request: Any) -> tuple[Any, Any]:
+    """The span, which is now the current one, and the token that undoes that."""
     span = UNRECORDED
     with contained("trace Django"):
         span = _start(request)
-    token = context.attach(trace.set_span_in_context(span))
-    try:
-        yield span
-    finally:
-        with contained("trace Django"):
-            if span.is_recording() and (match := _match(request)):
-                _name(span, request.method, match)
-        span.end()
-        context.detach(token)
+    return span, context.attach(trace.set_span_in_context(span))
+
+
+def _leave(request: Any, span: Any, token: Any) -> None:
+    with contained("trace Django"):
+        if span.is_recording() and (match := _match(request)):
+            _name(span, request.method, match)
+    span.end()
+    context.detach(token)
 
 
 def _start(request: Any) -> Any:
@@ -66,22 +72,24 @@ def _start(request: Any) -> Any:
     attributes = {
         "http.method": request.method,
         "http.url": url,
-        "http.user_agent": meta.get("HTTP_USER_AGENT"),
-        "http.request.header.accept": meta.get("HTTP_ACCEPT") and [meta["HTTP_ACCEPT"]],
-        "net.peer.ip": meta.get("REMOTE_ADDR"),
+        "http.user_agent": meta.get("HTTP_USER_AGENT") or None,
+        "http.request.header.accept": [meta["HTTP_ACCEPT"]] if meta.get("HTTP_ACCEPT") else None,
+        "net.peer.ip": meta.get("REMOTE_ADDR") or None,
     }
-    attributes = {name: value for name, value in attributes.items() if value}
     if trace.get_current_span().get_span_context().is_valid:  # it is mounted in another app
         return _tracer.start_span(request.method, attributes=attributes)
-    headers = {name: meta.get(f"HTTP_{name.upper().replace('-', '_')}") for name in ("traceparent", OWN_HEADER)}
-    return _tracer.start_span(request.method, propagate.extract(headers), trace.SpanKind.SERVER, attributes)
+    parent = meta.get(_OWN_HEADER) or meta.get("HTTP_TRACEPARENT")
+    caller = propagate.extract({"traceparent": parent}) if parent else None
+    return _tracer.start_span(request.method, caller, trace.SpanKind.SERVER, attributes)
 
 
 def _match(request: Any) -> Any:
     """Also for a request that a middleware has answered: its route says which parts of its path are secrets."""
+    if request.resolver_match:
+        return request.resolver_match
     urls = sys.modules["django.urls"]
     with suppress(urls.Resolver404):
-        return request.resolver_match or urls.resolve(request.path_info, getattr(request, "urlconf", None))
+        return urls.resolve(request.path_info, getattr(request, "urlconf", None))
     return None
 
 

@@ -140,7 +140,8 @@ def _dialect_hook(execute: Method) -> Method:
     has_parameters = execute.__name__ != "do_execute_no_params"
 
     def hooked(dialect: Any, cursor: Any, statement: str, *args: Any, **kwargs: Any) -> Any:
-        query = begin(_under_sqlalchemy(dialect.name), cursor, statement, args[0] if args and has_parameters else None)
+        parameters, context = (*args, None, None)[:2] if has_parameters else (None, args[0] if args else None)
+        query = begin(_under_sqlalchemy(dialect.name), cursor, statement, parameters, kwargs.get("context", context))
         try:
             result = execute(dialect, cursor, statement, *args, **kwargs)
         except BaseException as error:

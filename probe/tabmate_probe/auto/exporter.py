@@ -27,6 +27,7 @@ WHOLE = "tabmate.whole"  # on a request that nothing can be added to: the number
 _SERVER, _CLIENT = 2, 3
 _ERROR = 2
 _CACHED = 1024
+_REPEATED = frozenset((str, int))
 
 
 class Encoder:
@@ -106,7 +107,7 @@ def _event(name: str, time: int, attributes: Mapping[str, Any]) -> str:
 
 def _attributes(attributes: Mapping[str, Any]) -> str:
     return ",".join(
-        [(_repeated if type(value) in (str, int) else _attribute)(key, value) for key, value in attributes.items()]
+        [(_repeated if type(value) in _REPEATED else _attribute)(key, value) for key, value in attributes.items()]
     )
 
 

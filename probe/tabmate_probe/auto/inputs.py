@@ -22,7 +22,9 @@ _IDLE_COOKIE = re.compile(r"csrf|xsrf|^_(?:ga|gid|gcl|fb|hj|pk)|^messages$", re.
 _TELLING_HEADER = re.compile(
     r"authorization$|accept$|x-(?!.*(?:csrf|xsrf|request|trace|forward|b3|correlation|real-ip|time|nonce))"
 )
+_OF_THE_INPUT = ("cookie", "content-length", "transfer-encoding")
 _LONGEST_FORM = 65_536
+_NO_FIELDS = repr(([], []))
 _STREAMED = "_tabmate_streamed"  # on a Django request: a checksum of what has been read from it
 
 
@@ -120,7 +122,17 @@ def _of_django(request: Any) -> str | None:
     raw = None if checksum is None else str(checksum)
     body = _form(request.POST.lists(), request.FILES.items()) if is_form else raw
     query = request.META.get("QUERY_STRING", "").encode(errors="replace")
-    return _text(request.method, request.path, query, request.headers.items(), body)
+    # `request.headers` would first go through all of `META`, which may hold the process's whole environment.
+    headers = [(name, value) for key, value in request.META.items() if (name := _header_in_meta(key))]
+    return _text(request.method, request.path, query, headers, body)
+
+
+@functools.lru_cache(maxsize=1024)
+def _header_in_meta(key: str) -> str:
+    """The header's name, if it bears on the input."""
+    name = key.removeprefix("HTTP_").replace("_", "-").lower()
+    is_a_header = key.startswith("HTTP_") or key == "CONTENT_LENGTH"
+    return name if is_a_header and (name in _OF_THE_INPUT or _TELLING_HEADER.match(name)) else ""
 
 
 def _of_asgi(request: _Asgi) -> str | None:
@@ -137,10 +149,11 @@ def _text(method: str, path: str, query: bytes, headers: Iterable[tuple[str, str
     named = {name.lower(): value for name, value in headers}
     if body is None and (named.get("content-length", "0") not in ("", "0") or "transfer-encoding" in named):
         return None
-    cookies = sorted(cookie.strip() for cookie in named.get("cookie", "").split(";"))
+    cookies = sorted(map(str.strip, named["cookie"].split(";"))) if "cookie" in named else ()
     sender = [cookie for cookie in cookies if cookie and not _IDLE_COOKIE.search(cookie.partition("=")[0])]
-    sender += sorted(f"{name}: {value}" for name, value in named.items() if _TELLING_HEADER.match(name))
-    return repr((method, path, _form(parse_qsl(query.decode("latin-1"), keep_blank_values=True)), sender, body))
+    sender += sorted([f"{name}: {value}" for name, value in named.items() if _TELLING_HEADER.match(name)])
+    fields = _form(parse_qsl(query.decode("latin-1"), keep_blank_values=True)) if query else _NO_FIELDS
+    return repr((method, path, fields, sender, body))
 
 
 def _form(fields: Iterable[tuple[str, Any]], files: Iterable[tuple[str, Any]] = ()) -> str:

@@ -41,13 +41,13 @@ def set_up(plan: Plan, project: Project, *, has_own_sdk: bool) -> None:
 
     provider = tracer.TracerProvider(own_telemetry.is_suppressed)
     sender = Sender(plan.endpoint, body)
+    threads.follow()  # first, so that the probe's own hook on pools is called in the request's context
     add_probe(provider, project, tracer.Span, tracer.current_span_id)
     provider.add_span_processor(_Outbox(sender, at_once=plan.send_at_once))
     trace.set_tracer_provider(provider)
     propagate.set_global_textmap(_Propagator(OWN_HEADER if has_own_sdk else "traceparent", is_local=plan.send_at_once))
     record_facts(plan, masker.digest)
     queries.start_recording(queries.Recording(project, tracer.parent_of_query, sender.add))
-    threads.follow()
 
 
 def _resource(plan: Plan) -> dict[str, str]:

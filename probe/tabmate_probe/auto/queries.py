@@ -46,7 +46,7 @@ def start_recording(recording: Recording) -> None:
     _recording = recording
 
 
-def begin(database: Database, cursor: Any, statement: object, parameters: object) -> Query | None:
+def begin(database: Database, cursor: Any, statement: object, parameters: object, context: Any = None) -> Query | None:
     """Call it just before a query runs, and then the record's `finish`. None if the query is not recorded."""
     if _recording is None or is_in_a_query():
         return None
@@ -63,6 +63,7 @@ def begin(database: Database, cursor: Any, statement: object, parameters: object
         query.cursor = cursor
         query.statement = statement if type(statement) is str else _text(statement, cursor)
         query.parameters = parameters
+        query.context = context
         query.attributes = {}
         query.exception = None
         query.activity = activity = open_activities.get(parent[1])
@@ -84,7 +85,7 @@ def begin(database: Database, cursor: Any, statement: object, parameters: object
 
 @dataclass(init=False, repr=False, eq=False, slots=True)
 class Query:
-    """`cursor` and `parameters` are the app's own, for the hooks alone: they are let go before the record is sent.
+    """`cursor`, `parameters` and `context` are the app's own, for the hooks alone, and are let go before it is sent.
 
     With no cursor and no statement, it records the wait for a connection from a pool.
     """
@@ -95,6 +96,7 @@ class Query:
     cursor: Any
     statement: str
     parameters: object
+    context: Any  # SQLAlchemy's, of this execution
     attributes: dict[str, str]  # what the hooks add
     exception: dict[str, Any] | None
     activity: Activity | None
@@ -116,7 +118,7 @@ class Query:
             if self.activity:
                 self.activity.children.discard(self.span_id)
             token = self.token
-            self.cursor = self.parameters = self.activity = self.token = None
+            self.cursor = self.parameters = self.context = self.activity = self.token = None
             self.parent[0].spans += 1
             _recording.send(self)  # type: ignore[union-attr]
             _in_query.reset(token)  # type: ignore[arg-type]

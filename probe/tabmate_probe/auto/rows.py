@@ -86,10 +86,9 @@ def _counting(fetch: Callable[..., Any], gives_many: bool) -> Callable[..., Any]
             hide_hook(error)
             raise
         try:
-            count = 0 if rows is None else len(rows) if gives_many else 1
-            result = count and _results.get(ref(cursor))
+            result = _results and rows is not None and _results.get(ref(cursor))
             if result:
-                result[1] = fetched = result[1] + count
+                result[1] = fetched = result[1] + (len(rows) if gives_many else 1)
                 if fetched > result[0].most:
                     result[0].most = fetched
         except TypeError:  # a subclass may give its rows in a form that has no length

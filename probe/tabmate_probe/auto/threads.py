@@ -37,7 +37,8 @@ def _starting(start: Callable[..., None]) -> Callable[..., None]:
     def start_in_context(thread: threading.Thread) -> None:
         trace = current_trace()
         setattr(thread, _ORIGIN, (context.get_current(), trace))
-        if trace:
+        # One with a `run` of its own, such as AnyIO's, is given no context unless that calls its base's.
+        if trace and type(thread).run in (threading.Thread.run, threading.Timer.run):
             trace.unfinished.add(id(thread))
         start(thread)
 
@@ -48,6 +49,8 @@ def _running(run: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(run)
     def run_in_context(thread: threading.Thread) -> Any:
         origin, trace = vars(thread).pop(_ORIGIN, None) or (context.get_current(), None)
+        if trace:
+            trace.unfinished.add(id(thread))
         token = context.attach(origin)
         try:
             return run(thread)
@@ -71,7 +74,11 @@ def _submitting(submit: Callable[..., Any]) -> Callable[..., Any]:
             finally:
                 context.detach(token)
 
-        future = submit(pool, run_in_context, *args, **kwargs)
+        outside = context.attach(context.Context())  # a thread that the pool starts now will serve other requests too
+        try:
+            future = submit(pool, run_in_context, *args, **kwargs)
+        finally:
+            context.detach(outside)
         _await(future)
         return future
 

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from weakref import ref
 
 from tabmate_probe import faults
+from tabmate_probe.activities import current_activity
 from tabmate_probe.auto.callers import hide_hook
 from tabmate_probe.auto.orm.origins import class_origin, origin_at, origins_from, within_reach
 from tabmate_probe.auto.orm.requests import Running, current_rows, judge_queries, running
@@ -36,6 +37,7 @@ _LOADING_FUNCTIONS = {"__get__", "get_queryset", "_apply_rel_filters", "count", 
 _FOR_EVERY_QUERY = {"get_queryset", "__init__", "_clone", "_chain"}
 _SAYS_WHAT_TO_LOAD = {"select_related", "prefetch_related", "only", "defer"}
 _KEEPS_THE_PREFETCH = {"all", "count", "exists", "get_queryset", "__getitem__"}
+_RUNS_AT_ONCE = {"add", "count", "create", "delete", "get", "get_or_create", "refresh_from_db", "save", "set"}
 _VALUE_ITERABLES = ("ValuesIterable", "ValuesListIterable", "FlatValuesListIterable")
 _END: Any = object()
 # What a function is on the way from the app into the ORM.
@@ -58,6 +60,7 @@ class _Prefetch(NamedTuple):
 # A `WeakKeyDictionary` would cost three calls in Python for each.
 _tags: dict[ref[Any], _Tag] = {}
 _NO_TAG = _Tag(())
+_UNWATCHED = _Tag((), is_hidden=True)  # as for a test's fixtures, which may be most of its queries
 _roles: dict[int, tuple[str, CodeType]] = {}  # by the id of its code, which each holds
 _prefetch: ContextVar[_Prefetch | None] = ContextVar("tabmate_prefetch", default=None)
 
@@ -155,9 +158,13 @@ def _extends_the_orm(frame: FrameType, project: Project) -> bool:
 def _first_tag(frame: FrameType, model: Any, project: Project) -> _Tag:
     way = _way_in(frame, project)
     load = _load_in(way.loader) if way.loader else None
+    if _prefetch.get() is not None:
+        return _Tag((), load)
     if way.method == "__get__":
         return _Tag((), load, None, load is not None)
-    origins = _origins(way.caller, model, project) if _prefetch.get() is None else ()
+    if way.method in _RUNS_AT_ONCE and current_activity() is None:
+        return _UNWATCHED
+    origins = _origins(way.caller, model, project)
     if origins and way.method.endswith("_or_404") and not origins[0].method:
         # Such a shortcut uses the default manager, which may hide rows that `objects` shows.
         origins = (origins[0]._replace(method=model._default_manager.name or ""), *origins[1:])

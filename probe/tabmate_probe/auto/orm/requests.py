@@ -14,6 +14,7 @@ from tabmate_probe.auto.orm.rows import Load, Rows
 from tabmate_probe.auto.queries import Query, before_query
 
 ATTRIBUTE = "tabmate.loop"
+OPTION = "tabmate_execution"  # of a SQLAlchemy statement: it holds what `running` does for Django
 
 
 class Running(NamedTuple):
@@ -49,7 +50,8 @@ def _judge(query: Query) -> None:
     rows: Rows | None = activity.of_request.get("rows") if activity else None
     if activity is None or rows is None or not rows.has_a_list or not query.statement:
         return
-    load, is_eager, annotation, built_at = running.get()
+    execution = query.context and query.context.execution_options.get(OPTION)
+    load, is_eager, annotation, built_at = execution.running if execution else running.get()
     if is_eager:
         return
     if load:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from tabmate_probe import faults
 from tabmate_probe.auto.orm.origins import origin_at, origins_from, within_reach
-from tabmate_probe.auto.orm.requests import Running, current_rows, judge_queries, running
+from tabmate_probe.auto.orm.requests import OPTION, Running, current_rows, judge_queries
 from tabmate_probe.auto.orm.results import Origin, Result, Step
 from tabmate_probe.auto.orm.rows import Load, Rows
 from tabmate_probe.sites import Project
@@ -24,15 +24,12 @@ VERSIONS = (1, 4), (2, 1)
 _LIBRARIES = ("sqlalchemy.", "flask_sqlalchemy", "sqlmodel.", __name__)
 # Each method of a statement copies its `__dict__`, and so does a `Query` that becomes a `Select`.
 _ORIGINS = "_tabmate_origins"
-_OPTION = "tabmate_execution"
-_NOTHING = Running()
 
 
 class _Execution(NamedTuple):
     rows: Rows
     result: Result | None  # that its rows belong to
-    load: Load | None = None
-    is_eager: bool = False
+    running: Running = Running()
 
 
 def follow(project: Project, orm: Any) -> None:
@@ -54,9 +51,6 @@ def follow(project: Project, orm: Any) -> None:
     listen(orm.Session, "after_commit", _contained(functools.partial(_after_commit, project)))
     listen(orm.Mapper, "load", _contained(_after_row), raw=True)
     listen(orm.Mapper, "refresh", _contained(_after_row), raw=True)
-    listen(sqlalchemy.engine.Engine, "before_cursor_execute", _contained(_before_query))
-    listen(sqlalchemy.engine.Engine, "after_cursor_execute", _after_query)
-    listen(sqlalchemy.engine.Engine, "handle_error", _after_query)
     judge_queries()
 
 
@@ -102,27 +96,28 @@ def _is_the_librarys(frame: FrameType) -> bool:
 def _before_statement(state: Any) -> None:
     rows = current_rows()
     if rows is not None and state.is_select:
-        state.update_execution_options(**{_OPTION: _execution(rows, state)})
+        state.update_execution_options(**{OPTION: _execution(rows, state)})
 
 
 def _execution(rows: Rows, state: Any) -> _Execution:
     if state.is_column_load:
-        return _Execution(rows, None, _column_load(rows, state))
-    path = state.loader_strategy_path
-    if not state.is_relationship_load or not path:
+        return _Execution(rows, None, Running(_column_load(rows, state)))
+    path = state.is_relationship_load and state.loader_strategy_path
+    if not path:
         origins = vars(state.statement).get(_ORIGINS, ())
         return _Execution(rows, Result("sqlalchemy", within_reach(tuple(Origin(*origin) for origin in origins))))
     relationship = path[-1]
-    if state.lazy_loaded_from is None:
+    parent_row = state.lazy_loaded_from
+    if parent_row is None:
         parent = rows.latest.get(relationship.parent.base_mapper)
         return _Execution(
-            rows, parent.eager_branch(_step(relationship)) if parent else Result("sqlalchemy"), is_eager=True
+            rows, parent.eager_branch(_step(relationship)) if parent else Result("sqlalchemy"), Running(is_eager=True)
         )
-    row = rows.find(state.lazy_loaded_from.obj())
+    row = rows.find(parent_row.obj())
     if row is None:
         return _Execution(rows, Result("sqlalchemy"))
     step = _step(relationship)
-    return _Execution(rows, row.result.branch(step), Load(row, step, "relation"))
+    return _Execution(rows, row.result.branch(step), Running(Load(row, step, "relation")))
 
 
 def _column_load(rows: Rows, state: Any) -> Load | None:
@@ -156,7 +151,7 @@ def _step(relationship: Any) -> Step:
 
 
 def _after_row(instance: Any, context: Any, _names: object = None) -> None:
-    execution = getattr(context, "execution_options", {}).get(_OPTION)
+    execution = getattr(context, "execution_options", {}).get(OPTION)
     if execution is None or execution.result is None:
         return
     result = execution.result
@@ -167,13 +162,3 @@ def _after_row(instance: Any, context: Any, _names: object = None) -> None:
         result.is_for_many = True
     execution.rows.add(result, instance.obj())
     execution.rows.latest[instance.mapper.base_mapper] = result
-
-
-def _before_query(_connection: Any, _cursor: Any, _statement: str, _parameters: Any, context: Any, _many: bool) -> None:
-    """Only now, since a flush may come between a statement and its query."""
-    execution = context and context.execution_options.get(_OPTION)
-    running.set(Running(execution.load, execution.is_eager) if execution else _NOTHING)
-
-
-def _after_query(*_: object) -> None:
-    running.set(_NOTHING)
