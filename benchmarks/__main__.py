@@ -34,6 +34,7 @@ parser.add_argument(
     "--beside", type=Path, metavar="CHECKOUT", help="another checkout of Tabmate, with its .venv, to measure as well"
 )
 parser.add_argument("--suite", type=Path, metavar="CHECKOUT", help="a Django app with its .venv, whose tests to run")
+parser.add_argument("--tests", metavar="ARGUMENTS", default="", help="for its Python; by default, -m pytest -q")
 options = parser.parse_args()
 chosen = options.names or NAMES
 if unknown := [name for name in chosen if name not in NAMES]:
@@ -47,6 +48,7 @@ failed = []
 with tempfile.NamedTemporaryFile() as file:
     paths = {table.ROWS_VARIABLE: Path(file.name), **checkouts}
     environment = os.environ | {variable: str(path.resolve()) for variable, path in paths.items() if path}
+    environment[table.TESTS_VARIABLE] = options.tests
     for name in chosen:
         print(f"\n== {name}\n", flush=True)
         # Each has a process to itself, so that one's heap is not another's pause.

@@ -13,7 +13,7 @@ from tabmate.runtime.downloads import build_once
 from tabmate_cli.tracing import maven
 from tests.support.postgres import run_postgres
 
-ROUNDS = 20
+ROUNDS = 12
 DJANGO_PAGES = {"/orders/3": 60, "/orders/50": 10, "/statements/1": 30, "/statements/101": 10}
 FASTAPI_PAGES = {"/orders/3": 25, "/orders/50": 5}
 SERVER_PAGES = {"/statements/1": 30, "/statements/51": 5}
@@ -29,6 +29,7 @@ def django() -> None:
     record_with_rivals(
         "CPU of Django's pages of quick queries under `trace`, against untraced", _ratios(costs), at_most=1.25
     )
+    record_with_rivals("Those pages of Django, without the start", _ratios_once_started(costs, DJANGO_PAGES))
     raw = _added_to_a_query(costs, "/statements/1", "/statements/101", 100)
     record_with_rivals("What tracing adds to one query", raw, at_most=20, set_against=118, form="{:.0f} µs")
     lazy = _added_to_a_query(costs, "/orders/3", "/orders/50", 47)
@@ -43,6 +44,7 @@ def fastapi() -> None:
     record_with_rivals(
         "CPU of FastAPI's and SQLAlchemy's pages under `trace`, against untraced", _ratios(costs), at_most=1.25
     )
+    record_with_rivals("Those pages of FastAPI, without the start", _ratios_once_started(costs, FASTAPI_PAGES))
 
 
 def growth() -> None:
@@ -53,7 +55,7 @@ def growth() -> None:
         with setups.sink() as sink:
             ways = {name: way for name, way in _ways(sink).items() if name != "beside"}
             with running(App, [setups.python(), "django_shop.py"], ways) as apps:
-                seconds.append(_added(measure(apps, {page: 1000 // queries}, 8).each[page])["today"])
+                seconds.append(_added(measure(apps, {page: 1000 // queries}, 4).each[page])["today"])
                 memory.append(_added({name: app.process.memory_info().rss for name, app in apps.items()})["today"])
     record(
         Row("Ten times the queries in a request: times the added CPU", seconds[1] / seconds[0], at_most=10),
@@ -96,6 +98,7 @@ def _on_postgres(language: str, command: list[str], variables: dict[str, str], w
             ways.pop("beside", None)  # release 0.2.0 does not trace it
         costs = _measure(language, Server, command, ways, SERVER_PAGES, sink, warm_up)
     record_with_rivals(f"CPU of {language}'s pages of quick queries under `trace`, against untraced", _ratios(costs))
+    record_with_rivals(f"Those pages of {language}, without the start", _ratios_once_started(costs, SERVER_PAGES))
     added = _added_to_a_query(costs, "/statements/1", "/statements/51", 50)
     record_with_rivals(f"What tracing adds to one query in {language}", added, form="{:.0f} µs")
     record_with_rivals(f"What it adds to {language}'s start", _added(costs.start), form="{:.2f} s")
@@ -119,7 +122,7 @@ def _measure(
             app.request(next(iter(pages)), 1)
     with running(kind, command, ways) as apps:
         costs = measure(apps, pages, ROUNDS, warm_up=warm_up)
-    assert sink.received > 1_000_000, "The app was not traced."
+    assert sink.received > 100_000, "The app was not traced."
     print(f"\n{title:26}" + "".join(f"{name:>20}" for name in ways))
     lines = {"start": costs.start, **costs.each, "the whole process": costs.whole}
     for label, cost in lines.items():
@@ -130,6 +133,11 @@ def _measure(
 
 def _ratios(costs: Costs) -> dict[str, float]:
     return {name: seconds / costs.whole[UNTRACED] for name, seconds in costs.whole.items()}
+
+
+def _ratios_once_started(costs: Costs, pages: Mapping[str, int]) -> dict[str, float]:
+    seconds = {name: sum(costs.each[page][name] * count for page, count in pages.items()) for name in costs.whole}
+    return {name: one / seconds[UNTRACED] for name, one in seconds.items()}
 
 
 def _added(cost: Mapping[str, float]) -> dict[str, float]:

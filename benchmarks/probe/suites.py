@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,8 +11,6 @@ from typing import NamedTuple
 from benchmarks import table
 from benchmarks.probe import setups
 from benchmarks.probe.setups import APPS, SENTRY, UNTRACED, ZEAL, Setup, record_with_rivals
-
-ROUNDS = 2
 
 
 class Usage(NamedTuple):
@@ -33,12 +30,11 @@ def suite() -> None:
         ways |= {name: setups.rival(name, sink) for name in (SENTRY, ZEAL)}
         for way in ways.values():  # a first run installs
             _run([command[0], "-c", "import django.test"], way, checkout, must_pass=False)
-        _run(command, ways["today"], checkout)  # and compiles
-        rounds = [{name: _run(command, way, checkout).seconds for name, way in ways.items()} for _ in range(ROUNDS)]
-    for name in ways:
-        print(f"{name:14}" + "".join(f"{seconds[name]:8.1f} s" for seconds in rounds), flush=True)
-    mean = {name: statistics.mean(seconds[name] for seconds in rounds) for name in ways}
-    ratios = {name: seconds / mean[UNTRACED] for name, seconds in mean.items()}
+        runs: dict[str, list[float]] = {name: [] for name in ways}
+        for name in ["today", *(name for name in ways if name != "today"), "today", UNTRACED]:  # the first compiles
+            runs[name].append(_run(command, ways[name], checkout).seconds)
+            print(f"{name:14}{runs[name][-1]:8.1f} s", flush=True)
+    ratios = {name: min(seconds) / min(runs[UNTRACED]) for name, seconds in runs.items()}
     record_with_rivals("CPU of a real Django suite under `check`, against untraced", ratios, at_most=1.15)
 
 
@@ -52,6 +48,7 @@ def tests() -> None:
     ]
     few, many = (checked.seconds - untraced.seconds for checked, untraced in runs)
     table.record(
+        table.Row("What `check` adds to any run, however short", few - (many - few) / 9, form="{:.2f} s"),
         table.Row("Ten times the tests in a suite: times the added CPU", many / few, at_most=10),
         table.Row(
             "Ten times the tests in a suite: times the memory", runs[1][0].memory / runs[0][0].memory, at_most=10

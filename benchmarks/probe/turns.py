@@ -1,8 +1,9 @@
 """Copies of one app take short turns, so that a change in the machine's load falls on all alike.
 
-Each counts the CPU time of its whole process, with every thread. `tabmate trace` becomes the app, so its own is in it.
+Each counts the CPU time of all its threads and processes. `tabmate trace` becomes the app, so its own is in it.
 """
 
+import functools
 import http.client
 import subprocess
 import time
@@ -24,6 +25,7 @@ class App:
         assert process.stdin
         assert process.stdout
         self.process, self._input, self._output = psutil.Process(process.pid), process.stdin, process.stdout
+        self._python = process.args[0]
 
     def request(self, page: str, count: int) -> float:
         """Returns the CPU seconds that it has taken so far."""
@@ -31,9 +33,23 @@ class App:
         return float(self._output.readline())
 
     def cpu(self) -> float:
-        """With that of the processes which it has waited for, such as the command's look at the interpreter."""
+        """With that of the processes which the command has run, and of the relays which it has left running."""
         times = self.process.cpu_times()
-        return self.request("/", 0) + times.children_user + times.children_system
+        relays = sum(relay.cpu_times().user + relay.cpu_times().system for relay in self._relays)
+        return self.request("/", 0) + times.children_user + times.children_system + relays
+
+    @functools.cached_property
+    def _relays(self) -> list[psutil.Process]:
+        """They have left their parent, so they are known by their command and folder."""
+        self.request("/", 0)  # by then they have started
+        return [
+            process
+            for process in psutil.process_iter(["cmdline", "cwd", "create_time"])
+            if (command := process.info["cmdline"] or [""])[0] == self._python
+            and command[-1].startswith("tabmate_cli.tracing.")
+            and process.info["cwd"] == str(APPS.resolve())
+            and process.info["create_time"] >= self.process.create_time()
+        ]
 
 
 class Server(App):
