@@ -17,7 +17,7 @@ from tests.support.client import Client
 from tests.support.recordings import recorded
 
 FIRST_TEXT_SECONDS, WHOLE_SECONDS = 8, 20
-PATIENCE_SECONDS = 150
+PATIENCE_SECONDS = 60
 DOWNLOAD_SECONDS = 1800
 TYPING_SECONDS = 10
 SLOW_PAGE = "main_stacks", "django-drf-n1-50"

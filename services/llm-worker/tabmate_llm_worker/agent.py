@@ -74,8 +74,10 @@ class Agent:
 
     async def answer(self, job: Question, run: Run) -> None:
         current_question.set(job)
-        await decision.wait_for_approved_calls(job, run, self.approvals)
         past = await self._conversation(job)
+        if past.approval_is_taken:
+            await decision.wait_for_approved_calls(job, run, self.approvals)
+            past = await self._conversation(job)
         await self.toolbox.servers.started()
         journal = Journal(run)
         most_characters = self.chat.profile.tool_output_characters

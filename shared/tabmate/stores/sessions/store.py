@@ -75,6 +75,8 @@ class Conversation:
     notes: Sequence[str] = ()
     withholdings: int = 0
     """How often turns have been withheld."""
+    approval_is_taken: bool = False
+    """Whether an answer has taken up a request for approval, and so may still be running its calls."""
     view: View | None = None
     """What the session's tab shows."""
 
@@ -252,21 +254,15 @@ class Sessions:
         return Transcript(turns, Turn.model_validate_json(unanswered) if unanswered else None)
 
     async def conversation(self, id: str, last: int) -> Conversation:
+        fields = ["locales", "base_url", "turns", "summary", "summarised", "withholdings", "approval_taken_by"]
         async with self._redis.pipeline() as pipe:
-            pipe.hmget(self._keys.session(id), ["locales", "base_url", "turns", "summary", "summarised"])
-            pipe.hget(self._keys.session(id), "withholdings")
+            pipe.hmget(self._keys.session(id), fields)
             pipe.smembers(self._keys.withheld(id))
             pipe.lrange(self._keys.history(id), -max(last, 1), -1)
             pipe.lrange(self._keys.notes(id), 0, -1)
             pipe.get(self._keys.view(id))
-            (
-                (locales, base_url, count, summary, summarised),
-                withholdings,
-                withheld,
-                stored,
-                notes,
-                view,
-            ) = await pipe.execute()
+            session, withheld, stored, notes, view = await pipe.execute()
+        locales, base_url, count, summary, summarised, withholdings, approval_taken_by = session
         if not locales:
             raise NotFound(GONE)
         turns = map(Turn.model_validate_json, stored)
@@ -279,6 +275,7 @@ class Sessions:
             summarised=int(summarised or 0),
             notes=[note.decode() for note in notes],
             withholdings=int(withholdings or 0),
+            approval_is_taken=bool(approval_taken_by),
             view=View.model_validate_json(view) if view else None,
         )
 
