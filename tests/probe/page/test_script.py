@@ -195,3 +195,6 @@ async def test_read_page_sends_the_visible_text_and_the_selection_and_nothing_fr
     assert view.title == "Ticket 7"
     assert view.text.replace(" \n", "\n").startswith(f"The grinder is loud\nIt began on Monday.\n{form}Load stock Sort")
     assert view.selection.replace(" \n", "\n") == f"began on Monday.\n{form}Load"
+
+    await tab.goto(f"{site.url}/api/no-script")
+    await eventually(lambda: any(report.view and not report.view.address for report in site.reports))

@@ -64,7 +64,8 @@ export function shareView() {
   const everything = { subtree: true, childList: true, characterData: true, attributes: true };
   new MutationObserver(changed).observe(document, everything);
   listen(document, "DOMContentLoaded", keepSharing);
-  listen(document, "visibilitychange", changed);
+  listen(document, "visibilitychange", keepSharing);
+  listen(window, "pagehide", () => send({ view: { address: "", title: "", text: "" } })); // the next may have no script
   listen(document, "scroll", () => isLong && changed());
   listen(document, "selectionchange", () => {
     cancel(due);

@@ -146,7 +146,7 @@ class Action(BaseModel, frozen=True):
 
 
 class View(BaseModel, frozen=True):
-    """What the user sees, for `readPage`."""
+    """What the user sees, for `readPage`. One with no address says that the tab has left the page."""
 
     address: Address
     title: Name

@@ -298,7 +298,8 @@ class Sessions:
 
     async def set_view(self, id: str, view: View) -> None:
         """Keep what the page shows, in place of what it showed before."""
-        command = ["SET", self._keys.view(id), view.model_dump_json(), "EX", str(VIEW_SECONDS)]
+        key = self._keys.view(id)
+        command = ["SET", key, view.model_dump_json(), "EX", str(VIEW_SECONDS)] if view.address else ["DEL", key]
         await self._committer.apply(Commit(self._keys.session(id), [command]))
 
     async def set_summary(self, id: str, summary: str, turns: int, withholdings: int = 0) -> None:
