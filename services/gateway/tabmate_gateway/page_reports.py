@@ -40,7 +40,9 @@ async def take_relayed(body: bytes, request: Request, session: Session, gateway:
         # Without sign-in, one user stands for every tester.
         sender = f"{session.user}:relayed" if sign_in else session.id
         await gateway.page_access.spend(sender, len(body) + _CLAIM_BYTES * len(report.traces))
-        await gateway.claims.add(report.traces, session, browser_of(request))
+        if report.traces:  # a view is no sign of a tester, since an idle page repeats it
+            await gateway.claims.add(report.traces, session, browser_of(request))
+            await gateway.sessions.use(session.id, session.user)
         if report.view and gateway.folder.manifest.options.read_page:
             await gateway.sessions.set_view(session.id, await asyncio.to_thread(mask_view, report.view))
         if sign_in and not report.is_injected:

@@ -36,8 +36,6 @@ class Claims:
 
     async def add(self, claims: Sequence[page_report.Claim], session: Session, browser: Browser) -> None:
         """The first claim of a ticket stands."""
-        if not claims:
-            return
         now = time.time()
         async with self._redis.pipeline(transaction=False) as pipe:
             for claim in claims:

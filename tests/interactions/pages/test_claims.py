@@ -8,10 +8,13 @@ import pytest
 
 from tabmate.analysis.formats.page_report import Uncaught
 from tabmate.recorder.late import CLAIM_SECONDS
+from tabmate.runtime.users import LOCAL_USER
+from tabmate.stores.sessions import Sessions
 from tests.gateway.test_coding_agents import connect, outside_the_data, use
 from tests.support.browsing import EXTENSION, Tab, analysed, export, page, report, served
 from tests.support.client import Client
 from tests.support.page_reports import action, call, frame
+from tests.support.reading import show
 from tests.support.rendering import rows
 from tests.support.waiting import eventually
 
@@ -54,6 +57,17 @@ async def test_two_tabs_on_one_page_each_get_their_own_and_the_latest_gets_the_r
     assert await names(ann, 1) == ["GET /anns"]
     assert "/anns" in await eventually(ann.send)
     assert {problem["count"] for problem in (await client.get("/problems")).json["problems"]} == {1}
+
+
+async def test_an_idle_page_that_repeats_its_view_does_not_become_the_latest_session(copilot, redis, keys):
+    client = await copilot("gateway")
+    idle, busy = await Tab.open(client), await Tab.open(client)
+    sessions = Sessions(redis, keys)
+
+    await show(client, idle.session, "Orders")
+    assert (await sessions.latest(LOCAL_USER)).id == busy.session
+    await idle.claim(whole("/orders"))
+    assert (await sessions.latest(LOCAL_USER)).id == idle.session
 
 
 async def test_with_sign_in_nobody_gets_anothers_trace_by_claiming_it(copilot, redis, keys):

@@ -43,10 +43,10 @@ async def interact(id: str, request: Request, gateway: Gateway, caller: ChatCall
     body = await request.body()  # a trace is never parsed here: that can take seconds
     if len(body) < 16 and body.strip() in _NOTHING:
         return Summary(summary=await news_for(gateway, await gateway.sessions.use(id, caller.id, "poll")))
-    session = await gateway.sessions.use(id, caller.id)
     if is_page_report(body):
-        await take_relayed(body, request, session, gateway)
+        await take_relayed(body, request, await gateway.sessions.use(id, caller.id, "read"), gateway)
         return Summary(summary="")
+    session = await gateway.sessions.use(id, caller.id)
     sighting = sighting_in(body, request, session)
     if sighting:
         await gateway.sightings.add(sighting)
