@@ -151,7 +151,8 @@ class Agent:
         if prepared.holds_page:
             distrust.note_page_read(run)
         if distrust.has_read_page(run):
-            tools = [distrust.distrusted(tool, job.text) for tool in tools]
+            said = [one["content"] for turn in prepared.prompt.history for one in turn if one["role"] == "user"]
+            tools = [distrust.distrusted(tool, job.text, said) for tool in tools]
         try:
             proposal = await self._work(job, loop, tools, approved)
         finally:  # a stopped answer has cost something too

@@ -47,7 +47,7 @@ def memory_tool(memories: Memories) -> Tool:
 
     return replace(
         as_tool(memory),
-        only_reads=lambda arguments: arguments.get("action") == "search",
+        is_exempt=lambda arguments: arguments.get("action") == "search",
         remembers=lambda arguments: str(arguments.get("text", "")) if arguments.get("action") == "remember" else "",
     )
 

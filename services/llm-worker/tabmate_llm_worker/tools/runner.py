@@ -76,7 +76,7 @@ class ToolRunner:
             # They differ where a default is made anew each time, or the tool has been changed since.
             exact = arguments if tool.preview(arguments) == shown else shown
             return await self._run(call, tool, exact, "approved")
-        if tool.confirm and not tool.only_reads(arguments):
+        if tool.confirm and not tool.is_exempt(arguments):
             held = self._hold(tool, arguments)
             if isinstance(held, Failure):
                 self._log(call, "refused", None)

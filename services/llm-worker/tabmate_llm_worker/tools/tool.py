@@ -59,8 +59,8 @@ class Tool:
     """It is only for users who have one of these. None is for everyone."""
     preview: Callable[[dict[str, Any]], dict[str, Any] | Failure] = lambda arguments: arguments
     """The values that a call with these arguments would run with, defaults included, or why it could not run."""
-    only_reads: Callable[[dict[str, Any]], bool] = lambda _: False
-    """For a tool of several actions: whether a call with these arguments changes nothing, and so needs no approval."""
+    is_exempt: Callable[[dict[str, Any]], bool] = lambda _: False
+    """For a tool of several actions: whether a call with these arguments needs no approval, as when it only reads."""
     remembers: Callable[[dict[str, Any]], str] = lambda _: ""
     """The text that a call with these arguments would put into the user's memory."""
     can_be_cancelled: bool = False
