@@ -33,7 +33,7 @@ from tests.support.trace_builders import Sketch, encode, flatten, otlp, query, r
 
 QUERIES, PROBLEMS, TIMES = 500, PROBLEMS_PER_SCOPE // 10, 10
 MOST_GROWTH = TIMES * 1.25  # a quarter is left to the machine's noise and its caches
-ROUNDS, BATCH = 5, 10
+ROUNDS, BATCH = 4, 10
 _NAMES = map("".join, itertools.product(string.ascii_lowercase, repeat=4))
 
 Work = Callable[[], Awaitable[object]]
@@ -44,14 +44,16 @@ class Cost(NamedTuple):
     kb: float  # the most that Python held for it
 
 
-async def cost_of(prepare: Callable[[], Work], redis: Redis | None = None) -> Cost:
+async def cost_of(prepare: Callable[[], Work], runs: int, redis: Redis | None = None) -> Cost:
+    """A round at the usual size has ten `runs`, since the least of short rounds would escape more of the noise."""
     least = math.inf
     for _ in range(ROUNDS):
-        work = prepare()
+        works = [prepare() for _ in range(runs)]
         gc.collect()
         began = await _cpu_seconds(redis)
-        await work()
-        least = min(least, await _cpu_seconds(redis) - began)
+        for work in works:
+            await work()
+        least = min(least, (await _cpu_seconds(redis) - began) / runs)
     work = prepare()
     tracemalloc.start()
     await work()
@@ -96,7 +98,10 @@ def analysis_of(count: int, rows: int) -> Work:
 
 async def costs_of_a_request(count: int) -> dict[str, Cost]:
     shapes = {"in one loop": count, "in loops of 20": 20, "all different": 1}
-    return {name: await cost_of(partial(analysis_of, count, rows)) for name, rows in shapes.items()}
+    return {
+        name: await cost_of(partial(analysis_of, count, rows), QUERIES * TIMES // count)
+        for name, rows in shapes.items()
+    }
 
 
 # Problems in a team
@@ -116,17 +121,18 @@ async def fetch(client: Client, path: str) -> None:
 async def costs_in_a_team(count: int, settings: Settings) -> dict[str, Cost]:
     """Two problems are on each route. For the last cost, a tenth as many are all on one."""
     spread = (f"/{name}" for name in _NAMES for _ in range(2))
-    costs = {}
+    costs, runs = {}, PROBLEMS * TIMES // count
     async with connect(settings) as redis, gateway_running(settings) as client:
-        costs["recording more"] = await cost_of(await filled(redis, settings, count, spread), redis)
+        recording = await filled(redis, settings, count, spread)
         problems = (await client.get("/problems")).json["problems"]
         if len(problems) < count:
             raise SystemExit(f"Of {count:,} problems, {len(problems):,} are listed.")
         paths = {path: path for path in ("/problems", "/problems?q=orders", "/routes", "/traces")}
         for name, path in (paths | {"/problems/{id}": f"/problems/{problems[0]['id']}"}).items():
-            costs[f"GET {name}"] = await cost_of(partial(partial, fetch, client, path), redis)
+            costs[f"GET {name}"] = await cost_of(partial(partial, fetch, client, path), runs, redis)
+        costs["recording more"] = await cost_of(recording, runs, redis)
         recording = await filled(redis, settings, count // 10, itertools.repeat("/orders"))
-        costs["recording more, on one route"] = await cost_of(recording, redis)
+        costs["recording more, on one route"] = await cost_of(recording, runs, redis)
     return costs
 
 
