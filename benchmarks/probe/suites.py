@@ -2,9 +2,11 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ class Usage(NamedTuple):
 
 
 def suite() -> None:
-    """The one that `--suite` names."""
+    """The one that `--suite` names. Its copies run at once, since a machine's speed drifts by more than the target."""
     checkout = table.suite()
     if checkout is None:
         print("No real suite was measured: give --suite.")
@@ -28,13 +30,13 @@ def suite() -> None:
     with setups.sink() as sink:
         ways = {UNTRACED: setups.untraced(), **setups.tabmate("check")}
         ways |= {name: setups.rival(name, sink) for name in (SENTRY, ZEAL)}
-        for way in ways.values():  # a first run installs
+        for way in ways.values():  # a first run installs, and compiles the tool
             _run([command[0], "-c", "import django.test"], way, checkout, must_pass=False)
-        runs: dict[str, list[float]] = {name: [] for name in ways}
-        for name in ["today", *(name for name in ways if name != "today"), "today", UNTRACED]:  # the first compiles
-            runs[name].append(_run(command, ways[name], checkout).seconds)
-            print(f"{name:14}{runs[name][-1]:8.1f} s", flush=True)
-    ratios = {name: min(seconds) / min(runs[UNTRACED]) for name, seconds in runs.items()}
+        with ThreadPoolExecutor(len(ways)) as pool:
+            runs = {name: pool.submit(_run_in_a_copy, command, way, checkout) for name, way in ways.items()}
+    seconds = {name: run.result().seconds for name, run in runs.items()}
+    print(", ".join(f"{name} {one:.1f} s" for name, one in seconds.items()), flush=True)
+    ratios = {name: one / seconds[UNTRACED] for name, one in seconds.items()}
     record_with_rivals("CPU of a real Django suite under `check`, against untraced", ratios, at_most=1.15)
 
 
@@ -54,6 +56,16 @@ def tests() -> None:
             "Ten times the tests in a suite: times the memory", runs[1][0].memory / runs[0][0].memory, at_most=10
         ),
     )
+
+
+def _run_in_a_copy(command: list[str], way: Setup, checkout: Path) -> Usage:
+    with tempfile.TemporaryDirectory() as folder:
+        left_out = shutil.ignore_patterns(".git", ".venv", "node_modules")
+        shutil.copytree(checkout, folder, symlinks=True, ignore=left_out, dirs_exist_ok=True)
+        try:
+            return _run(command, way, Path(folder))
+        finally:
+            shutil.rmtree(way.environment["PYTHONPYCACHEPREFIX"] + folder, ignore_errors=True)
 
 
 def _run(command: list[str], way: Setup, folder: Path, text: str = "", *, must_pass: bool = True) -> Usage:
