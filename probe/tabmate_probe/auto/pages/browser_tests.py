@@ -16,7 +16,8 @@ from tabmate_probe.auto.test_names import current_test
 __tracebackhide__ = True  # for pytest
 
 _FLUSH = "async () => (await window[Symbol.for('tabmate')]?.flush(), true)"
-_FLUSH_MS, _PAUSE_MS, _MOST_PAUSES = 3000, 50, 20
+_FLUSH_MS, _PAUSE_MS, _MOST_PAUSES = 8000, 50, 20
+_INJECTED_ACTION = re.compile(r'"is_injected":true,.*"action":\{')
 _TRACE_ID = re.compile(r'"([0-9a-f]{32})"')
 
 
@@ -37,6 +38,7 @@ class _Tests:
     def __init__(self, relay: str) -> None:
         self._relay = relay
         self._traces: dict[str, set[str]] = defaultdict(set)  # by test
+        self._actions: list[str] = []  # a test's own routes may keep them from the app. A repeat counts once
         self._unanswered: set[Any] = set()
 
     def watch(self, context: Any) -> None:
@@ -44,6 +46,7 @@ class _Tests:
             with suppress(Exception):
                 if request.url.endswith(REPORTS):
                     self._traces[current_test()].update(_TRACE_ID.findall(request.post_data or ""))
+                    self._actions += filter(_INJECTED_ACTION.search, [request.post_data or ""])
                 elif request.resource_type in ("fetch", "xhr"):
                     self._unanswered.add(request)
 
@@ -62,6 +65,8 @@ class _Tests:
             for frame in page.frames:
                 if frame.url.startswith("http"):
                     yield functools.partial(frame.wait_for_function, _FLUSH, timeout=_FLUSH_MS)
+        while self._actions:
+            post(f"{self._relay}/page", self._actions.pop(0).encode(), _FLUSH_MS / 1000)
         if self._traces:
             post(f"{self._relay}/tests", json.dumps(self._traces, default=list).encode(), _FLUSH_MS / 1000)
             self._traces.clear()

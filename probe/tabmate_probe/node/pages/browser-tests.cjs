@@ -7,7 +7,8 @@ const { ask } = require("./own-paths.cjs");
 const { REPORTS } = require("./policy.cjs");
 
 const FLUSH = "window[Symbol.for('tabmate')]?.flush()";
-const [FLUSH_MS, PAUSE_MS, MOST_PAUSES] = [3000, 50, 20];
+const [FLUSH_MS, PAUSE_MS, MOST_PAUSES] = [8000, 50, 20];
+const INJECTED_ACTION = /"is_injected":true,.*"action":\{/;
 const TRACE_ID = /(?<=")[0-9a-f]{32}(?=")/g;
 
 class BrowserTests {
@@ -16,6 +17,8 @@ class BrowserTests {
   #test;
   /** @type {Map<string, string[]>} by test */
   #traces = new Map();
+  /** @type {string[]} A test's own routes may keep them from the app. One that comes twice counts once. */
+  #actions = [];
   #unanswered = new Set();
   #followed = new WeakSet();
 
@@ -66,8 +69,9 @@ class BrowserTests {
   /** @param {any} request */
   #note(request) {
     if (request.url().endsWith(REPORTS)) {
-      const test = this.#testName();
-      this.#traces.set(test, [...(this.#traces.get(test) ?? []), ...(request.postData()?.match(TRACE_ID) ?? [])]);
+      const [test, body] = [this.#testName(), request.postData() ?? ""];
+      if (INJECTED_ACTION.test(body)) this.#actions.push(body);
+      this.#traces.set(test, [...(this.#traces.get(test) ?? []), ...(body.match(TRACE_ID) ?? [])]);
     } else if (["fetch", "xhr"].includes(request.resourceType())) {
       this.#unanswered.add(request);
     }
@@ -92,6 +96,7 @@ class BrowserTests {
     const frames = pages.flatMap((page) => page.frames()).filter((frame) => frame.url().startsWith("http"));
     const flushed = Promise.allSettled(frames.map((frame) => frame.evaluate(FLUSH)));
     await Promise.race([flushed, sleep(FLUSH_MS, undefined, { ref: false })]);
+    for (const body of this.#actions.splice(0)) await ask(`${this.#plan.page_relay}/page`, "POST", Buffer.from(body));
     if (!this.#traces.size) return;
     const body = Buffer.from(JSON.stringify(Object.fromEntries(this.#traces)));
     this.#traces.clear();

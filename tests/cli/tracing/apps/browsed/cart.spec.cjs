@@ -2,6 +2,8 @@
 const { test } = require("@playwright/test");
 
 test("paying", async ({ page }) => {
+  // A test's mocks may catch the page's reports too.
+  await page.route("**/*", (route) => (route.request().method() === "POST" ? route.fulfill() : route.continue()));
   await page.goto("/cart.html");
   await page.click("#pay");
 });

@@ -29,6 +29,8 @@ def base_url():
 
 
 def test_paying(page):
+    # A test's mocks may catch the page's reports too.
+    page.route("**/*", lambda route: route.fulfill() if route.request.method == "POST" else route.continue_())
     page.goto("/cart.html")
     page.click("#pay")
 
