@@ -266,6 +266,11 @@ def test_a_loop_with_two_requests_for_each_item_is_one_finding():
         pytest.param(calls("/api/files/7/part/{}", method="PUT"), id="parts"),
         pytest.param(calls("/api/files/7", method="PATCH"), id="resumable upload"),
         pytest.param(calls("/api/orders?page"), id="pages"),
+        pytest.param(calls("/api/orders?page&sort", unchanged="sort"), id="sorted pages"),
+        pytest.param(calls("/locales/en/{}.json"), id="translations"),
+        pytest.param(
+            [call("/graphql", method="POST", values=f"{at}", operation=f"{at}") for at in range(20)], id="GraphQL"
+        ),
         pytest.param(calls("/map/12/2044/{}", every=0), id="tiles"),
         pytest.param(calls("/api/events", method="POST"), id="usage"),
         pytest.param([call(f"/api/{'abcdefghijklmn'[:size]}/all", size * 10) for size in range(1, 14)], id="resources"),
@@ -275,6 +280,18 @@ def test_a_loop_with_two_requests_for_each_item_is_one_finding():
 )
 def test_what_is_asked_for_one_by_one_by_design_is_no_loop(requests):
     assert not kinds(stacks=LOOP, requests=[one.model_copy(update={"stack": 0}) for one in requests])
+
+
+@pytest.mark.parametrize(
+    "requests", [calls("/api/reviews?page&book", unchanged="page"), calls("/graphql", method="POST", operation="1")]
+)
+def test_a_loop_on_one_path_is_known_by_what_differs(requests):
+    assert kinds(requests=requests) == ["n_plus_one"]
+
+
+def test_a_third_partys_failure_hides_no_error_of_the_pages():
+    errors = [thrown(frame("total"))]
+    assert kinds(errors=errors, requests=[call("https://stats.example/hit", status=503)]) == ["error"]
 
 
 def test_a_late_paint_names_its_longest_part_unless_something_else_explains_it():

@@ -108,6 +108,39 @@ async def test_no_typed_value_query_value_or_text_of_the_page_is_sent(site, tab)
 
 
 @in_browser
+async def test_a_loop_stays_with_its_click_when_the_next_comes_and_the_clock_is_stopped(site, tab):
+    held = []
+    await tab.route("**/items/3?*", lambda route: held.append(route))  # noqa: PLW0108
+    await tab.clock.install(time=0)
+    await tab.clock.pause_at(3600)
+    await tab.goto(site.url)
+    await click(tab, "Load stock")
+    await eventually(lambda: held)
+    await click(tab, "Find")
+    await held[0].continue_()
+    await eventually(lambda: "/api/items/6" in site.traces)
+    await flush(tab)
+    assert (len(site.action("Load stock").requests), site.action("Find").requests) == (6, [])
+    assert site.action("Find").errors[0].type == "RangeError"
+    assert await tab.evaluate("[...document.scripts].map((tag) => tag.src)") == [f"{site.url}/app.js"]
+
+
+@in_browser
+async def test_requests_to_one_path_say_what_differs_but_not_what_is_left_of_a_typed_value(site, tab):
+    await tab.goto(site.url)
+    await tab.get_by_label("Your name").fill("Quetzal")
+    await tab.keyboard.press("Backspace")
+    await click(tab, "Send")
+    await tab.evaluate("""() => Promise.all(["Me", "Book", "Book"].map((name, id) => fetch(
+        `/api/graph?page=1&id=${id}`, {method: "POST", body: JSON.stringify({query: `{${name}(id: ${id})}`})})))""")
+    await flush(tab)
+    me, book, other = (call for action in site.actions for call in action.requests if "/graph" in call.address)
+    assert me.operation != book.operation == other.operation
+    assert (me.unchanged, other.unchanged) == ("", "page")
+    assert b"quetza" not in b"".join(site.bodies).lower()
+
+
+@in_browser
 async def test_a_fault_just_before_the_page_is_left_is_reported_with_its_line(site, tab):
     await tab.goto(site.url)
     await click(tab, "Leave")

@@ -1,6 +1,6 @@
 // An action is a load or a user's act, with all that follows it until the page is quiet.
 
-import { cancel, drainObservers, later, listen, nextFrame, now } from "./guard.js";
+import { cancel, drainObservers, later, listen, nextFrame, now, performance } from "./guard.js";
 import { address } from "./privacy.js";
 import { hasFrames, report, reportAtOnce } from "./report.js";
 import { scriptUrls } from "./scripts.js";
@@ -10,6 +10,7 @@ import { keep, take } from "./tab.js";
 
 const [QUIET_MS, QUIET_AFTER_LOAD_MS, LONGEST_MS] = [500, 1000, 10_000];
 const [LONGEST_FRAME_MS, DELIVERY_MS] = [1000, 50];
+const [NEXT_REQUEST_MS, ANSWER_MS, FLUSH_MS] = [200, 1000, 5000];
 const LOOP_REQUESTS = 3;
 
 /** What this browser can record. @type {string[]} */
@@ -17,7 +18,7 @@ export const sees = [];
 /** The server's pattern for the address that it sent this page for. */
 export const served = { path: "", route: "" };
 
-/** Oldest first. Only the last can still gain requests. @type {Action[]} */
+/** Oldest first. @type {Action[]} */
 let unsent = [];
 /** @type {Set<Promise<unknown>>} */
 const finishing = new Set();
@@ -40,13 +41,24 @@ export function begin(kind, label, began) {
   return action;
 }
 
-/** The action that is still gaining requests, if there is one. */
+/** The action that no later one has followed, if there is one. */
 export function open() {
   const action = unsent.at(-1);
   return action?.isClosed ? undefined : action;
 }
 
 export const current = () => open() ?? begin("background", "", now());
+
+/**
+ * The action of a request that is made now. A loop that awaits its answers may go on after the user's next act.
+ * @type {(answer: Answer | undefined, caller: string) => Action}
+ */
+export function actionAsking(answer, caller) {
+  const newest = current();
+  if (!answer || !unsent.includes(answer.action) || window.event instanceof UIEvent) return newest;
+  const goesOn = answer.time > newest.began || (answer.isOfLoop && answer.caller === caller);
+  return goesOn && now() - answer.time < NEXT_REQUEST_MS ? answer.action : newest;
+}
 
 /** For what the browser reports late. @param {number} time */
 export const actionAt = (time) =>
@@ -113,9 +125,11 @@ function finish(action) {
   return sent.finally(() => finishing.delete(sent));
 }
 
-/** Ends every action, and waits until all is sent. A test runner calls it before it closes the page. */
+/** Ends every action, once its loop has, and waits until all is sent. A test runner calls it before it closes a page. */
 export async function flush() {
-  await delivered();
+  const deadline = now() + FLUSH_MS;
+  do await delivered();
+  while (now() < deadline && unsent.some((one) => now() - one.last < (isBusy(one) ? ANSWER_MS : NEXT_REQUEST_MS)));
   drainObservers();
   await Promise.allSettled([...finishing, ...unsent.map(async (action) => finish(action))]);
   sendClaims();

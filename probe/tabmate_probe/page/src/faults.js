@@ -60,7 +60,7 @@ function failedToLoad(element) {
 /** It shows that a missing file has been added. @param {string} url */
 function loadedWell(url) {
   const loaded = open()?.loaded;
-  if (loaded && loaded.length < MOST_LOADED && url.startsWith(`${origin}/`)) loaded.push(pathOf(address(url)));
+  if (loaded && loaded.length < MOST_LOADED && url.startsWith(`${location.origin}/`)) loaded.push(pathOf(address(url)));
 }
 
 export function watchFaults() {

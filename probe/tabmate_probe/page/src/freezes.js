@@ -2,7 +2,7 @@
 
 import { actionAt, prolong, sees } from "./actions.js";
 import { placeOf } from "./frames.js";
-import { canObserve, observe } from "./guard.js";
+import { canObserve, now, observe } from "./guard.js";
 import { samplesIn, startProfiler } from "./profiler.js";
 import { ownUrl } from "./sending.js";
 
@@ -55,7 +55,7 @@ function watchSlowEvents() {
   let lastDialog = -1;
   for (const name of /** @type {const} */ (["alert", "confirm", "prompt", "print"])) {
     window[name] = new Proxy(/** @type {any} */ (window[name]), {
-      apply: (dialog, self, given) => ((lastDialog = performance.now()), Reflect.apply(dialog, self, given)),
+      apply: (dialog, self, given) => ((lastDialog = now()), Reflect.apply(dialog, self, given)),
     });
   }
   observe("event", (/** @type {PerformanceEventTiming} */ { processingStart: start, processingEnd: end }) => {

@@ -1,11 +1,11 @@
 // Every way in which the browser calls this script goes through here, so that a fault in it never reaches the page.
 
-// The page, or its tests, may replace these later.
-export const fetch = window.fetch.bind(window);
+// The page, or its tests, may replace these later. Playwright's fake clock comes first, and keeps the real ones.
+const real = window.__pwClock?.builtins ?? window;
+export const { fetch } = window;
+export const { performance, clearTimeout: cancel } = real;
 export const now = performance.now.bind(performance);
-export const cancel = window.clearTimeout.bind(window);
-const setTimeout = window.setTimeout.bind(window);
-const requestFrame = window.requestAnimationFrame.bind(window);
+const { setTimeout, requestAnimationFrame: requestFrame } = real;
 
 /** @type {(() => void)[]} */
 const drains = [];

@@ -1,7 +1,7 @@
 // Begins an action for each thing that the user does.
 
 import { begin, open, prolong } from "./actions.js";
-import { listen } from "./guard.js";
+import { listen, now } from "./guard.js";
 import { controlOf, labelOf } from "./labels.js";
 import { FIELDS, noteTyping } from "./privacy.js";
 import { addStep } from "./steps.js";
@@ -16,11 +16,14 @@ let latest;
 /** @type {SubmitEvent | undefined} */
 let submission;
 
+/** A fake clock stamps events too. @param {Event} event */
+const timeOf = (event) => Math.min(event.timeStamp, now());
+
 const stillOpen = () => (latest?.action === open() ? latest : undefined);
 
 /** @type {(kind: Action["kind"], control: Element, event: Event) => NonNullable<typeof latest>} */
 function act(kind, control, event) {
-  return (latest = { action: begin(kind, labelOf(control), event.timeStamp), control });
+  return (latest = { action: begin(kind, labelOf(control), timeOf(event)), control });
 }
 
 /** @type {(action: Action, kind: Step["kind"]) => void} */
@@ -55,7 +58,7 @@ function click(event) {
 function press(/** @type {KeyboardEvent} */ event) {
   const control = controlOf(event);
   if (control.matches(FIELDS)) return type(event);
-  const action = begin("key", event.key.length > 1 ? event.key : "a character", event.timeStamp);
+  const action = begin("key", event.key.length > 1 ? event.key : "a character", timeOf(event));
   latest = { action, control };
   if (!NO_STEP.test(event.key)) makeStepOnce(action, "key");
 }

@@ -13,7 +13,8 @@ export function selector(node) {
   const element = node instanceof Element ? node : node?.parentElement;
   if (!element) return "";
   const classes = [...element.classList].slice(0, 2).map((name) => `.${name}`);
-  return withoutValues(element.localName + (element.id ? `#${element.id}` : classes.join("")), 200);
+  const id = element.getAttribute("id"); // a form's `id` is its field of that name
+  return withoutValues(element.localName + (id ? `#${id}` : classes.join("")), 200);
 }
 
 /** The control that an event went to, also inside a component's shadow tree. @param {Event} event */

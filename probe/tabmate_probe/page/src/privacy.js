@@ -11,6 +11,8 @@ const typed = new Set();
 const queried = new Set();
 /** @type {WeakMap<Element, string>} */
 const latest = new WeakMap();
+/** A field that searches at each key also asks for what is left of a value that is being deleted. */
+let newest = "";
 
 /** @type {(values: Set<string>, value: string) => void} */
 function remember(values, value) {
@@ -32,6 +34,7 @@ function valueOf(field) {
 /** @param {Element} field */
 export function noteTyping(field) {
   const [before, value] = [latest.get(field) ?? "", valueOf(field)];
+  newest = value;
   if (value && before.startsWith(value)) return; // being deleted
   if (value.startsWith(before)) typed.delete(before);
   latest.set(field, value);
@@ -68,7 +71,8 @@ export function withoutValues(text, limit) {
 /** @param {string} segment */
 function isTyped(segment) {
   try {
-    return typed.has(decodeURIComponent(segment).trim().toLowerCase());
+    const value = decodeURIComponent(segment).trim().toLowerCase();
+    return value && (typed.has(value) || value === newest);
   } catch {
     return false;
   }

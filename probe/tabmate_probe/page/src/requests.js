@@ -1,8 +1,8 @@
 // Records the navigation and each `fetch` and `XMLHttpRequest`, and claims the traces that their responses name.
 
-import { actionAt, current, isLeaving, prolong, served } from "./actions.js";
+import { actionAsking, actionAt, current, isLeaving, prolong, served } from "./actions.js";
 import { placesIn } from "./frames.js";
-import { later, listen, now, observe, safely } from "./guard.js";
+import { later, listen, now, observe, performance, safely } from "./guard.js";
 import { address } from "./privacy.js";
 import { digest } from "./scripts.js";
 import { claim, send } from "./sending.js";
@@ -11,10 +11,15 @@ import { take } from "./tab.js";
 const MOST_REQUESTS = 200;
 const STACK_DEPTH = 25;
 const TRACEPARENT = /^00-([0-9a-f]{32})-([0-9a-f]{16})-/;
+const OPERATION = /"(operationName|query|method)":"[^"(]*/; // GraphQL and JSON-RPC have one address for everything
 const PREFETCH_HEADERS = ["purpose", "sec-purpose", "x-sec-purpose", "next-router-prefetch"];
 
 /** A number for each different request, which says nothing of its values. @type {Map<string, number>} */
 const numbers = new Map();
+/** By path. @type {Map<string, string[]>} */
+const lastPairs = new Map();
+/** @type {Answer | undefined} */
+let lastAnswer;
 
 /** @typedef {{name: string, description: string}} Metric */
 
@@ -51,6 +56,14 @@ function valuesOf(url, body) {
   return numbers.get(key)?.toString(16);
 }
 
+/** The parameters that had the same values in the last request to this path. @param {URL} url */
+function unchangedIn({ pathname, search }) {
+  const pairs = search.slice(1).split("&");
+  const same = pairs.filter((pair) => pair.includes("=") && lastPairs.get(pathname)?.includes(pair));
+  lastPairs.set(pathname, pairs);
+  return String(same.map((pair) => pair.split("=")[0])).slice(0, 200);
+}
+
 /**
  * Gives the function to call when the request has ended.
  * @type {(method: string, url: string, body: unknown, is_prefetch: boolean) => Ending | undefined}
@@ -58,7 +71,9 @@ function valuesOf(url, body) {
 function record(method, url, body, is_prefetch) {
   const target = new URL(url, document.baseURI);
   if (!/^https?:$/.test(target.protocol) || !/^[a-z-]{1,20}$/i.test(method)) return undefined;
-  const [action, began] = [current(), now()];
+  const caller = callerNow();
+  const [action, began] = [actionAsking(lastAnswer, caller), now()];
+  const isOfLoop = lastAnswer?.action === action && lastAnswer.caller === caller;
   /** @type {Call} */
   const call = {
     kind: "call",
@@ -68,14 +83,18 @@ function record(method, url, body, is_prefetch) {
     duration: 0,
     outcome: "pending",
     values: valuesOf(target.href, body),
+    operation: valuesOf("", typeof body === "string" ? OPERATION.exec(body)?.[0] : ""),
+    unchanged: unchangedIn(target),
     turn: action.turn,
     is_prefetch,
+    caller,
   };
-  if (action.requests.length < MOST_REQUESTS) action.requests.push(Object.assign(call, { caller: callerNow() }));
+  if (action.requests.length < MOST_REQUESTS) action.requests.push(call);
   prolong(action);
   return safely((outcome, status = 0, timing = "") => {
     const ending = { outcome: outcome === "failed" && isLeaving() ? "cancelled" : outcome, status };
     Object.assign(call, ending, { duration: now() - began, served: servedBy("call", metricsIn(timing)) });
+    lastAnswer = { action, time: now(), caller, isOfLoop };
     prolong(action);
   });
 }

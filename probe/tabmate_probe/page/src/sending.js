@@ -13,6 +13,7 @@ const tag = /** @type {HTMLScriptElement | null} */ (document.currentScript);
 export const ownUrl = tag?.src ?? "";
 export const options = tag?.dataset ?? {};
 const isInjected = ownUrl.split("?")[0].endsWith("/_tabmate/page.js");
+if (isInjected) tag?.remove(); // a framework that hydrates the whole document expects only what its server wrote
 
 /** @type {Set<string>} */
 const claimed = new Set();

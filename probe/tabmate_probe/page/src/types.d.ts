@@ -19,6 +19,8 @@ type Step = { kind: "page" | "click" | "key" | "type" | "submit"; label: string 
 type Served = { trace: string; span: string; route?: string };
 type Outcome = "answered" | "failed" | "cancelled" | "pending";
 type Ending = (outcome: Outcome, status?: number, serverTiming?: string) => void;
+/** `isOfLoop`: its request followed the answer to another from the same place. */
+type Answer = { action: Action; time: number; caller: string; isOfLoop: boolean };
 type Freeze = { start: number; duration: number; layout: number; entered?: Place; samples: Sample[] };
 
 type Original = { source: string; line: number; name?: string; content?: string; isIgnored: boolean };
@@ -44,6 +46,8 @@ interface Call {
   status?: number;
   served?: Served;
   values?: string;
+  unchanged?: string;
+  operation?: string;
   turn?: number;
   is_prefetch?: boolean;
   isCached?: boolean;
@@ -85,6 +89,10 @@ interface Action {
 }
 
 // What Chromium has, and TypeScript's own declarations lack.
+
+interface Window {
+  __pwClock?: { builtins: Window };
+}
 
 interface Document {
   prerendering?: boolean;

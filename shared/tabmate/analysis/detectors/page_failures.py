@@ -73,7 +73,7 @@ def _is_the_apps(error: Uncaught) -> bool:
 def _only_follows(error: Uncaught, action: Action) -> bool:
     """Whether its cause is the server's failure, a script that did not load, or the user's leaving."""
     before = [request for request in action.requests if _has_just_ended(request, error)]
-    if any(request.status >= 500 for request in before):
+    if any(one.status >= 500 and (one.served or not names.is_foreign(one.address)) for one in before):
         return True
     if _NO_RESPONSE.search(error.message):
         return action.is_cut_short or any(request.outcome == "cancelled" for request in before)

@@ -20,9 +20,11 @@ from tabmate.analysis.timeline.stretches import length, union
 from tabmate.analysis.wording import counted, duration
 from tabmate_probe.masking.addresses import without_query
 
-# Files, map tiles and the parts of a video or an upload are asked for one by one by design. So are notes of usage.
+# Files, translations, map tiles and the parts of a video or an upload are asked for one by one by design. So are notes
+# of usage.
 _ONE_BY_ONE = re.compile(
     r"\.(?:[cm]?js|css|map|wasm|png|jpe?g|gif|svg|webp|avif|woff2?|ttf|pbf|mvt|ts|m4[sa]|mp[34]|webm|bin|glb|gz)\Z"
+    r"|/(?:locales?|i18n|l10n|langs?|translations?|assets|static|_next|_nuxt)/.*\.\w+\Z|(?:page-data|_payload)\.json\Z"
     r"|(?:/\d+){3}(?:@\w+)?(?:\.\w+)?\Z"
     r"|(?:\b|_)(?:tiles?|chunks?|segments?|analytics|telemetry|beacon|collect|socket\.io|sockjs)(?:\b|_)",
     re.IGNORECASE,
@@ -188,13 +190,14 @@ def _line(frame: Frame) -> tuple[str, int]:
 
 def _is_a_loop(requests: list[Request], case: PageCase) -> bool:
     limits = case.limits
-    # A poll or a retry asks for the same again, and typeahead asks once for each key.
+    # A poll or a retry asks for the same again, and typeahead asks once for each key. GraphQL has one address for all.
     turns = grouped(requests, attrgetter("turn")).values()
-    items = max(len({request.values or request.address for request in turn}) for turn in turns)
+    alike = (same for turn in turns for same in grouped(turn, attrgetter("operation")).values())
+    items = max(len({request.values or request.address for request in same}) for same in alike)
     if items < limits.n_plus_one_count:
         return False
     has_one_path = len({without_query(request.address) for request in requests}) == 1
-    if has_one_path and (case.action.kind == "type" or _goes_through_one_thing(requests[0])):
+    if has_one_path and (case.action.kind == "type" or _goes_through_one_thing(requests)):
         return False
     pauses = [later.start - earlier.start - earlier.duration for earlier, later in pairwise(requests)]
     if median(pauses) >= (_PAUSE_OF_A_POLL_MS if has_one_path else _PAUSE_THAT_IS_NO_WORK_MS):
@@ -202,12 +205,12 @@ def _is_a_loop(requests: list[Request], case: PageCase) -> bool:
     return items >= limits.long_loop_count or (not _is_concurrent(requests) and _busy(requests) >= limits.n_plus_one_ms)
 
 
-def _goes_through_one_thing(request: Request) -> bool:
+def _goes_through_one_thing(requests: list[Request]) -> bool:
     """Whether requests to this one path are its pages, its chunks, or a wait for its news."""
-    parameters = names.parameters(request.address)
+    parameters = {name for one in requests[1:] for name in names.parameters(one.address) - {*one.unchanged.split(",")}}
     if any(map(_POSITION.fullmatch, parameters)):
         return True
-    return request.method != "POST" and parameters <= _NOISE
+    return requests[0].method != "POST" and parameters <= _NOISE
 
 
 def _busy(requests: list[Request]) -> float:

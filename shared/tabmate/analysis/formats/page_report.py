@@ -56,6 +56,8 @@ class Request(BaseModel, frozen=True):
     outcome: Literal["answered", "failed", "cancelled", "pending"] = "answered"
     served: Served | None = None
     values: Digest | None = None  # equal, within one load of a page, for the same whole address and body
+    operation: Digest | None = None  # equal, likewise, for the same GraphQL query or JSON-RPC method
+    unchanged: Name = ""  # the parameters, with commas between, whose values the last request to this path had too
     stack: int | None = Field(None, ge=0)  # its place in `Action.stacks`
     turn: int = Field(0, ge=0)  # how many keys had been typed in this action
     is_prefetch: bool = False
