@@ -6,6 +6,7 @@ const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { isMainThread } = require("node:worker_threads");
 const { CallSites } = require("./call-sites.cjs");
+const { isForDevelopmentServer } = require("./development-servers.cjs");
 const { Exporter } = require("./exporter.cjs");
 const { Orms } = require("./orms.cjs");
 const { OwnTelemetry, loadPrivately } = require("./own-telemetry.cjs");
@@ -35,6 +36,7 @@ function start(plan) {
   const facts = new RequestFacts(plan, scripts, loops);
   const settings = Object.fromEntries(facts.options());
   if (plan.page_relay) settings["@opentelemetry/instrumentation-http"].responseHook = new Pages(plan).spanHook(load);
+  settings["@opentelemetry/instrumentation-http"].ignoreIncomingRequestHook = isForDevelopmentServer;
   const packages = stockPackages(plan.node_folder);
   const instrumentations = makeInstrumentations(load, packages, settings);
   const modules = instrumentations.flatMap((one) => one.getModuleDefinitions?.() ?? []);

@@ -126,6 +126,17 @@ def test_a_browser_gets_the_script_and_its_traces_from_express(node_modules, unu
     assert_browsers_get_the_script_and_their_traces(["node", "server.cjs", str(unused_tcp_port)], unused_tcp_port)
 
 
+@needs_node
+def test_the_modules_that_vite_compiles_are_not_traced(node_modules, unused_tcp_port):
+    Path("node_modules").symlink_to(node_modules)
+    command = ["node", "server.cjs", str(unused_tcp_port)]
+    with Collector() as gateway, serving(command, unused_tcp_port, "--url", gateway.url) as client:
+        module = {**FETCH, "Sec-Fetch-Dest": "script"}
+        requests = [("/made.js", module), ("/@vite/client", module), ("/src/main.ts", module), ("/api", FETCH)]
+        traced = [path for path, headers in requests if span_ids(client.get(path, headers=headers))]
+    assert traced == ["/made.js", "/api"]
+
+
 def test_no_page_leaves_a_browsers_responses_as_they_are(scripts, unused_tcp_port):
     command = scripts / "uvicorn", "browsed:fastapi_app", "--port", str(unused_tcp_port)
     with Collector() as gateway, serving(command, unused_tcp_port, "--url", gateway.url, "--no-page") as client:

@@ -71,6 +71,21 @@ async def test_each_act_is_reported_with_its_requests_and_the_line_of_its_fault(
 
 
 @in_browser
+async def test_a_function_whose_time_goes_to_a_built_in_gets_that_time(site, tab):
+    site.files["/"] = f'{TAG}<button>Rank</button><script src="/rank.js"></script>'.encode()
+    site.files["/rank.js"] = b"""function rank() {
+        const scores = Array.from({ length: 50_000 }, Math.random);
+        for (const until = Date.now() + 1000; Date.now() < until; ) [...scores].sort((one, other) => one - other);
+    }
+    document.body.onclick = () => rank();"""
+    await tab.goto(site.url)
+    await click(tab, "Rank")
+    await eventually(lambda: any(action.freezes for action in site.actions))
+    freeze = site.action("Rank").freezes[0]
+    assert sum(spent.duration for spent in freeze.sampled) > 0.6 * freeze.duration
+
+
+@in_browser
 async def test_no_typed_value_query_value_or_text_of_the_page_is_sent(site, tab):
     await tab.goto(f"{site.url}/?key=opensesame&bare-secret#access_token=t0ken")
     await tab.get_by_label("Your name").press_sequentially("Quetzal Q")

@@ -20,7 +20,8 @@ function froze(start, end, facts, spans = [[start, end]]) {
   action.freezes = [...action.freezes, freeze]
     .sort((one, other) => other.duration - one.duration)
     .slice(0, MOST_FREEZES);
-  action.waitsFor.push(samplesIn(spans).then((samples) => (freeze.samples = samples)));
+  const act = JSON.stringify([action.page, action.label || start, facts.entered]);
+  action.waitsFor.push(samplesIn(spans, act).then((samples) => (freeze.samples = samples)));
   prolong(action, end);
 }
 

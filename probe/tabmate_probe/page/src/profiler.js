@@ -13,6 +13,8 @@ const MOST_STACKS = 100;
 let profiler;
 /** @type {Promise<ProfilerTrace>[]} */
 let traces = [];
+/** @type {Record<string, Sample[]>} */
+const firstSamples = {};
 
 function restart() {
   const running = profiler;
@@ -37,21 +39,30 @@ function placesOf({ stacks, frames, resources }, id) {
   return places;
 }
 
-/** The stacks that were sampled within these spans of time. @type {(spans: number[][]) => Promise<Sample[]>} */
-export async function samplesIn(spans) {
+/**
+ * The stacks that were sampled within these spans of time.
+ *
+ * Once a function has been optimised, a sample inside a built-in such as `sort` or `Date.now` has no stack. Such samples
+ * go to the last stack before them. The next time the function may be seen in none, so `act` recalls the first time.
+ * @type {(spans: number[][], act: string) => Promise<Sample[]>}
+ */
+export async function samplesIn(spans, act) {
   if (!profiler) return [];
   restart();
-  /** @type {{trace: ProfilerTrace, id: number | undefined, count: number}[]} */
-  const counted = [];
-  for (const trace of await Promise.all(traces)) {
-    const counts = new Map();
+  /** @type {Map<string, {trace: ProfilerTrace, id: number | undefined, count: number}>} */
+  const counted = new Map();
+  let [total, blind] = [0, 0];
+  for (const [index, trace] of (await Promise.all(traces)).entries()) {
+    let id;
     for (const { timestamp, stackId } of trace.samples) {
-      if (spans.some(([start, end]) => start <= timestamp && timestamp <= end))
-        counts.set(stackId, (counts.get(stackId) ?? 0) + 1);
+      if (!spans.some(([start, end]) => start <= timestamp && timestamp <= end)) continue;
+      total++;
+      if (stackId === undefined) blind++;
+      id = stackId ?? id;
+      counted.set(`${index} ${id}`, { trace, id, count: (counted.get(`${index} ${id}`)?.count ?? 0) + 1 });
     }
-    for (const [id, count] of counts) counted.push({ trace, id, count });
   }
-  const total = counted.reduce((sum, { count }) => sum + count, 0);
-  const most = counted.sort((one, other) => other.count - one.count).slice(0, MOST_STACKS);
-  return most.map(({ trace, id, count }) => ({ places: placesOf(trace, id), share: count / total }));
+  const most = [...counted.values()].sort((one, other) => other.count - one.count).slice(0, MOST_STACKS);
+  const samples = most.map(({ trace, id, count }) => ({ places: placesOf(trace, id), share: count / total }));
+  return blind > total / 2 ? (firstSamples[act] ??= samples) : samples;
 }

@@ -1,7 +1,6 @@
 function spin(ms) {
   const until = performance.now() + ms;
-  let turns = 0;
-  while (turns++ % 100_000 || performance.now() < until);
+  while (performance.now() < until);
 }
 
 async function getJson(path) {

@@ -2,8 +2,7 @@ type Line = { price: number };
 
 function priceSlowly(lines: Line[]): number {
   const until = performance.now() + 400;
-  let turns = 0;
-  while (turns++ % 100_000 || performance.now() < until);
+  while (performance.now() < until);
   return lines.length;
 }
 
