@@ -156,6 +156,26 @@ async def test_requests_to_one_path_say_what_differs_but_not_what_is_left_of_a_t
 
 
 @in_browser
+async def test_a_typed_value_is_blanked_however_it_was_typed_or_is_written(site, tab):
+    tab.on("dialog", lambda dialog: dialog.accept("Xochitl"))
+    site.files["/app.js"] = b"""document.querySelector("#fail").onclick = () => {
+        const notes = document.querySelector("textarea").value, name = prompt();
+        fetch(`/api/${name}.json`);
+        throw new Error(`${name} ${encodeURIComponent(notes)} ${JSON.stringify(notes)}`);
+    }"""
+    await tab.goto(site.url)
+    await tab.get_by_label("Notes").fill("Two\nlines, typed")
+    await click(tab, "Find")
+    await flush(tab)
+    find = site.action("Find")
+    assert (find.errors[0].message, find.requests[0].address) == ('? ? "?"', f"{site.url}/api/*")
+
+    async with tab.expect_request("**/api/a") as sent:
+        await tab.evaluate("fetch('/api/a', {headers: new Map([['x-shop', 'kept']]).entries()})")
+    assert (await sent.value).headers["x-shop"] == "kept"
+
+
+@in_browser
 async def test_a_fault_just_before_the_page_is_left_is_reported_with_its_line(site, tab):
     await tab.goto(site.url)
     await click(tab, "Leave")

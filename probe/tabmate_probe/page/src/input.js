@@ -3,7 +3,7 @@
 import { begin, open, prolong } from "./actions.js";
 import { listen, now } from "./guard.js";
 import { controlOf, labelOf } from "./labels.js";
-import { FIELDS, noteTyping } from "./privacy.js";
+import { FIELDS, noteTyping, watchPrompts } from "./privacy.js";
 import { addStep } from "./steps.js";
 import { keep } from "./tab.js";
 
@@ -103,4 +103,5 @@ export function watchInput() {
   listen(window, "input", type); // a test runner picks an option with an event of its own
   onUsers("submit", submit);
   listen(window, "pagehide", notePost);
+  watchPrompts();
 }

@@ -1,5 +1,7 @@
 // Keeps typed values and query values in the browser, also where the app has copied them into a path or a message.
 
+import { safely } from "./guard.js";
+
 const MOST_VALUES = 100;
 const NOT_TYPED = /^(button|submit|reset|image|checkbox|radio|hidden|range|color)$/;
 
@@ -41,6 +43,17 @@ export function noteTyping(field) {
   remember(typed, value);
 }
 
+/** A dialog has no field that could be read. */
+export function watchPrompts() {
+  window.prompt = new Proxy(window.prompt, {
+    apply(prompt, self, given) {
+      const answer = Reflect.apply(prompt, self, given);
+      if (typeof answer === "string") remember(typed, answer.trim().toLowerCase());
+      return answer;
+    },
+  });
+}
+
 /** @type {(text: string, value: string, flags: string) => string} */
 function blank(text, value, flags) {
   if (value.length > text.length) return text;
@@ -53,7 +66,10 @@ function blank(text, value, flags) {
 export function withoutValues(text, limit) {
   address(location.href);
   const shown = Array.from(document.querySelectorAll("input,textarea"), valueOf); // the browser may have filled them
-  const values = [...typed, ...shown].filter((value) => value.length > 1).sort((a, b) => b.length - a.length);
+  const values = [...typed, ...shown]
+    .filter((value) => value.length > 1)
+    .flatMap((value) => [value, safely(encodeURIComponent)(value) ?? value, JSON.stringify(value).slice(1, -1)])
+    .sort((a, b) => b.length - a.length);
   let rest = text.slice(0, 10 * limit).replace(/https?:\/\/[^\s"'<>)]+/g, (url) => address(url));
   for (const value of values) rest = blank(rest, value, "gi");
   for (const value of queried) rest = blank(rest, value, "g");
@@ -72,7 +88,7 @@ export function withoutValues(text, limit) {
 function isTyped(segment) {
   try {
     const value = decodeURIComponent(segment).trim().toLowerCase();
-    return value && (typed.has(value) || value === newest);
+    return [value, value.replace(/\.json$/, "")].some((one) => one && (typed.has(one) || one === newest));
   } catch {
     return false;
   }

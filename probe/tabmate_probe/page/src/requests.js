@@ -102,7 +102,8 @@ function record(method, url, body, is_prefetch) {
 /** @type {(input: RequestInfo | URL, init?: RequestInit) => Ending | undefined} */
 function recordFetch(input, init) {
   const request = input instanceof Request ? input : undefined;
-  const headers = new Headers(init?.headers ?? request?.headers);
+  const given = init?.headers ?? request?.headers ?? {};
+  const headers = new Headers("next" in given ? {} : given); // an iterator can be read only once
   const isPrefetch = PREFETCH_HEADERS.some((name) => headers.has(name));
   const method = init?.method ?? request?.method ?? "GET";
   const body = init?.body ?? (method === "GET" ? null : request);

@@ -1,7 +1,7 @@
 // The largest paint and the worst layout shift, by Google's definitions.
 
-import { onCLS } from "web-vitals/attribution/onCLS.js";
 import { onLCP } from "web-vitals/attribution/onLCP.js";
+import { onCLS } from "web-vitals/onCLS.js";
 import { actionAt, prolong, sees } from "./actions.js";
 import { isExtension } from "./frames.js";
 import { canObserve, safely } from "./guard.js";
@@ -10,7 +10,6 @@ import { address } from "./privacy.js";
 
 const SMALLEST_SHIFT = 0.02;
 const EARLIEST_LATE_PAINT_MS = 1000;
-const SIDEBAR = "extension";
 
 /** @param {import("web-vitals").LCPMetricWithAttribution} metric */
 function painted({ value, attribution: parts, navigationType }) {
@@ -28,22 +27,20 @@ function painted({ value, attribution: parts, navigationType }) {
   prolong(action, value);
 }
 
-/** @param {import("web-vitals").CLSMetricWithAttribution} metric */
-function shifted({ value, entries, attribution: { largestShiftTarget: element = "" } }) {
-  const time = entries.at(-1)?.startTime ?? 0;
-  if (value < SMALLEST_SHIFT || element === SIDEBAR) return;
+/** @param {import("web-vitals").CLSMetric} metric */
+function shifted({ value, entries }) {
+  if (value < SMALLEST_SHIFT) return;
+  const { sources } = entries.reduce((one, other) => (one.value > other.value ? one : other));
+  const { node = null } = sources.find((source) => source.node instanceof Element) ?? sources[0] ?? {};
+  if (node instanceof HTMLIFrameElement && isExtension(node.src)) return; // the sidebar
+  const [time, element] = [entries[entries.length - 1].startTime, selector(node)];
   const action = actionAt(time);
   action.shift = { start: time - action.began, score: value, element };
   prolong(action, time);
 }
 
 export function watchVitals() {
-  const options = {
-    reportAllChanges: true,
-    generateTarget: safely((/** @type {Node | null} */ node) =>
-      node instanceof HTMLIFrameElement && isExtension(node.src) ? SIDEBAR : selector(node),
-    ),
-  };
+  const options = { reportAllChanges: true, generateTarget: safely(selector) };
   if (document.hidden) return; // a page that loads in the background paints when its user comes
   if (canObserve("largest-contentful-paint")) {
     sees.push("paints");
