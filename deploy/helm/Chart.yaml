@@ -1,5 +1,5 @@
 apiVersion: v2
 name: tabmate
 description: The backend for a copilot in a browser tab.
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
