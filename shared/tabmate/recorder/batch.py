@@ -23,6 +23,8 @@ class TraceBatch:
     """The job whose reply gives the news. Without one the news goes to the session's outbox."""
     repeat: bool = False
     """Whether to say findings that the session has heard before."""
+    replaces: bool = False
+    """Whether a trace takes the place of its stored analysis even if that has more spans."""
 
     @staticmethod
     def exported(

@@ -76,8 +76,9 @@ class Recorder:
         revisions = [self._keys.scope(scope, "revision") for scope in batch.scopes]
         await pipe.watch(*revisions)
         earlier = await self._earlier_analyses(batch)
-        traces = [trace for trace in batch.traces if not _is_outdated(trace, earlier.get(trace.entry.id))]
-        fuller = [earlier[one.entry.id] for one in batch.traces if _is_outdated(one, earlier.get(one.entry.id))]
+        rivals = {} if batch.replaces else earlier
+        traces = [trace for trace in batch.traces if not _is_outdated(trace, rivals.get(trace.entry.id))]
+        fuller = [rivals[one.entry.id] for one in batch.traces if _is_outdated(one, rivals.get(one.entry.id))]
         if not traces:
             return Recorded([], fuller=fuller)
         stored = _place(batch, traces, earlier)

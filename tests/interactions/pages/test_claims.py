@@ -119,6 +119,28 @@ async def test_with_sign_in_nobody_gets_anothers_trace_by_claiming_it(copilot, r
         assert (await ann.client.get(f"/problems/{problem['id']}")).json["steps"] == []
 
 
+async def test_with_sign_in_a_click_that_is_claimed_late_arrives_without_the_request_of_another(copilot, redis, keys):
+    url = (await copilot("interactions", **SIGN_IN)).url
+    app, ann, _, boss = (Client(url, key) for key in KEYS.values())
+    tab = await Tab.open(ann, origin=EXTENSION)
+    cached = whole("/cached", 9, **{"tabmate.page.claims": "shared", "http.user_agent": "another's"})
+    click = failing("customers", cached)
+    await export(app, cached)
+    await analysed(redis, keys)
+    await app.post("/_tabmate/page", report(click))
+
+    async def the_team_has_both():
+        return len((await boss.get("/traces")).json["traces"]) == 2
+
+    await eventually(the_team_has_both)
+    await tab.claim(cached)
+    await tab.claim_action(click)
+
+    assert "customers is undefined" in await eventually(tab.send)
+    [hers] = await tab.traces()
+    assert (await ann.get(f"{hers['waterfall'].removeprefix(url)}/data")).json["report"]["served"] == []
+
+
 @pytest.mark.parametrize("settings", [{}, SIGN_IN])
 async def test_a_click_and_its_requests_are_one_waterfall_and_give_the_steps(copilot, redis, keys, settings):
     url = (await copilot("interactions", **settings)).url

@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import structlog
@@ -122,7 +122,9 @@ class Actions:
         batch = TraceBatch.exported(
             [analysed], arrived.job.user, recipient.user, recipient.session, {analysed.entry.id: "action"}
         )
-        stored = (await self.recorder.record(batch)).stored
+        # What was joined for the team may hold requests that the user who has now claimed it may not see.
+        has_new_owner = recipient.user not in (arrived.recipient.user, LOCAL_USER)
+        stored = (await self.recorder.record(replace(batch, replaces=has_new_owner))).stored
         faulty = {request.trace_id for request in analysed.summary.served if request.findings}
         for page in stored:
             await self.traces.show_within([one for one in served if one.entry.trace_id in faulty], page.token)
