@@ -154,28 +154,22 @@ async def test_a_refusal_is_a_status_in_the_encoding_of_the_request(client):
 async def test_a_logged_exception_joins_its_span_whichever_comes_first(client, settled):
     session = await client.session()
     raised = {"exception.type": "ValueError", "exception.message": "No coupon 'PRIVATE-1'"}
-    spans = {name: flatten(request(20, name=f"GET /{name}", error="")) for name in ("early", "late", "later")}
-    records = [(spans["early"][0].id, 17, raised), (spans["early"][0].id, 17, {"user": "PRIVATE"})]
+    early, late = (flatten(request(20, name=f"GET /{name}", error="")) for name in ("early", "late"))
+    records = [(early[0].id, 17, raised), (early[0].id, 17, {"user": "PRIVATE"})]
 
-    async def stored(number):
-        return (await client.get(f"/traces/{number:032x}")).status == 200
-
+    await export(client, late, 2)
     zipped = gzip.compress(logs_protobuf(*records, trace_id=f"{1:032x}"))
     assert (await client.post("/v1/logs", zipped, PROTOBUF | {"Content-Encoding": "gzip"})).status == 200
     await client.post("/v1/logs", logs(*records, trace_id=f"{9:032x}"))  # whose spans never come
-    for number, own in enumerate(spans.values(), 1):
-        await export(client, own, number)
+    await export(client, early, 1)
     assert (await client.post("/v1/logs", logs(*records, trace_id=f"{2:032x}"))).json == {}
-    await eventually(lambda: stored(2))  # the third has been quiet for as long, but waits for its exception
-    await client.post("/v1/logs", logs(*records, trace_id=f"{3:032x}"))
     await settled()
 
     assert "ValueError" in await poll(client, session)
-    for number in (1, 2, 3):
+    for number in (1, 2):
         report = (await client.get(f"/traces/{number:032x}")).content
         assert (b"ValueError: No coupon" in report, b"PRIVATE" in report) == (True, False)
-    assert not await stored(9)
-    assert len((await client.get("/problems")).json["problems"]) == 3
+    assert (await client.get(f"/traces/{9:032x}")).status == 404
 
 
 async def test_the_good_spans_of_an_export_are_kept_and_the_rest_counted(client, settled):

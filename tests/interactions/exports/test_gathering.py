@@ -8,9 +8,9 @@ import pytest
 from tabmate.analysis.formats import export_as_recording
 from tabmate.runtime.users import Users
 from tabmate_interactions.exports.gathering import Gathering, GatheringLimits
-from tabmate_interactions.exports.parcels import Parcel, unwrap, wrap_export
+from tabmate_interactions.exports.parcels import Parcel, unwrap, wrap_exceptions, wrap_export
 from tests.support.recordings import labels, recorded
-from tests.support.trace_builders import encode, flatten, loop, otlp, request
+from tests.support.trace_builders import encode, flatten, logs, loop, otlp, request
 
 NEVER = 3_600_000
 
@@ -50,6 +50,20 @@ async def test_a_span_that_comes_after_a_whole_trace_is_gathered_with_it(redis, 
     assert await due(gathering) == [12]
     await gathering.add("app", parcels_of([late]))
     assert await due(gathering) == [13]
+
+
+async def test_a_failure_waits_for_its_exception_if_its_exporter_logs_them(redis, keys):
+    gathering = Gathering(redis, keys, GatheringLimits(quiet_ms=0, logged_ms=NEVER))
+    failed = flatten(request(20, error=""))
+    logged = logs((failed[0].id, 17, {"exception.type": "ValueError"}), trace_id=f"{1:032x}")
+    of_another = logs((failed[0].id, 17, {"exception.type": "ValueError"}), trace_id=f"{9:032x}")
+
+    await gathering.add("app", wrap_exceptions(encode(of_another), False))
+    await gathering.add("app", parcels_of(failed))
+    assert await due(gathering) == []
+
+    await gathering.add("app", wrap_exceptions(encode(logged), False))
+    assert await due(gathering) == [1]
 
 
 def test_spans_come_out_of_their_parcels_unchanged_and_once_whichever_release_wrapped_them():
