@@ -95,7 +95,7 @@ def _where_it_went(freeze: Freeze) -> str:
     if not _blamed(freeze):
         return "No function of the app's own is known to have taken that time."
     if freeze.sampled:
-        return "This is the function that was entered. No single function of the app's took a third of the time."
+        return "This is the function that was entered. No single function of the app's was seen to take a third of it."
     return "This is the function that was entered. It was not sampled, so the slow one may be one that it calls."
 
 
