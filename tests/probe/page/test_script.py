@@ -124,6 +124,7 @@ async def test_no_typed_value_query_value_or_text_of_the_page_is_sent(site, tab)
 
 @in_browser
 async def test_a_loop_stays_with_its_click_when_the_next_comes_and_the_clock_is_stopped(site, tab):
+    site.files["/app.js"] = site.files["/app.js"].replace(b"await getJson(", b"await fetch(")  # so it never pauses
     held = []
     await tab.route("**/items/3?*", lambda route: held.append(route))  # noqa: PLW0108
     await tab.clock.install(time=0)
