@@ -137,10 +137,15 @@ class _Pool(BlockingConnectionPool):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._at_hand: list[AbstractConnection] = []
+        self._waiting = 0
 
     async def get_connection(self, *_: object, **__: object) -> Any:
         if not self._at_hand:
-            return await super().get_connection()  # type: ignore[no-untyped-call]
+            self._waiting += 1
+            try:
+                return await super().get_connection()  # type: ignore[no-untyped-call]
+            finally:
+                self._waiting -= 1
         connection = self._at_hand.pop()
         try:
             await self.ensure_connection(connection)
@@ -150,9 +155,8 @@ class _Pool(BlockingConnectionPool):
         return connection
 
     async def release(self, connection: AbstractConnection) -> None:
-        may_be_awaited = not self.can_get_connection()
         is_stale = connection.should_reconnect()  # type: ignore[no-untyped-call]
-        if may_be_awaited or is_stale or len(self._at_hand) >= _AT_HAND:
+        if self._waiting or is_stale or len(self._at_hand) >= _AT_HAND:
             await super().release(connection)
         else:
             self._at_hand.append(connection)

@@ -73,6 +73,17 @@ async def test_a_burst_waits_for_the_pool_instead_of_failing(redis_url, keys, co
     assert sorted(counts) == list(range(1, 301))
 
 
+async def test_nobody_waits_for_the_pool_while_a_connection_is_idle(redis_url):
+    async with client(f"{redis_url}?max_connections=2") as redis:
+        pool = redis.connection_pool
+        held = [await pool.get_connection(), await pool.get_connection()]
+        waiting = [asyncio.create_task(pool.get_connection()) for _ in held]
+        await asyncio.sleep(0)
+        for connection in held:
+            await pool.release(connection)
+        assert set(await asyncio.gather(*waiting)) == set(held)
+
+
 async def test_a_command_can_be_cancelled_at_any_moment(redis_url):
     async with client(redis_url) as redis:
         for turns in range(12):
