@@ -10,7 +10,7 @@ from typing import Any
 from tabmate_probe.activities import Worker, current_activity
 from tabmate_probe.faults import contained
 
-# Told of each task that a request makes.
+# Told of each new task, since what a request began may go on to make one after the request has ended.
 task_watchers: list[Callable[[Any], None]] = []
 
 
@@ -90,6 +90,6 @@ def _create_task(loop: Any, coroutine: Any, **options: Any) -> Any:
         worker = Worker(task)
         activity.workers.append(worker)
         task.add_done_callback(lambda _: activity.workers.remove(worker))
-        for watch in task_watchers:
-            watch(task)
+    for watch in task_watchers:
+        watch(task)
     return task

@@ -58,7 +58,7 @@ def test_a_request_is_marked_whole_only_if_nothing_can_add_to_it(tmp_path, gatew
     requests = {span["attributes"]["http.route"]: span for span in spans if span["kind"] == SERVER}
     marks = {route: span["attributes"].get("tabmate.whole") for route, span in requests.items()}
     sizes = {route: str(sum(span["traceId"] == one["traceId"] for span in spans)) for route, one in requests.items()}
-    assert marks == dict.fromkeys(["thread", "job", "call", "called"]) | {
+    assert marks == dict.fromkeys(["thread", "job", "task", "call", "called"]) | {
         "plain": sizes["plain"],
         "waits": sizes["waits"],
     }

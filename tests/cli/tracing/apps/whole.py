@@ -1,5 +1,6 @@
-"""Requests that are whole, and requests that another thread or process may still add to."""
+"""Requests that are whole, and requests that another thread, task or process may still add to."""
 
+import asyncio
 import atexit
 import os
 import threading
@@ -15,6 +16,7 @@ from django.urls import path
 pool = ThreadPoolExecutor(1)
 pool.submit(print).result()
 never = threading.Event()
+answered, tasks = asyncio.Event(), []
 
 
 def query():
@@ -27,6 +29,21 @@ def waits_for_a_thread():
     thread.join()
 
 
+async def begins_a_task(_):
+    async def begin_another():
+        await answered.wait()
+        tasks.append(asyncio.create_task(asyncio.Event().wait()))
+
+    tasks.append(asyncio.create_task(begin_another()))
+    return HttpResponse()
+
+
+async def request_the_task():
+    assert (await django.test.AsyncClient().get("/task")).status_code == 200
+    answered.set()
+    await tasks[0]
+
+
 WORK = {
     "plain": query,
     "waits": waits_for_a_thread,
@@ -37,11 +54,13 @@ WORK = {
 }
 
 urlpatterns = [path(name, lambda _, work=work: (work(), HttpResponse())[1]) for name, work in WORK.items()]
+urlpatterns.append(path("task", begins_a_task))
 databases = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}}
 settings.configure(ROOT_URLCONF=__name__, SECRET_KEY="for tests", ALLOWED_HOSTS=["*"], DATABASES=databases)
 django.setup()
 for name in WORK:
     headers = {"traceparent": f"00-{'1' * 32}-{'2' * 16}-01"} if name == "called" else {}
     assert django.test.Client().get(f"/{name}", headers=headers).status_code == 200
-atexit._run_exitfuncs()  # the probe sends what it holds, while the job and the thread still wait
+asyncio.new_event_loop().run_until_complete(request_the_task())
+atexit._run_exitfuncs()  # the probe sends what it holds, while the job, the thread and the task still wait
 os._exit(0)
