@@ -63,7 +63,7 @@ def holds(now, then):
     if isinstance(then, list):
         return len(now) == len(then) and all(map(holds, now, then))
     if isinstance(then, str) and then.startswith("http://127.0.0.1:"):
-        return now.endswith(urlsplit(then).path)
+        return now.endswith(then.removeprefix(f"http://{urlsplit(then).netloc}"))
     return now == then
 
 
@@ -80,7 +80,7 @@ async def test_all_that_was_stored_reads_as_it_did(release, copilot):
         assert holds(now, then), (path, now)
         for trace in then.get("traces", []):
             page = await client.get(urlsplit(trace["waterfall"]).path)
-            assert trace["name"].encode() in page.content
+            assert json.dumps(trace["name"]).encode() in page.content
 
 
 async def test_a_stored_trace_is_in_the_list_of_all_and_can_be_deleted(release, copilot):
