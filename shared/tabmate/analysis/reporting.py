@@ -58,9 +58,11 @@ def outline(trace: Trace, found: list[Evidence]) -> TraceSummary:
         slowest_spans=[],
         slowest_queries=[],
         operations=[],
+        functions=[],
         statements=[],
         findings=findings(trace, found[:MAX_FINDINGS]),
         caveats=[],
+        served=[],
     )
 
 

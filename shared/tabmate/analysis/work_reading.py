@@ -1,6 +1,7 @@
 """Reads the work that a request did from its trace."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from urllib.parse import urlsplit
@@ -14,6 +15,7 @@ from tabmate.analysis.trace import Trace
 from tabmate.analysis.work import Step, Version, Work, batch_in, keys_in, signature_of, tables_in, width_of
 
 _MOST_STEPS = 200
+_shared_step = lru_cache(maxsize=4096)(Step)  # each request to a route has much the same ones
 
 
 def work_of(trace: Trace) -> Work:
@@ -40,7 +42,7 @@ def work_of(trace: Trace) -> Work:
 
 def _step(signature: str, calls: list[Call], rows_by_span: Mapping[str, int]) -> Step:
     spans = [node.span for call in calls for node in (call.nodes if call.others else (call.node,))]
-    return Step(
+    return _shared_step(
         signature=signature,
         targets=_targets(calls[0]),
         writes=calls[0].action.writes,
@@ -49,7 +51,7 @@ def _step(signature: str, calls: list[Call], rows_by_span: Mapping[str, int]) ->
         batch=max(map(batch_in, {call.span.statement for call in calls})),
         keys=keys_in(calls[0].span.statement),
         width=width_of(calls[0].span.statement),
-        has_site=any(span.code for span in spans),
+        has_site=any(map(attrgetter("code"), spans)),
         plan=next((span.facts.plan for span in spans if span.facts and span.facts.plan), ""),
     )
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -29,7 +29,7 @@ log = structlog.get_logger()
 
 _IDLE_SECONDS, _LEAST_REST_SECONDS = 0.2, 0.05
 _CLAIMS_AT_ONCE = 3
-_SMALL_SPANS = 10_000
+_FEW_SPANS, _SMALL_SPANS = 1000, 10_000
 _MOST_ATTEMPTS = 15  # five minutes of them
 
 
@@ -50,6 +50,7 @@ class Delivery:
     routes: RouteStore
     exports: Exports
     sampler: Sampler = field(default_factory=Sampler)
+    _analysing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def keep_delivering(self) -> None:
         """This takes on only so much at once, so a flood of exports waits in Redis and holds up no job."""
@@ -122,8 +123,11 @@ class Delivery:
     ) -> list[AnalysedTrace]:
         history = await self.routes.recent_timings(export_scopes(destination.exporter, destination.user)[0])
         parcels = [parcel for trace in traces for parcel in trace.parcels]
-        is_small = sum(trace.span_count for trace in traces) <= _SMALL_SPANS
-        return await self.offload.run(partial(pack_gathered, parcels, self.thresholds, history, quota), small=is_small)
+        pack = partial(pack_gathered, parcels, self.thresholds, history, quota)
+        spans = sum(trace.span_count for trace in traces)
+        # Threads that pass the interpreter from core to core need more CPU than they do in turn. Few spans go ahead.
+        async with self._analysing if _FEW_SPANS < spans <= _SMALL_SPANS else nullcontext():
+            return await self.offload.run(pack, small=spans <= _SMALL_SPANS)
 
     async def _record(
         self, group: Mapping[GatheredTrace, Recipient], destination: _Destination, analysed: Sequence[AnalysedTrace]

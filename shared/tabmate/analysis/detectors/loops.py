@@ -132,11 +132,11 @@ def _without_strays(calls: list[Call], least: float) -> list[Call]:
 
 
 def _is_polling(case: Case, handler: Handler, series: _Series) -> bool:
-    if handler.node and stays_open(handler.node):
-        return has_long_pauses(series.calls)
-    calls, is_counted = series.calls, _is_counted(case, series)
-    if not (is_counted and has_long_pauses(calls)):
-        return is_polling(calls)
+    calls = series.calls
+    if not has_long_pauses(calls):
+        return False
+    if (handler.node and stays_open(handler.node)) or not _is_counted(case, series):
+        return True
     lists = _rows_before(handler, calls[0])
     has_enough_rows = any(rows and rows >= len(calls) for rows in lists)
     # However slow the work on each row is, a list before it shows that it is a loop.
