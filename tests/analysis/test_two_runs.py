@@ -2,6 +2,9 @@ import pytest
 
 from tabmate.analysis.compare.two_runs import compare_runs
 from tabmate.analysis.examining import analyze
+from tabmate.analysis.page.reporting import report_action
+from tabmate.analysis.thresholds import Thresholds
+from tests.support.page_reports import action, call, calls, frame, thrown
 from tests.support.trace_builders import analysed, encode, flatten, kinds, loop, otlp, query, request, span
 
 
@@ -62,3 +65,30 @@ def test_a_run_is_slower_only_than_earlier_ones_that_ended_as_it_did(status, fou
     slow = request(410, span("step a", 5000, 200), span("step b", 5200, 200), start=5000)
     runs = (encode(otlp(flatten(root), f"{n:032x}")) for n, root in enumerate([*quick, slow], 1))
     assert kinds(analyze(b"\n".join(runs)).traces[0]) == found
+
+
+def click(**more):
+    return report_action("shop", action(**more), Thresholds())
+
+
+@pytest.mark.parametrize(
+    ("later", "said"),
+    [
+        ({"requests": [call("/api/lots?ids=")]}, None),
+        ({"requests": calls("/api/lots/{}", 2)}, "The page made 20 requests in the earlier run, and 2 in the later."),
+        ({}, "The page made 20 requests in the earlier run, and 0 in the later."),
+        ({"requests": [call("/api/lots?ids=", status=403)]}, "In the later run a request failed or was refused."),
+        ({"is_cut_short": True}, "The later run was cut short, by leaving or by the next act."),
+        ({"label": "Print", "requests": [call("/api/labels")]}, "They are different actions."),
+        ({"kind": "load", "label": ""}, "They are different actions."),
+    ],
+)
+def test_a_pages_loop_is_gone_only_if_the_same_act_got_its_items_another_way(later, said):
+    compared = compare_runs(click(requests=calls("/api/lots/{}"), duration=300), click(**later))
+    assert (compared.other_work, compared.findings[0].change) == (said, "only_before" if said else "gone")
+
+
+def test_the_error_of_another_button_is_not_new():
+    failing = {"errors": [thrown(frame("save"))]}
+    changes = [compare_runs(click(), click(label=label, **failing)).findings[0].change for label in ("Save", "Print")]
+    assert changes == ["new", "only_after"]

@@ -8,7 +8,7 @@ from tabmate.analysis.report import Outcome, TraceReport
 from tabmate.analysis.runs import Run
 from tabmate.analysis.trace import Trace
 from tabmate.analysis.wording import counted
-from tabmate.analysis.work import Work
+from tabmate.analysis.work import PageWork, Work
 
 _ENDINGS: dict[Outcome, str] = {
     "answered": "was answered",
@@ -61,11 +61,31 @@ def other_work(before: Effort, after: Effort) -> str:
     """A sentence on how the runs' work differed, or nothing if no difference was recorded."""
     if before.outcome != after.outcome:
         return f"The earlier run {_ending(before)}, and the later {_ending(after)}."
+    if before.work.page and after.work.page:
+        return _unlike_endings(before.work.page, after.work.page) or _fewer_requests(before.work, after.work)
     return _other_rows(before.work, after.work) or _fewer_rounds(before.work, after.work) or _left_out(before, after)
 
 
 def _ending(run: Effort) -> str:
     return _ENDINGS[run.outcome] + (f" with status {run.status}" if run.status else "")
+
+
+def _unlike_endings(before: PageWork, after: PageWork) -> str:
+    if before.has_failed != after.has_failed:
+        return f"In the {'earlier' if before.has_failed else 'later'} run a request failed or was refused."
+    if not (before.is_whole and after.is_whole):
+        return f"The {'later' if before.is_whole else 'earlier'} run was cut short, by leaving or by the next act."
+    return ""
+
+
+def _fewer_requests(before: Work, after: Work) -> str:
+    """Of a page: it left out a request, or most of a loop, and made no new one in its place."""
+    counts = {step.signature: step.count for step in after.steps}
+    is_less = any(step.count > counts.get(step.signature, 0) * _ROWS_RATIO for step in before.steps)
+    if not is_less or any(not before.step(signature) for signature in counts):
+        return ""
+    then, now = sum(step.count for step in before.steps), sum(counts.values())
+    return f"The page made {counted(then, 'request')} in the earlier run, and {now:,} in the later."
 
 
 def _other_rows(before: Work, after: Work) -> str:

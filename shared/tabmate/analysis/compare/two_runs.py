@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from tabmate.analysis.compare.efforts import Effort, other_work
 from tabmate.analysis.compare.pairing import Change, Spent, changes
+from tabmate.analysis.page.work import act_in
 from tabmate.analysis.report import Finding, FindingKind, TraceReport
 
 _LISTED = 50
@@ -29,8 +30,11 @@ class RunComparison(BaseModel):
 
 def compare_runs(before: TraceReport, after: TraceReport) -> RunComparison:
     earlier, later = Effort.of_report(before), Effort.of_report(after)
-    if (before.service, before.route or before.name) != (after.service, after.route or after.name):
-        difference, is_mended = "They are different requests.", False
+    if _what_ran(before) != _what_ran(after):
+        difference, is_mended = (
+            f"They are different {'actions' if before.action and after.action else 'requests'}.",
+            False,
+        )
     else:
         difference = other_work(earlier, later)
         is_mended = (earlier.outcome, later.outcome) == ("failed", "answered")
@@ -40,6 +44,11 @@ def compare_runs(before: TraceReport, after: TraceReport) -> RunComparison:
         queries=changes(_queries(before), _queries(after))[:_LISTED],
         operations=changes(_operations(before), _operations(after))[:_LISTED],
     )
+
+
+def _what_ran(report: TraceReport) -> tuple[str, str, str]:
+    """The load of a page and every click on it have one route."""
+    return report.service, report.route or report.name, act_in(report.work.input) if report.action else ""
 
 
 def _findings(
@@ -52,7 +61,7 @@ def _findings(
         yield FindingChange(kind=one.kind, subject=one.subject, change=change)
     for one in after.findings:
         if not _is_among(one, before.findings):
-            is_new = is_same_work or (one.is_failure and before.route == after.route)
+            is_new = is_same_work or (one.is_failure and _what_ran(before) == _what_ran(after))
             yield FindingChange(kind=one.kind, subject=one.subject, change="new" if is_new else "only_after")
 
 
