@@ -45,6 +45,9 @@ The shop is running at {shop}
 
 Without the extension, open {tabmate} in one tab and the shop in another.
 """
+_WITH_SIGN_IN = (
+    "Watch Problems there. With sign-in, a chat hears only of pages that its user opens with the extension.\n"
+)
 
 
 def demo(
@@ -67,7 +70,7 @@ def demo(
         with _running_shop(folder, shop_port, None if serve_traces else f"http://{HOST}:{port}", key):
             programs = shlex.quote(str(Path(sys.executable).parent))
             steps = _WHAT_TO_DO.format(shop=shop, tabmate=tabmate, copy=shlex.quote(str(folder)), programs=programs)
-            code = run_stack(settings, HOST, port, 1, epilogue=steps)
+            code = run_stack(settings, HOST, port, 1, epilogue=steps + (_WITH_SIGN_IN if settings.sign_in else ""))
     raise typer.Exit(code)
 
 

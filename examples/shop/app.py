@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from sqlalchemy import Engine
 from sqlalchemy.exc import OperationalError
+from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.routing import BaseRoute, Mount, Route, Router
 
 from examples.shop import carriers
@@ -35,7 +36,7 @@ def create_app(url: str, engine: Engine, pages_file: Path | None = None, *, serv
 
     quotes = new_app("carriers")
     quotes.include_router(carriers.router)
-    static = StaticFiles(directory=Path(__file__).parent / "static")
+    static = ExceptionMiddleware(StaticFiles(directory=Path(__file__).parent / "static"))  # which answers the 404s
     routes: list[BaseRoute] = [Mount("/carriers", quotes), Mount("/static", static)]
     if not pages_file:
         return Router([*routes, Mount("", shop_of(import_module("examples.shop.pages")))])
