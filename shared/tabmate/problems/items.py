@@ -17,6 +17,7 @@ class ProblemItem(BaseModel):
     title: str
     service: str
     route: str
+    in_page: bool = Field(description="It lies in the browser, and `route` is the page's.")
     subject: str
     subject_is_query: bool
     code: Code | None = Field(description="The line that runs it.")
@@ -40,6 +41,7 @@ class ProblemItem(BaseModel):
             title=finding.title,
             service=finding.service,
             route=problem.route,
+            in_page=problem.is_in_a_page,
             subject=finding.subject,
             subject_is_query=finding.subject_is_query,
             code=finding.code,

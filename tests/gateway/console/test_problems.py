@@ -10,12 +10,14 @@ from tests.gateway.console.actions import (
     copied,
     export,
     last_answer,
+    open_view,
     otlp,
     question_box,
+    rows,
     waterfall,
 )
 from tests.support.browsing import report
-from tests.support.page_reports import action, frame
+from tests.support.page_reports import START, action, call, frame
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.browser
@@ -72,8 +74,17 @@ async def test_a_problems_page_leads_with_the_change_and_gives_the_steps_that_le
     await client.post("/_tabmate/page", report(action(errors=[error], steps=steps)))
     await page.go_back()
     await expect(problems(page).locator(".chip")).to_have_text(["Error", "N+1"])
+    await expect(problems(page).locator("h3 small")).to_have_text(["shop, in the browser", "shop"])
     await problems(page).first.click()
     await expect(page.locator(".steps li")).to_contain_text(["/orders", "<b>Save</b>"])
+
+    await client.post("/_tabmate/page", report(action(label="Pay", requests=[call("/api/pay", status=500)])))
+    for number in range(3):
+        mended = action(start=START + 1000 * (number + 1), scripts={"/static/app.js": "a2"})
+        await client.post("/_tabmate/page", report(mended))
+    await expect(page.locator(".fixed-note")).to_contain_text("It had shown 1 time, and no longer does (3 clean runs).")
+    await open_view(page, "Requests")
+    await expect(rows(page).filter(has_text="Pay").locator(".status, .kinds")).to_have_text(["500", "Failed"])
 
 
 async def test_the_empty_list_gives_the_command_and_notices_the_first_span(console, page):
@@ -99,9 +110,11 @@ async def test_problems_are_searched_filtered_and_muted(console, page):
     await page.get_by_label("Kind").select_option("All kinds")
     await expect(links).to_have_text(["GET /report<img>"])
     await page.get_by_role("searchbox").clear()
+    await expect(links).to_have_count(2)
 
     await page.get_by_role("button", name="Mute: Slow query").dblclick()
     await expect(links).to_have_text(["GET /orders"])
+    await expect(links).to_be_focused()
     await page.get_by_role("button", name="muted 1").click()
     await page.reload()
     await page.get_by_role("button", name="Unmute: Slow query").click()

@@ -169,6 +169,8 @@ async def test_a_click_and_its_requests_are_one_waterfall_and_give_the_steps(cop
         shown = await eventually(partial(both_halves, trace["waterfall"]))
         assert shown["name"] == 'Click "Save" on /orders/17'
         assert [row["depth"] for row in shown["spans"] if row["statement"]] == [3] * 21
+    [listed] = (await tester.get("/traces?q=Save+N%2B1")).json["traces"]
+    assert (listed["http_status"], listed["kinds"], listed["served_kinds"]) == (200, [], ["n_plus_one"])
     problems = (await tester.get("/problems")).json["problems"]
     assert [problem["count"] for problem in problems] == [1, 1]
     for problem in problems:

@@ -128,7 +128,8 @@ def _is_of(trace: TraceEntry, service: str, route: str) -> bool:
 
 
 def _matches(trace: TraceEntry, search: str) -> bool:
-    titles = (KINDS[kind].title for kind in trace.kinds)
-    outcome = str(trace.status or ""), "failed" if trace.failed else ""
-    text = " ".join([trace.name, trace.service, trace.route, trace.path, *outcome, *trace.kinds, *titles])
+    kinds = [*trace.kinds, *trace.served_kinds]
+    titles = (KINDS[kind].title for kind in kinds)
+    outcome = str(trace.listed_status or ""), "failed" if trace.failed else ""
+    text = " ".join([trace.name, trace.service, trace.route, trace.path, *outcome, *kinds, *titles])
     return has_every_word(text, search, ids=[trace.trace_id, *trace.problems])

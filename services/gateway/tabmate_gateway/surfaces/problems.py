@@ -22,11 +22,12 @@ class TraceItem(BaseModel):
     route: str
     started_at: datetime
     request_ms: float
-    http_status: int | None
+    http_status: int | None = Field(description="Of a page's action, the highest that the app gave its requests.")
     failed: bool
     example: bool = Field(description="It is counted in no problem and no route.")
     findings: int
     kinds: list[FindingKind]
+    served_kinds: list[FindingKind] = Field(description="Of a page's action, those in the server's traces within it.")
     problems: list[str]
     waterfall: str = Field(description="A page for those who may see the trace, until it expires.")
 
@@ -42,11 +43,12 @@ class TraceItem(BaseModel):
             route=entry.route,
             started_at=entry.started_at,
             request_ms=entry.request_ms,
-            http_status=entry.status or None,
+            http_status=entry.listed_status or None,
             failed=entry.failed,
             example=entry.is_example,
             findings=len(entry.kinds),
             kinds=list(dict.fromkeys(entry.kinds)),
+            served_kinds=entry.served_kinds,
             problems=[] if entry.is_example else entry.problems,
             waterfall=f"{base_url}waterfalls/{trace.token}",
         )

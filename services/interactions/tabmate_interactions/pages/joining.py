@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tabmate.analysis.formats.page_report import Action
 from tabmate.analysis.page.reporting import report_action
+from tabmate.analysis.page.work import worst_status
 from tabmate.analysis.report import TraceReport
 from tabmate.analysis.thresholds import Thresholds
 from tabmate.stores.traces.entries import AnalysedTrace, TraceEntry, pack_report
@@ -24,6 +25,7 @@ def pack_action(service: str, action: Action, thresholds: Thresholds, packed: Se
     joined = report_action(service, action.model_copy(update={"id": trace_id_of(action)}), thresholds, served)
     summary, report = pack_report(joined)
     entry = TraceEntry.of(summary, summary.trace_id, "export", joined.action.page if joined.action else "")
+    entry.served_status = worst_status(action)
     return AnalysedTrace(entry, summary, None, report if _is_worth_listing(action, joined) else b"")
 
 

@@ -64,9 +64,17 @@ def scripts_of(frames: Iterable[Frame]) -> list[str]:
     return [_name(frame.script or frame.file) for frame in frames]
 
 
+def worst_status(action: Action) -> int:
+    """The highest among its requests to the app, or 0."""
+    return max((one.status for one in names.without_own_origin(action).requests if _is_the_apps(one)), default=0)
+
+
+def _is_the_apps(request: Request) -> bool:
+    return bool(request.served) or not names.is_foreign(request.address)
+
+
 def _has_failed(request: Request) -> bool:
-    is_the_apps = bool(request.served) or not names.is_foreign(request.address)
-    return request.status >= 400 or (request.outcome == "failed" and is_the_apps)
+    return request.status >= 400 or (request.outcome == "failed" and _is_the_apps(request))
 
 
 def _signature(request: Request) -> str:

@@ -41,6 +41,8 @@ class TraceEntry(BaseModel):
     kinds: list[FindingKind]  # of each finding
     problems: list[str]
     unhandled: bool = False  # the request or a task failed with one of its findings
+    served_kinds: list[FindingKind] = []  # of a page's action: what the server's traces of its requests showed
+    served_status: int = 0  # of a page's action: the highest HTTP status that the app gave it
     is_example: bool = False  # listed, but in none of the problems and routes
     is_masked: bool = True  # absent from those of release 0.2.0, which left secrets in paths
 
@@ -69,12 +71,17 @@ class TraceEntry(BaseModel):
             span_count=summary.span_count,
             kinds=[finding.kind for finding in summary.findings],
             problems=list(dict.fromkeys(finding.problem for finding in summary.findings if finding.problem)),
+            served_kinds=list(dict.fromkeys(one.kind for request in summary.served for one in request.findings)),
             unhandled=any(finding.unhandled for finding in summary.findings),
         )
 
     @property
+    def listed_status(self) -> int:
+        return self.status or self.served_status
+
+    @property
     def failed(self) -> bool:
-        return self.status >= 500 or any(is_failure(kind, self.unhandled) for kind in self.kinds)
+        return self.listed_status >= 500 or any(is_failure(kind, self.unhandled) for kind in self.kinds)
 
     @property
     def path(self) -> str:

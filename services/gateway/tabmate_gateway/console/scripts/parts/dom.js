@@ -36,6 +36,7 @@ const CONTROLS = "a, button, input";
 export function drawList(parent, items, keyOf, draw) {
   const focused = document.activeElement;
   const old = new Map([...parent.children].map((child) => [drawnFrom.get(child)?.key, child]));
+  const focusedAt = [...parent.children].findIndex((child) => child.contains(focused));
   let toFocus = parent.contains(focused) ? focused : null;
   const children = items.map((item) => {
     const [key, json] = [keyOf(item), JSON.stringify(item)];
@@ -50,7 +51,11 @@ export function drawList(parent, items, keyOf, draw) {
     return child;
   });
   setChildren(parent, children);
-  if (toFocus && !toFocus.isConnected) toFocus = parent.closest("[tabindex]");
+  if (toFocus && !toFocus.isConnected) {
+    // Its item was deleted or muted, so the keyboard goes on from the one that has taken its place.
+    const next = children[Math.min(focusedAt, children.length - 1)];
+    toFocus = next?.querySelector(CONTROLS) ?? parent.closest("[tabindex]");
+  }
   toFocus?.focus({ preventScroll: true });
 }
 

@@ -17,6 +17,9 @@ export function kindChip(kind) {
   return element(failure ? "span.chip.failure" : "span.chip.slow", { title: meaning }, titleOf(kind));
 }
 
+/** Whose code a problem is in. */
+export const whereItLies = ({ service, in_page: isInPage }) => (isInPage ? `${service}, in the browser` : service);
+
 /** A narrow screen breaks it after a folder, and not inside the line's number. */
 export function breakablePlace(code) {
   const parts = placeInCode(code).split(/(?<=\/)/);

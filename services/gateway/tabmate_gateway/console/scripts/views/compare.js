@@ -17,8 +17,8 @@ export async function compareView(view, beforeId, afterId) {
   ]);
   const isSameWork = !comparison.other_work;
   const title = heading(
-    before.route === after.route ? after.name : `${before.name} and ${after.name}`,
-    isSameWork ? "Two runs of one request." : `These runs did not do the same work. ${comparison.other_work}`,
+    isSameWork || before.name === after.name ? after.name : `${before.name} and ${after.name}`,
+    isSameWork ? `Two runs of one ${after.summary.action ? "action" : "request"}.` : `These runs did not do the same work. ${comparison.other_work}`,
   );
   const link = (trace) => element("a", { href: path`#/requests/${trace.id}` }, duration(trace.request_ms));
   const totals = tiles({

@@ -10,6 +10,9 @@ import { emptyNote, heading, searchBox, toolbar } from "../parts/page.js";
 const PAGE = 30;
 const REFRESH_SECONDS = 10;
 const FROM_CHATS = "The lines that name it are also taken out of your chats.";
+const ALL_GO =
+  "Every fact and exchange goes, whatever the search shows. The copilot no longer reads what your chats hold so far, " +
+  "and the turns that stored a fact are erased. This cannot be undone.";
 
 export function memoryView(view) {
   let shown = PAGE;
@@ -52,7 +55,7 @@ export function memoryView(view) {
   }
 
   async function forgetEverything() {
-    if (!(await confirmDeletion("Delete every memory?", "This cannot be undone."))) return;
+    if (!(await confirmDeletion("Delete every memory?", ALL_GO))) return;
     await view.attempt(async () => {
       await call("DELETE", "memories");
       deleted.replaceChildren();

@@ -4,7 +4,7 @@ import { call, path, request } from "../api.js";
 import { ask } from "../chat/conversation.js";
 import { codeBlock, copyButton, oneAtATime, snippet } from "../parts/actions.js";
 import { drawList, element, icon, withCode } from "../parts/dom.js";
-import { breakablePlace, costsTime, kindChip, titleOf, trend } from "../parts/findings.js";
+import { breakablePlace, costsTime, kindChip, titleOf, trend, whereItLies } from "../parts/findings.js";
 import { counted, duration, figure, placeInCode, when } from "../parts/format.js";
 import { byWhom, forWhom, isLocked, muteLabel, statusChip, toggleMuted } from "../parts/muting.js";
 import { backLink, tiles } from "../parts/page.js";
@@ -71,19 +71,24 @@ function drawParts(parent, problem, parts) {
 const section = (name, ...parts) => element("section.stack", { ariaLabel: name }, element("h3", {}, name), ...parts);
 
 function title(problem) {
-  const chips = element("p", {}, kindChip(problem.kind), statusChip(problem), problem.service);
+  const chips = element("p", {}, kindChip(problem.kind), statusChip(problem), whereItLies(problem));
   const locked = isLocked(problem) && element("p.aside", {}, "Only a maintainer can unmute it.");
   return element("div.problem-title", {}, chips, element("h2", {}, problem.route || problem.service), locked);
 }
 
 /** How the proof stands, in sight of one who has just made the change. */
-function verdict({ fix, clean_runs: cleanRuns }) {
+function verdict(problem) {
+  const { fix, clean_runs: cleanRuns } = problem;
   if (fix?.by) return element("p.fixed-note", {}, `Marked fixed${byWhom(fix.by)} (${when(fix.at)}).`);
-  if (fix) {
-    const [before, after] = [fix.before_ms, fix.after_ms].map(duration);
-    return element("p.fixed-note", {}, `Fixed (${when(fix.at)}). The request took ${before}, and now takes ${after}.`);
-  }
+  if (fix) return element("p.fixed-note", {}, `Fixed (${when(fix.at)}). ${whatChanged(problem)}`);
   return cleanRuns > 0 && element("p.proving", {}, `Since the change, ${counted(cleanRuns, "run")} without it.`);
+}
+
+/** A request that no longer fails often takes longer, and that is no measure of its fix. */
+function whatChanged(problem) {
+  const { fix, count } = problem;
+  if (costsTime(problem)) return `It took ${duration(fix.before_ms)}, and now takes ${duration(fix.after_ms)}.`;
+  return `It had shown ${counted(count, "time")}, and no longer does (${counted(fix.clean_runs, "clean run")}).`;
 }
 
 function whatToDo({ code, remedy, plan, advice, subject_is_query: isQuery }) {

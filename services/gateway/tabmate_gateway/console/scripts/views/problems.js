@@ -3,7 +3,7 @@
 import { call, path, withQuery } from "../api.js";
 import { oneAtATime } from "../parts/actions.js";
 import { drawList, element, icon } from "../parts/dom.js";
-import { breakablePlace, costsTime, kindChip, titleOf, trend } from "../parts/findings.js";
+import { breakablePlace, costsTime, kindChip, titleOf, trend, whereItLies } from "../parts/findings.js";
 import { counted, duration, figure, shortStatement } from "../parts/format.js";
 import { isLocked, muteLabel, statusChip, toggleMuted } from "../parts/muting.js";
 import { emptyNote, heading, searchBox, toolbar } from "../parts/page.js";
@@ -68,10 +68,11 @@ function row(problem, view, refresh) {
   const { id, kind, route, service, subject, remedy, count, status } = problem;
   const code = remedy?.file ? remedy : problem.code;
   const link = element("a.whole", { href: path`#/problems/${id}` }, route || service);
+  const where = element("small", {}, whereItLies(problem));
   const what = element(
     "div.what",
     {},
-    element("h3", {}, kindChip(kind), link, status !== "open" && statusChip(problem), element("small", {}, service)),
+    element("h3", {}, kindChip(kind), link, status !== "open" && statusChip(problem), where),
     subject !== route && element("code.subject", { title: subject }, shortStatement(subject)),
     code && element("code.place", {}, icon("code"), element("span", {}, ...breakablePlace(code))),
   );

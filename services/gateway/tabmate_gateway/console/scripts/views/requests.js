@@ -22,7 +22,7 @@ export const REQUEST_COLUMNS = [
   { name: "Time", style: "time", draw: (trace) => when(trace.started_at, "medium"), sortBy: startOf },
   { name: "Request", style: "name", draw: requestName, sortBy: (trace) => trace.name },
   { name: "Status", style: "status", draw: status, sortBy: (trace) => -trace.http_status },
-  { name: "Findings", style: "kinds", draw: outcome, sortBy: (trace) => -trace.findings },
+  { name: "Findings", style: "kinds", draw: outcome, sortBy: (trace) => -kindsIn(trace).length },
   { name: "Took", style: "number", draw: (trace) => duration(trace.request_ms), sortBy: (trace) => trace.request_ms },
 ];
 
@@ -31,8 +31,13 @@ function status({ http_status: code }) {
   return code && element(style, {}, String(code));
 }
 
+/** As its waterfall does, a page's action also shows what was found in its server's requests. */
+const kindsIn = (trace) => [...new Set([...trace.kinds, ...trace.served_kinds])];
+
 /** A request that was sent elsewhere or refused has not shown that its page is healthy. */
-function outcome({ kinds, failed, http_status: code }) {
+function outcome(trace) {
+  const { failed, http_status: code } = trace;
+  const kinds = kindsIn(trace);
   if (kinds.length) return kinds.map(kindChip);
   if (failed) return element("span.error", {}, "Failed");
   return element("span.aside", {}, code >= 300 && code !== 304 ? "No findings" : "Healthy");

@@ -29,6 +29,7 @@ async function drawWaterfall(view, token, known) {
   const data = await (await request("GET", path`waterfalls/${token}/data`)).text();
   const frame = element("iframe", { id: "waterfall", title: "Waterfall", src: `waterfalls/frame${fragment}`, data });
   const back = wayBack(view);
+  back.classList.add("needs-problems");
   const copy = copyButton("Copy link", () => `${GATEWAY}/#/${view.address}`);
   copy.classList.add("quiet");
   // A sign-in is kept for one tab, so a new tab would only ask for it again.
