@@ -4,6 +4,8 @@ import json
 import time
 import uuid
 
+from playwright.async_api import expect
+
 from tests.support.waiting import eventually
 
 _DROP = """(body, files) => {
@@ -18,6 +20,8 @@ def question_box(page):
 
 
 async def ask(page, question):
+    """Once the last answer has ended, since a new question would stop it."""
+    await expect(button(page, "Stop")).to_be_hidden()
     await question_box(page).fill(question)
     await question_box(page).press("Enter")
 

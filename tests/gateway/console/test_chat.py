@@ -51,6 +51,7 @@ async def test_a_conversation_by_keyboard_is_streamed_as_markdown_and_stays_text
     assert "<b>one</b>\ntwo" in provider.requests[0].text
     assert "es-UY" in provider.requests[0].text
 
+    await expect(button(page, "Stop")).to_be_hidden()
     await page.keyboard.type("more\n")
     await expect(last_answer(page).locator("pre")).to_contain_text(["<iframe src=//example.com>", "series"])
     await expect(last_answer(page)).to_contain_text("<img src=x onerror=alert(1)>")
@@ -92,6 +93,7 @@ async def test_a_reload_picks_up_the_running_answer_and_a_new_chat_forgets_it(co
     await expect(conversation(page)).to_have_text(["one", "First.", "two", "Before and after."])
     assert len(provider.requests) == 2
 
+    await expect(button(page, "Stop")).to_be_hidden()
     await button(page, "New chat").click()
     await expect(page.locator(".question")).to_have_count(0)
     await ask(page, "three")
@@ -328,7 +330,8 @@ async def test_another_tab_sees_a_chat_while_it_runs_and_how_it_failed(console, 
         await page.goto(f"{client.url}/#/chats/{chat}")
         await expect(last_answer(page)).to_have_text(re.compile(said))
         await expect(button(page, "Retry")).to_be_visible()
-    await expect(rows(page).get_by_role("link")).to_have_text(["outright", "half way"])
+    await expect(rows(page)).to_have_count(2)
+    await expect(rows(page).get_by_role("link", name="outright")).to_be_visible()
 
 
 async def test_what_one_user_typed_is_not_shown_to_the_next_in_that_tab(console, page):

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 from playwright.async_api import expect
 
-from tests.gateway.console.actions import ask, button, export, last_answer, open_view, otlp, rows, waterfall
+from tests.gateway.console.actions import ask, button, copied, export, last_answer, open_view, otlp, rows, waterfall
 from tests.support.openid_provider import CLIENT, Provider
 
 pytestmark = pytest.mark.browser
@@ -135,12 +135,12 @@ async def test_openid_signs_in_with_pkce_renews_its_token_and_returns_to_the_vie
 
 
 async def test_a_key_takes_the_place_of_an_openid_token_that_is_refused(console, page, identity):
-    await console("gateway", openid_url=identity.url, openid_client_id=CLIENT, api_keys="ana:key-of-ana")
+    client = await console("gateway", openid_url=identity.url, openid_client_id=CLIENT, api_keys="ana:key-of-ana")
     identity.verdict = {"code": "once"}
     await button(page, "Sign in").click()
     await expect(page.locator("#user")).to_be_visible()
     await page.route("**/routes", lambda route: route.fulfill(status=401, json={"detail": "It expired."}), times=1)
-    await open_view(page, "Routes")
+    await page.goto(f"{client.url}/#/routes")  # Problems may have asked first, and then no link is left to click
     await expect(page.get_by_role("alert")).to_have_text("It expired.")
     await page.get_by_label("API key").fill("key-of-ana")
     await page.keyboard.press("Enter")
@@ -170,8 +170,8 @@ async def test_a_waterfall_is_hidden_from_another_user_until_it_is_shared_and_af
         await page.get_by_label("API key").fill(key)
         await page.keyboard.press("Enter")
 
-    nobody = await copilot("interactions", api_keys="ana:key-of-ana,ben:key-of-ben")
-    link = await link_to_a_waterfall(replace(nobody, token="key-of-ana"))
+    nobody = await copilot("interactions", api_keys="ana:key-of-ana,ben:key-of-ben", api_key_scopes="ana:chat")
+    link = await link_to_a_waterfall(ana := replace(nobody, token="key-of-ana"))
     await open_as("key-of-ben")
     await expect(page.locator("#view")).to_contain_text("Its owner can share it with you.")
     await button(page, "Sign out").click()
@@ -179,10 +179,12 @@ async def test_a_waterfall_is_hidden_from_another_user_until_it_is_shared_and_af
 
     await open_as("key-of-ana")
     await button(page, "Share outside the team").click()
+    await expect(button(page, "Stop sharing")).to_be_visible()
+    await expect(page.get_by_role("link", name="Requests")).to_have_count(0)  # which this key may not read
     await page.reload()
     await button(page, "Copy shared link").click()
-    await expect(button(page, "Copied")).to_be_visible()
-    shared = await page.evaluate("navigator.clipboard.readText()")
+    shared = (await ana.get(f"{link.removeprefix(nobody.url)}/share")).json["url"]
+    await copied(page, shared)
     outsider = await page.context.new_page()  # a sign-in is kept for one tab
     await outsider.goto(shared)
     await expect(outsider.locator("#name")).to_have_text("GET /orders")
