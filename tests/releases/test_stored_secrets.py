@@ -3,6 +3,7 @@
 import json
 import zlib
 
+from tabmate.analysis.masking.stored import read_summary
 from tabmate.stores.traces.entries import ListedTrace, TraceEntry
 from tabmate.stores.traces.store import TraceStore
 from tests.support.trace_reports import analysed, orders
@@ -23,3 +24,11 @@ async def test_a_trace_that_an_earlier_release_stored_is_read_without_its_secret
         assert "/reset/" in repr(read)
         assert "9f86d081" not in repr(read)
         assert "4111" not in repr(read)
+
+
+def test_masking_leaves_the_count_of_a_findings_other_calls():
+    stored = orders().model_dump(mode="json", exclude={"work"})
+    calls = "select * from a where id = {}, select * from b, select * from c and 2 more"
+    stored["findings"][0] |= {"kind": "serial_calls", "subject": calls.format(4111), "subject_is_query": False}
+
+    assert read_summary(json.dumps(stored)).findings[0].subject == calls.format("?")

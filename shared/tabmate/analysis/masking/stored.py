@@ -1,9 +1,13 @@
 """Releases before 0.3.0 left secrets in paths and in exceptions, so what they stored is masked as it is read."""
 
+import re
+
 from tabmate.analysis.report import Finding, TraceReport, TraceSummary
 from tabmate_probe.masking.addresses import mask_span_name, mask_url
 from tabmate_probe.masking.messages import mask_message
 from tabmate_probe.masking.stacks import mask_stack
+
+_COUNT_OF_THE_REST = re.compile(r"( and \d+ more)\Z")  # ends a list of calls, and would be taken for a literal
 
 
 def is_from_earlier_release(summary: TraceSummary) -> bool:
@@ -35,7 +39,8 @@ def mask_report(report: TraceReport) -> TraceReport:
 
 def mask_finding(finding: Finding) -> None:
     if not finding.subject_is_query:
-        finding.subject = mask_span_name(finding.subject)
+        names, *count = _COUNT_OF_THE_REST.split(finding.subject)
+        finding.subject = mask_span_name(names) + "".join(count)
     if finding.kind in ("error", "timeout", "retries"):
         figures, colon, message = finding.detail.partition(": ")
         finding.detail = mask_span_name(figures) + colon + mask_message(message, limit=1000)
