@@ -1,6 +1,7 @@
 import importlib
 import json
 import shutil
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,11 +15,13 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
+import tabmate_probe
 from tabmate.analysis.conventions import PROBE_ATTRIBUTES
 from tabmate.analysis.formats import export_as_recording
 from tabmate_cli.tracing.private_copy import make_python_private
 from tabmate_probe.auto.exporter import WHOLE, Encoder
 from tabmate_probe.masking.spans import Masker
+from tests.cli.tracing.environments import needs_node
 
 ENCODER = Encoder(Masker(PROBE_ATTRIBUTES, b"key"))
 RESOURCE = {"service.name": "unknown_service"}
@@ -85,15 +88,45 @@ def test_half_a_character_does_not_cost_the_batch(private):
     assert [span.name for span in as_read(ENCODER.encode(ended, RESOURCE))] == ["caf ", "GET /"]
 
 
-def test_a_request_is_not_whole_while_a_span_of_its_is_open(private):
-    tracer, ended = tracing(private)
-    with tracer.start_as_current_span("GET /", kind=private.trace.SpanKind.SERVER):
-        late = tracer.start_span("mail")
+def test_a_request_is_not_whole_if_a_span_of_its_outlasts_it(private):
+    tracer, _ = tracing(private)
 
-    def is_marked():
-        [group] = json.loads(ENCODER.encode(ended[:1], RESOURCE))["resourceSpans"]
+    def is_marked(root):
+        [group] = json.loads(ENCODER.encode([root], RESOURCE))["resourceSpans"]
         return WHOLE in [one["key"] for one in group["scopeSpans"][0]["spans"][0]["attributes"]]
 
-    assert not is_marked()
+    with tracer.start_as_current_span("GET /", kind=private.trace.SpanKind.SERVER) as root:
+        tracer.start_span("render").end()
+    assert is_marked(root)
+
+    late = tracer.start_span("mail", private.trace.set_span_in_context(root))
+    assert not is_marked(root)
     late.end()
-    assert is_marked()
+    assert not is_marked(root)
+
+
+@needs_node
+def test_nor_is_one_in_node_whose_work_goes_on_after_the_response():
+    script = """
+const { Exporter } = require("./node/exporter.cjs");
+const api = { SpanKind: { SERVER: 1, CLIENT: 2, PRODUCER: 3 }, trace: { getSpan: (span) => span } };
+const exporter = new Exporter({ attributes: [], key_file: "" }, () => api, { resource: {} });
+const root = {
+  kind: 1, attributes: {}, events: [], links: [], status: {}, startTime: [1, 0], endTime: [2, 0],
+  spanContext: () => ({}), instrumentationScope: {}, resource: {},
+};
+function query() {
+  const span = { kind: 2, parentSpanContext: {}, attributes: { "db.system": "postgresql" } };
+  exporter.onStart(span, root);
+  exporter.onEnd(span);
+}
+const report = () => console.log(exporter.encode([root], {}).includes("tabmate.whole"));
+exporter.onStart(root);
+query();
+exporter.onEnd(root);
+report();
+query();
+report();
+"""
+    said = subprocess.check_output(["node", "-e", script], cwd=Path(tabmate_probe.__file__).parent, text=True)
+    assert said.split() == ["true", "false"]

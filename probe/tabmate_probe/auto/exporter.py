@@ -76,8 +76,8 @@ class Encoder:
     def _span(self, span: Span) -> str:
         name, attributes = self._masker.span(str(span.name), span.attributes.copy())
         kind = span.kind.value + 1  # OTLP keeps 0 for "unspecified"
-        if kind == _SERVER and span.parent is None and span.trace.is_whole:
-            attributes[WHOLE] = span.trace.spans
+        if kind == _SERVER and span.parent is None and span.trace.is_whole_with(span):
+            attributes[WHOLE] = span.number
         encoded = (
             f'{_head(span.trace, span.parent.span_id if span.parent else 0)},"spanId":"{span.span_id:016x}",'
             f'"startTimeUnixNano":"{int(span.start_time)}","endTimeUnixNano":"{int(span.end_time or 0)}",'

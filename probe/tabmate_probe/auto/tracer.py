@@ -34,9 +34,9 @@ class Trace:
         self.spans = 0  # that have ended, queries too
         self.unfinished: set[object] = set()  # spans, threads, jobs and tasks, any of which may bring more spans
 
-    @property
-    def is_whole(self) -> bool:
-        return not (self.is_shared or self.unfinished)
+    def is_whole_with(self, root: Span) -> bool:
+        """Not if a span ended after the root: more may follow from work that is not seen here, such as a timer."""
+        return root.number == self.spans and not (self.is_shared or self.unfinished)
 
 
 class Event(NamedTuple):
@@ -50,6 +50,7 @@ class Span(trace.Span):
 
     status = trace.Status()
     end_time: int | None = None
+    number = 0  # among its trace's spans, in the order of their ends
     events: Sequence[Event] = ()
     links: Sequence[trace.SpanContext] = ()
 
@@ -107,7 +108,7 @@ class Span(trace.Span):
     def end(self, end_time: int | None = None) -> None:
         if self.end_time is None:
             self.end_time = end_time or time_ns()
-            self.trace.spans += 1
+            self.number = self.trace.spans = self.trace.spans + 1
             self.trace.unfinished.discard(self.span_id)
             for processor in self._processors:
                 processor.on_end(self)

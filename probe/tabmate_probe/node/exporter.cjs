@@ -9,7 +9,7 @@ const { Masker, maskEvent, readKey } = require("./masking/spans.cjs");
 const WHOLE = "tabmate.whole";
 const CACHED = 256; // values of one attribute
 
-/** @typedef {{ spans: number, open: number, isShared: boolean }} Trace the part that this process makes */
+/** @typedef {{ spans: number, open: number, hasEnded?: boolean, mayGrow: boolean }} Trace the part that this process makes */
 
 class Exporter {
   #api;
@@ -37,8 +37,10 @@ class Exporter {
    */
   onStart(span, context) {
     const above = span.parentSpanContext && this.#traces.get(this.#api.trace.getSpan(context));
-    const trace = above ?? { spans: 0, open: 0, isShared: Boolean(span.parentSpanContext) };
+    const trace = above ?? { spans: 0, open: 0, mayGrow: Boolean(span.parentSpanContext) };
     this.#traces.set(span, trace);
+    // Work that goes on after the response may only be pausing when none of its spans is open.
+    if (trace.hasEnded) trace.mayGrow = true;
     trace.spans++;
     trace.open++;
   }
@@ -48,9 +50,10 @@ class Exporter {
     const trace = this.#traces.get(span);
     if (!trace) return;
     trace.open--;
+    if (!span.parentSpanContext) trace.hasEnded = true;
     // Any call but one to a database may have carried the trace's id.
     const isCall = span.kind === this.#api.SpanKind.CLIENT || span.kind === this.#api.SpanKind.PRODUCER;
-    if (isCall && !span.attributes["db.system.name"] && !span.attributes["db.system"]) trace.isShared = true;
+    if (isCall && !span.attributes["db.system.name"] && !span.attributes["db.system"]) trace.mayGrow = true;
   }
 
   /**
@@ -74,7 +77,7 @@ class Exporter {
   #span(span) {
     const [name, attributes] = this.#masker.span(String(span.name), span.attributes);
     const trace = span.kind === this.#api.SpanKind.SERVER && !span.parentSpanContext && this.#traces.get(span);
-    if (trace && !trace.open && !trace.isShared) attributes[WHOLE] = trace.spans;
+    if (trace && !trace.open && !trace.mayGrow) attributes[WHOLE] = trace.spans;
     const events = span.events
       .map(maskEvent)
       .map((one) => `{"name":${text(one.name)},"timeUnixNano":${time(one.time)},${this.#attributes(one.attributes)}}`);
