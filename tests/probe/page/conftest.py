@@ -51,7 +51,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Document-Policy", "js-profiling")
         if not Path(path).suffix:
             trace = self.server.traces[path] = uuid.uuid4().hex
-            route = "/api/items/{id}" if path.startswith("/api/") else path
+            route = "/api/items/{id}" if path.startswith("/api/") else "/next/{name}" if "/next/" in path else path
             self.send_header(
                 "Server-Timing", f'traceparent;desc="00-{trace}-{"1" * 16}-01", tabmate-route;desc="{route}"'
             )

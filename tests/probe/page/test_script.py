@@ -87,6 +87,7 @@ async def test_a_function_whose_time_goes_to_a_built_in_gets_that_time(site, tab
 
 @in_browser
 async def test_no_typed_value_query_value_or_text_of_the_page_is_sent(site, tab):
+    site.files["/next/Quetzal%20Q"] = site.files["/next"]
     await tab.goto(f"{site.url}/?key=opensesame&bare-secret#access_token=t0ken")
     await tab.get_by_label("Your name").press_sequentially("Quetzal Q")
     await tab.get_by_label("Reason").select_option("Late")
@@ -100,6 +101,7 @@ async def test_no_typed_value_query_value_or_text_of_the_page_is_sent(site, tab)
     await tab.get_by_text("Saved").wait_for()
     await flush(tab)
 
+    assert "quetzal" not in (await tab.evaluate("JSON.stringify(sessionStorage)")).lower()
     sent = b"".join(site.bodies).lower()
     for private in (b"quetzal", b"opensesame", b"bare-secret", b"t0ken", b"secret body", b"grinder", b"late", b"torn"):
         assert private not in sent
@@ -118,7 +120,7 @@ async def test_no_typed_value_query_value_or_text_of_the_page_is_sent(site, tab)
         ("click", "Find"),
         ("click", "Send"),
         ("submit", "Save"),
-        ("page", f"{site.url}/next"),
+        ("page", f"{site.url}/next/*"),
     ]
 
 

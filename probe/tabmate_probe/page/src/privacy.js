@@ -1,6 +1,7 @@
 // Keeps typed values and query values in the browser, also where the app has copied them into a path or a message.
 
-import { safely } from "./guard.js";
+import { listen, safely } from "./guard.js";
+import { keep, take } from "./tab.js";
 
 const MOST_VALUES = 100;
 const NOT_TYPED = /^(button|submit|reset|image|checkbox|radio|hidden|range|color)$/;
@@ -8,7 +9,15 @@ const NOT_TYPED = /^(button|submit|reset|image|checkbox|radio|hidden|range|color
 export const FIELDS = "input,textarea,select,[contenteditable]:not([contenteditable=false]),[role=textbox]";
 
 /** In lower case. @type {Set<string>} */
-const typed = new Set();
+const typed = new Set(take("typed"));
+/** What the tab's next page may have in its path or its labels. It takes them out of storage as it starts. */
+const toPassOn = new Set();
+listen(window, "pagehide", () =>
+  keep(
+    "typed",
+    [...typed].filter((value) => toPassOn.has(value)),
+  ),
+);
 /** @type {Set<string>} */
 const queried = new Set();
 /** @type {WeakMap<Element, string>} */
@@ -41,6 +50,7 @@ export function noteTyping(field) {
   if (value.startsWith(before)) typed.delete(before);
   latest.set(field, value);
   remember(typed, value);
+  if (!field.matches("[type=password]")) remember(toPassOn, value);
 }
 
 /** A dialog has no field that could be read. */
