@@ -1,6 +1,6 @@
 """One try at a reply: send the call, pass its text on as it comes, and count what it cost."""
 
-import time
+import asyncio
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
 
@@ -22,6 +22,7 @@ from tabmate_llm_worker.model.replies import Meter, Reasoning, Reply, TextSink, 
 from tabmate_llm_worker.model.stream import StreamReader, Usage
 
 _CONNECT_SECONDS = 10
+_SEND_SECONDS = 1  # for getting the request out, which is no silence of the model's
 _BACKLOG_BYTES = 8192  # after a read as large as this, more may be waiting
 _LONG_TOKEN_CHARACTERS = 8
 _OLLAMA_CONTEXTS = range(2000, 4097)
@@ -87,33 +88,33 @@ class Attempt:
 
     async def _stream(self, client: openai.AsyncOpenAI) -> None:
         call = self._call
-        timeout = httpx2.Timeout(call.stall_seconds, connect=min(call.stall_seconds, _CONNECT_SECONDS))
+        # No read timeout: aiohttp would set a new timer for every token, and for every comment in a stall.
+        sending = _send(client, call, httpx2.Timeout(None, connect=min(call.stall_seconds, _CONNECT_SECONDS)))
         try:
-            async with _send(client, call, timeout) as response:
-                await self._read(response.http_response)
+            async with asyncio.timeout(_SEND_SECONDS + call.stall_seconds) as stall, sending as response:
+                await self._read(response.http_response, stall)
         except openai.APIStatusError as error:
             raise refusal(error.status_code, error.body, error.response.headers) from None
         except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, TimeoutError) as error:
             if self._reader.finish_reason:  # after it, only the count of tokens is missing
                 return
-            if isinstance(error, httpx2.ReadTimeout | TimeoutError) or isinstance(error.__cause__, httpx2.ReadTimeout):
+            if isinstance(error, TimeoutError):
                 raise Stalled from None
             raise broke_off() from None
 
-    async def _read(self, response: httpx2.Response) -> None:
+    async def _read(self, response: httpx2.Response, stall: asyncio.Timeout) -> None:
         reader, sink = self._reader, self._sink
+        clock = asyncio.get_running_loop().time
+        stall.reschedule(clock() + self._call.stall_seconds)
         if response.headers.get("content-type", "").startswith("application/json"):
             reader.read(await response.aread())
             return
         chunks = 0
-        progressed = time.monotonic()
         async for data in response.aiter_bytes():
             reader.feed(data)
             if reader.chunks > chunks:
                 chunks = reader.chunks
-                progressed = time.monotonic()
-            elif time.monotonic() - progressed > self._call.stall_seconds:  # comments keep the socket busy in a stall
-                raise Stalled
+                stall.reschedule(clock() + self._call.stall_seconds)
             # One read of several tokens costs little more than a read of one.
             if sink.said and sink.pace and not reader.finish_reason and len(data) < _BACKLOG_BYTES:
                 await sink.pace()
