@@ -9,6 +9,7 @@ from pathlib import Path
 from tabmate.runtime.connection import private_socket
 from tabmate_cli.private_redis import private_redis
 from tests.support.processes import Processes
+from tests.support.waiting import accepts
 
 
 @contextmanager
@@ -20,6 +21,6 @@ def rig(python: str = sys.executable, **settings: object) -> Iterator[Processes]
         Processes(folder, python, **{"redis_url": private.url, "memory_enabled": False, **settings}) as processes,
     ):
         processes.redis = processes.start(*private.command)
-        processes.wait_for(processes.redis, private_socket(Path(folder)).exists)
+        processes.wait_for(processes.redis, lambda: accepts(private_socket(Path(folder))))
         processes.provider()
         yield processes

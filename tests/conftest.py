@@ -12,7 +12,7 @@ from tabmate.runtime.connection import connect, private_socket
 from tabmate.runtime.settings import Settings
 from tabmate.stores.keys import Keys
 from tabmate_cli.private_redis import private_redis
-from tests.support.waiting import wait_until
+from tests.support.waiting import accepts, wait_until
 
 pytest_plugins = [
     "tests.support.browser",
@@ -72,7 +72,7 @@ def _private():
         subprocess.Popen(private.command) as server,
     ):
         try:
-            wait_until(private_socket(Path(folder)).exists)
+            wait_until(lambda: accepts(private_socket(Path(folder))))
             yield private.url
         finally:
             server.terminate()

@@ -15,14 +15,14 @@ from tabmate.stores.deleting import keep_rewriting
 from tabmate.stores.keys import Keys
 from tabmate.stores.sessions import Sessions
 from tabmate_cli.private_redis import installed_server, private_redis
-from tests.support.waiting import eventually, wait_until
+from tests.support.waiting import accepts, eventually, wait_until
 
 
 @contextmanager
 def running(data_dir):
     with private_redis(data_dir) as private, subprocess.Popen(private.command, pass_fds=[private.lock]) as server:
         try:
-            wait_until(private_socket(data_dir).exists)
+            wait_until(lambda: accepts(private_socket(data_dir)))
             yield server
         finally:
             server.terminate()

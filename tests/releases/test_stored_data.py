@@ -18,7 +18,7 @@ from tabmate.runtime.connection import private_socket
 from tabmate_cli.private_redis import private_redis
 from tests.docs.pages import examples
 from tests.releases.write import HERE, SETTINGS
-from tests.support.waiting import wait_until
+from tests.support.waiting import accepts, wait_until
 
 RELEASES = sorted(file.stem for file in HERE.glob("*.rdb"))
 BACK_UP, RESTORE = examples("operations.md", "sh")
@@ -33,7 +33,7 @@ def run(script, data_dir):
 def redis_on(data_dir):
     with private_redis(data_dir) as private, subprocess.Popen(private.command) as server:
         try:
-            wait_until(private_socket(data_dir).exists)
+            wait_until(lambda: accepts(private_socket(data_dir)))
             with Redis.from_url(private.url) as redis:
                 wait_until(lambda: not redis.info("persistence")["loading"])
                 yield private.url, redis

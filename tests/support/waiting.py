@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import socket
 import time
 
 
@@ -21,3 +22,9 @@ async def eventually(probe, timeout=60):
             return value
         assert time.monotonic() < deadline, f"still waiting after {timeout} s"
         await asyncio.sleep(0.02)
+
+
+def accepts(socket_path):
+    """Whether a server listens on this Unix socket, whose file appears a moment before it does."""
+    with socket.socket(socket.AF_UNIX) as client:
+        return client.connect_ex(str(socket_path)) == 0
