@@ -28,7 +28,6 @@ http {
 
 
 async def test_two_gateways_serve_one_session_in_turns_and_either_may_die(processes, copilot, tmp_path):
-    await copilot("llm-worker", "interactions")
     gateways, port = [processes.gateway() for _ in range(2)], claimable_port("127.0.0.1", 0)
     addresses = [gateway.client.url.removeprefix("http://") for gateway in gateways]
     config = (ROOT / "deploy/nginx.conf").read_text()
@@ -40,6 +39,7 @@ async def test_two_gateways_serve_one_session_in_turns_and_either_may_die(proces
     client = Client(f"http://localhost:{port}")
     processes.wait_for(nginx, lambda: answers(f"{client.url}/readyz"))
 
+    await copilot("llm-worker", "interactions")  # only now: they share this thread, which the starts above have held
     sessions = [await client.session() for _ in range(10)]
     got = await asyncio.gather(*(client.ask(to, marker(n, tokens=60, rate=50)) for n, to in enumerate(sessions)))
     assert [(one.text, one.failure) for one in got] == [(answer(n, 60), "") for n in range(10)]

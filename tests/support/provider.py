@@ -115,6 +115,11 @@ class Received:
         return [tool.get("function", tool)["name"] for tool in self.body.get("tools", [])]
 
     @property
+    def is_summary(self):
+        """One is asked for in the background, from a chat's sixth turn on."""
+        return str(self.messages[-1]["content"]).startswith("Notes:\n")
+
+    @property
     def text(self):
         return "\n".join(message["content"] or "" for message in self.messages)
 

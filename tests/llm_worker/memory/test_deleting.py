@@ -29,7 +29,7 @@ def prompt_for(provider):
     async def ask(client, session, question, *replies):
         provider.queue(*replies or ["Fine."])
         assert not (await client.ask(session, question)).failure
-        return provider.requests[-1].text
+        return next(one.text for one in reversed(provider.requests) if not one.is_summary)
 
     return ask
 
