@@ -303,6 +303,7 @@ def test_a_late_paint_names_its_longest_part_unless_something_else_explains_it()
     assert kinds(**waited, requests=calls("/api/authors/{}", every=100, duration=99)) == ["n_plus_one"]
     assert not kinds(**waited, requests=[call("/api/orders", 50, 2500, served=SERVED)])
     assert not kinds(kind="load", paint=paint(render_delay=2000))
+    assert not kinds(kind="load", paint=paint(render_delay=5000, unbundled=4000))
 
 
 def test_text_that_waits_for_the_same_styles_or_jumps_in_the_same_frame_is_one_problem_on_all_pages():

@@ -13,15 +13,15 @@ async function countBags() {
 }
 
 // A slow click: it tries a great many orders, where sorting would give the best.
-function smoothestOrder(prices) {
-  const order = prices.map((_, index) => index);
+function smoothestOrder(lots) {
+  const order = lots.map((_, index) => index);
   let [best, least] = [order, Infinity];
-  for (let attempt = 0; attempt < 1_500_000; attempt++) {
+  for (let attempt = 0; attempt < 50_000; attempt++) {
     let steps = 0;
     for (let at = 1; at < order.length; at++) {
       const other = at + Math.floor(Math.random() * (order.length - at));
       [order[at], order[other]] = [order[other], order[at]];
-      steps += Math.abs(prices[order[at]] - prices[order[at - 1]]);
+      steps += Math.abs(lots[order[at]].dataset.cents - lots[order[at - 1]].dataset.cents);
     }
     if (steps < least) [best, least] = [[...order], steps];
   }
@@ -29,7 +29,7 @@ function smoothestOrder(prices) {
 }
 
 function planRoast() {
-  const order = smoothestOrder(rows.map((row) => Number(row.dataset.cents)));
+  const order = smoothestOrder(rows);
   order.forEach((index, turn) => (rows[index].querySelector(".turn").textContent = turn + 1));
 }
 

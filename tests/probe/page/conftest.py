@@ -48,6 +48,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.dumps({}).encode() if path.startswith("/api/") else self.server.files.get(path)
         self.send_response(404 if body is None else 200)
         self.send_header("Content-Type", TYPES.get(Path(path).suffix, "text/html"))
+        self.send_header("X-Content-Type-Options", "nosniff")
         self.send_header("Document-Policy", "js-profiling")
         if not Path(path).suffix:
             trace = self.server.traces[path] = uuid.uuid4().hex

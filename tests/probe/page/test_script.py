@@ -71,18 +71,26 @@ async def test_each_act_is_reported_with_its_requests_and_the_line_of_its_fault(
 
 
 @in_browser
-async def test_a_function_whose_time_goes_to_a_built_in_gets_that_time(site, tab):
-    site.files["/"] = f'{TAG}<button>Rank</button><script src="/rank.js"></script>'.encode()
-    site.files["/rank.js"] = b"""function rank() {
-        const scores = Array.from({ length: 50_000 }, Math.random);
-        for (const until = Date.now() + 1000; Date.now() < until; ) [...scores].sort((one, other) => one - other);
-    }
-    document.body.onclick = () => rank();"""
+async def test_samples_with_no_stack_go_to_the_last_function_that_was_seen_in_the_act(site, tab):
+    # How many samples of a built-in have a stack is chance, so here one has in the first freeze, and none afterwards.
+    await tab.add_init_script("""
+        const stop = Profiler.prototype.stop;
+        let hasOne = false;
+        Profiler.prototype.stop = async function () {
+            const trace = await stop.call(this);
+            const isSpin = ({ stackId }) => trace.frames[trace.stacks[stackId]?.frameId]?.name === "spin";
+            const kept = hasOne ? undefined : trace.samples.find(isSpin);
+            hasOne ||= !!kept;
+            const samples = trace.samples.map((one) => (one === kept ? one : { timestamp: one.timestamp }));
+            return { ...trace, samples };
+        };
+    """)
     await tab.goto(site.url)
-    await click(tab, "Rank")
-    await eventually(lambda: any(action.freezes for action in site.actions))
-    freeze = site.action("Rank").freezes[0]
-    assert sum(spent.duration for spent in freeze.sampled) > 0.6 * freeze.duration
+    for count in (1, 2):
+        await click(tab, "Sort")
+        await eventually(lambda count=count: sum(action.label == "Sort" for action in site.actions) == count)
+    for freeze in (action.freezes[0] for action in site.actions if action.label == "Sort"):
+        assert (freeze.sampled[0].frame.function, freeze.sampled[0].duration > freeze.duration / 2) == ("spin", True)
 
 
 @in_browser
@@ -213,6 +221,7 @@ async def test_a_minified_script_gets_its_sources_lines_and_names_or_says_that_i
 @in_browser
 async def test_a_load_gives_its_paint_its_shift_and_what_broke_but_no_prefetch(site, tab):
     site.files["/"] = f"""{TAG}<link rel="prefetch" href="/later.js"><img src="/gone.png?size=large"><img src="">
+        <link rel="stylesheet" href="/old.css">
         <div id="banner"></div><main style="height: 500px; background: url(/lost.png)">Some text</main>""".encode()
     await tab.goto(site.url)
     await tab.wait_for_function("performance.getEntriesByName('first-contentful-paint').length")
@@ -222,7 +231,11 @@ async def test_a_load_gives_its_paint_its_shift_and_what_broke_but_no_prefetch(s
     })""")
     await flush(tab)
     broken = {(one.element, one.address, one.status) for action in site.actions for one in action.broken}
-    assert broken == {("img", f"{site.url}/gone.png?size=", 404), ("css", f"{site.url}/lost.png", 404)}
+    assert broken == {
+        ("img", f"{site.url}/gone.png?size=", 404),
+        ("css", f"{site.url}/lost.png", 404),
+        ("link", f"{site.url}/old.css", 404),
+    }
     assert site.actions[0].sees == ["freezes", "paints", "shifts"]
     assert [action.paint.element for action in site.actions if action.paint][-1] == "main"
     shift = [action.shift for action in site.actions if action.shift][-1]

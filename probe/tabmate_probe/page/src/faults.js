@@ -2,7 +2,7 @@
 
 import { current, isLeaving, open, prolong } from "./actions.js";
 import { isExtension, placeOf, placesIn } from "./frames.js";
-import { listen, now, observe } from "./guard.js";
+import { fetch, ignore, listen, now, observe } from "./guard.js";
 import { address, withoutValues } from "./privacy.js";
 import { pathOf } from "./scripts.js";
 
@@ -14,6 +14,9 @@ const UNUSED_LINK = /prefetch|preload|prerender|icon|manifest/;
 const statuses = new Map();
 /** An element's event may come before its resource's timing. @type {Map<string, {status?: number}>} */
 const withoutStatus = new Map();
+
+/** @param {string} url */
+const isOwn = (url) => url.startsWith(`${location.origin}/`);
 
 /** @type {(thrown: any, thrownAt: Place[], is_rejection: boolean) => void} */
 function uncaught(thrown, thrownAt, is_rejection) {
@@ -44,6 +47,9 @@ function broke(element, url, is_handled) {
   if (action.broken.length >= MOST_BROKEN || action.broken.some((other) => other.address === one.address)) return;
   action.broken.push(one);
   withoutStatus.set(url, one);
+  // Under `nosniff` the browser refuses an error page as a script or a style sheet, and then hides its status.
+  if (!one.status && /link|script/.test(element) && isOwn(url))
+    action.waitsFor.push(fetch(url).then(({ ok, status }) => ok || (one.status = status), ignore));
   prolong(action);
 }
 
@@ -60,7 +66,7 @@ function failedToLoad(element) {
 /** It shows that a missing file has been added. @param {string} url */
 function loadedWell(url) {
   const loaded = open()?.loaded;
-  if (loaded && loaded.length < MOST_LOADED && url.startsWith(`${location.origin}/`)) loaded.push(pathOf(address(url)));
+  if (loaded && loaded.length < MOST_LOADED && isOwn(url)) loaded.push(pathOf(address(url)));
 }
 
 export function watchFaults() {

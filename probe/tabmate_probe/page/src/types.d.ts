@@ -78,7 +78,7 @@ interface Action {
   errors: { start: number; type: string; message: string; places: Place[]; is_rejection: boolean }[];
   loaded: string[];
   broken: { start: number; element: string; address: string; status?: number; is_handled: boolean }[];
-  paint?: Record<string, string | number>;
+  paint?: Record<string, unknown>;
   shift?: { start: number; score: number; element: string };
   // Known once it has ended.
   is_cut_short?: boolean;

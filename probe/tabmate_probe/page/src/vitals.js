@@ -16,6 +16,7 @@ function painted({ value, attribution: parts, navigationType }) {
   if (navigationType === "back-forward-cache") return;
   const action = actionAt(0);
   if (action.kind !== "load" && value < EARLIEST_LATE_PAINT_MS) return;
+  const navigation = /** @type {PerformanceNavigationTiming | undefined} */ (parts.navigationEntry);
   action.paint = {
     element: parts.target ?? "",
     address: parts.url?.startsWith("http") ? address(parts.url) : "",
@@ -23,6 +24,7 @@ function painted({ value, attribution: parts, navigationType }) {
     load_delay: parts.resourceLoadDelay,
     load: parts.resourceLoadDuration,
     render_delay: parts.elementRenderDelay,
+    unbundled: document.querySelector('[src$="/@vite/client"]') ? navigation?.domContentLoadedEventStart : 0,
   };
   prolong(action, value);
 }

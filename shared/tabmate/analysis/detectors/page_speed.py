@@ -135,7 +135,7 @@ def _cause_of(paint: Paint, longest: float, case: PageCase) -> str:
 
 
 def _waited_for_others(paint: Paint, case: PageCase) -> float:
-    """The time before the paint that a slow server, a slow script or a loop of requests accounts for."""
+    """The time before the paint that a slow server, Vite, a slow script or a loop of requests accounts for."""
     least = case.limits.bottleneck_ms
     calls = [one for one in case.action.requests if one.kind == "call" and one.outcome != "pending"]
     # A request that outlasted the paint did not hold it up.
@@ -143,6 +143,7 @@ def _waited_for_others(paint: Paint, case: PageCase) -> float:
     found = [part for fault in case.earlier for part in fault.parts if isinstance(part, Request | Freeze)]
     parts: list[Request | Freeze] = [*slow, *found]
     stretches = [(nanoseconds(one.start), nanoseconds(one.start + one.duration)) for one in parts]
+    stretches.append((0, nanoseconds(paint.unbundled)))
     if paint.first_byte >= least:
         stretches.append((0, nanoseconds(paint.first_byte)))
     return length(clipped(union(stretches), 0, nanoseconds(paint_ms(paint)))) / MILLISECOND

@@ -95,6 +95,7 @@ class Paint(BaseModel, frozen=True):
     load_delay: Milliseconds
     load: Milliseconds
     render_delay: Milliseconds
+    unbundled: Milliseconds = 0  # until the modules had run that Vite's development server sends one by one
 
 
 class Shift(BaseModel, frozen=True):
