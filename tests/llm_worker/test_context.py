@@ -10,10 +10,6 @@ from tests.support.provider import calls, refuses, says
 from tests.support.waiting import eventually
 
 
-def is_summary(request):
-    return "notes of a conversation" in request.messages[0]["content"]
-
-
 def history(window, turns):
     return [
         message
@@ -48,13 +44,13 @@ def test_the_window_holds_its_limits_and_never_parts_a_call_from_its_result(shap
 async def test_what_leaves_the_window_is_summarised_off_the_path(copilot, provider, redis, keys):
     client = await copilot(max_history=4)
     session = await client.session()
-    provider.respond = lambda request: says("The user is called Ana.") if is_summary(request) else None
+    provider.respond = lambda request: says("The user is called Ana.") if request.is_summary else None
     for question in ("I am Ana.", "Two", "Three"):
         await client.ask(session, question)
     await eventually(lambda: redis.hget(keys.session(session), "summary"))
     await client.ask(session, "Four")
 
-    summary = next(filter(is_summary, provider.requests))
+    summary = next(one for one in provider.requests if one.is_summary)
     assert "I am Ana." in summary.text
     assert "Three" not in summary.text
     last = next(request for request in provider.requests if request.messages[-1]["content"] == "Four")

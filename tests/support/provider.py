@@ -117,7 +117,7 @@ class Received:
     @property
     def is_summary(self):
         """One is asked for in the background, from a chat's sixth turn on."""
-        return str(self.messages[-1]["content"]).startswith("Notes:\n")
+        return "You keep the notes of a conversation" in str(self.body)
 
     @property
     def text(self):
@@ -199,7 +199,10 @@ class Provider:
             self.read_ahead.append(request)
             return says("Hi")
         self.requests.append(request)
-        return (self.respond and self.respond(request)) or (self.script.popleft() if self.script else _marked(request))
+        if reply := self.respond and self.respond(request):
+            return reply
+        # A summary may be asked for between any two questions, so it takes no reply from the script.
+        return self.script.popleft() if self.script and not request.is_summary else _marked(request)
 
     async def _stream(self, request, reply, reader, writer):
         writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")
