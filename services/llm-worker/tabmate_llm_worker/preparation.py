@@ -14,6 +14,7 @@ from tabmate_llm_worker.knowledge import citing
 from tabmate_llm_worker.model.profiles import Profile
 from tabmate_llm_worker.model.replies import Message
 from tabmate_llm_worker.page.excerpt import page_parts
+from tabmate_llm_worker.page.relevance import relevance
 from tabmate_llm_worker.policy import Policy
 from tabmate_llm_worker.prompt import Prompt, instructions
 from tabmate_llm_worker.traces.lookup import Subject, TraceLookup
@@ -96,7 +97,9 @@ class Preparer:
     def _page(self, job: Question, past: Conversation) -> list[str]:
         if not (past.view and self.policy.reads_page(job.text, past.view)):
             return []
-        return page_parts(past.view, job.text, self.profile.tool_output_characters)
+        # A small model loses one fact among a page's other lines. A summary needs them all.
+        only_fitting = self.policy.reads_slowly and relevance(job.text, past.view) == "perhaps"
+        return page_parts(past.view, job.text, self.profile.tool_output_characters, only_fitting=only_fitting)
 
     def _history(self, job: Question, past: Conversation) -> list[list[Message]]:
         if job.session:

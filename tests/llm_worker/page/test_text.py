@@ -66,3 +66,10 @@ def test_a_long_page_fits_its_room_with_the_selection_and_the_lines_that_were_as
         assert "Assignee\nAnn Quetzal" in page
         assert selection.strip() in selected
         assert len(page) + len(selected) <= room + 200  # the labels
+
+
+def test_a_small_model_gets_only_the_lines_that_fit_a_question_if_any_do():
+    page = view("\n".join(["Stock is counted on Thursday.", *(f"Lot {number}" for number in range(1, 40))]))
+    [fitting] = page_parts(page, "When is stock counted?", 2500, only_fitting=True)
+    [whole] = page_parts(page, "What is up here?", 2500, only_fitting=True)
+    assert ("Thursday" in fitting, "Lot 39" in fitting, "Lot 39" in whole) == (True, False, True)

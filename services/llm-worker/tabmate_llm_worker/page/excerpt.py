@@ -16,23 +16,27 @@ _GAP = "[…]"
 _NEIGHBOURS = {0: 1, 1: 0.6, -1: 0.4, 2: 0.3}  # a value follows its label
 
 
-def page_parts(view: View, question: str, room: int) -> list[str]:
-    """For the prompt, in about `room` characters. The selection takes its room first."""
+def page_parts(view: View, question: str, room: int, *, only_fitting: bool = False) -> list[str]:
+    """For the prompt, in about `room` characters. The selection takes its room first.
+
+    With `only_fitting`, a question whose words are on the page gets just the lines around them.
+    """
     selection = shorten(view.selection, room * 3 // 4)
     heading = f"Title: {view.title}\nAddress: {view.address}\n"
-    text = heading + _excerpt(view.text, question, room - len(selection) - len(heading))
+    text = heading + _excerpt(view.text, question, room - len(selection) - len(heading), only_fitting)
     return [f"{label}\n{as_data(part)}" for label, part in ((_PAGE, text), (_SELECTION, selection)) if part]
 
 
-def _excerpt(text: str, question: str, room: int) -> str:
+def _excerpt(text: str, question: str, room: int, only_fitting: bool) -> str:
     """Of a text that is too long: the lines around the question's words, and then its sentences, from the start."""
-    if len(text) <= room:
+    if len(text) <= room and not only_fitting:
         return text
     lines = [piece for line in text.splitlines() for piece in textwrap.wrap(line, _LINE_CHARACTERS)]
     scores = _scores(lines, question)
+    wanted = [at for at, score in enumerate(scores) if score and only_fitting] or range(len(lines))
     kept: set[int] = set()
     # A line of a word or two is likely to be a menu's.
-    for at in sorted(range(len(lines)), key=lambda at: (-scores[at], len(lines[at]) < 20, at)):
+    for at in sorted(wanted, key=lambda at: (-scores[at], len(lines[at]) < 20, at)):
         if (cost := len(lines[at]) + len(_GAP) + 2) <= room:
             kept.add(at)
             room -= cost
