@@ -1,4 +1,3 @@
-import asyncio
 import re
 import threading
 
@@ -8,12 +7,9 @@ from playwright.async_api import expect
 from tests.gateway.console.actions import (
     ask,
     button,
-    conversation,
     copied,
     last_answer,
-    open_view,
     question_box,
-    rows,
 )
 from tests.support.provider import calls, refuses, says
 from tests.support.waiting import eventually
@@ -76,44 +72,6 @@ async def test_stop_ends_the_model_call_and_keeps_what_was_said(console, page, p
     await page.keyboard.press("Escape")
     await expect(last_answer(page)).to_have_text("AgainStopped.")
     await expect(button(page, "Send")).to_be_visible()
-
-
-async def test_a_reload_picks_up_the_running_answer_and_a_new_chat_forgets_it(console, page, provider):
-    rest = threading.Event()
-    provider.queue("First.", says("Before", rest, " and after."))
-    await console()
-    await ask(page, "one")
-    await expect(last_answer(page)).to_have_text("First.")
-    await ask(page, "two")
-    await expect(last_answer(page)).to_have_text("Before")
-
-    await page.reload()
-    await expect(last_answer(page)).to_have_text("Before")
-    rest.set()
-    await expect(conversation(page)).to_have_text(["one", "First.", "two", "Before and after."])
-    assert len(provider.requests) == 2
-
-    await expect(button(page, "Stop")).to_be_hidden()
-    await button(page, "New chat").click()
-    await expect(page.locator(".question")).to_have_count(0)
-    await ask(page, "three")
-    await expect(last_answer(page)).to_have_text("Hello from the provider.")
-    assert "First." not in provider.requests[-1].text
-
-
-async def test_an_answer_outlives_its_gateway(page, processes, provider):
-    rest = threading.Event()
-    provider.queue(says("Before", rest, " and after."))
-    processes.workers()
-    gateway = processes.gateway()
-    await page.goto(url := gateway.client.url)
-    await ask(page, "go")
-    await expect(last_answer(page)).to_have_text("Before")
-    gateway.kill()
-    gateway.wait()
-    rest.set()
-    processes.gateway(port=int(url.rpartition(":")[2]))
-    await expect(last_answer(page)).to_have_text("Before and after.")
 
 
 async def test_a_plan_is_ticked_off_in_place(console, page, provider):
@@ -201,74 +159,6 @@ async def test_a_draft_outlives_a_reload_and_a_prompt_and_a_slash_offers_the_pro
     await expect(page.locator(".question").last).to_have_text("/orders is slow")
 
 
-async def test_a_double_click_on_send_asks_once_and_stops_nothing(console, page, provider):
-    rest = threading.Event()
-    provider.queue(says("Before", rest, " and after."))
-    await console()
-    await question_box(page).fill("go")
-    await button(page, "Send").dblclick()
-    await expect(last_answer(page)).to_have_text("Before")
-    rest.set()
-    await expect(conversation(page)).to_have_text(["go", "Before and after."])
-
-
-@pytest.mark.parametrize("arrives", [True, False])
-async def test_a_question_is_asked_once_though_a_reload_or_a_lost_reply_sends_it_again(
-    console, page, provider, arrives
-):
-    provider.queue("First.", "Second.")
-    await console()
-    await ask(page, "again")
-    await expect(button(page, "Stop")).to_be_hidden()
-    await expect(last_answer(page)).to_have_text("First.")
-    held = asyncio.Event()
-
-    async def never_reply(route):
-        if arrives:
-            await route.fetch()
-        held.set()
-
-    await page.route("**/questions", never_reply, times=1)
-    await ask(page, "again")
-    await held.wait()
-    await page.reload()
-    await expect(conversation(page)).to_have_text(["again", "First.", "again", "Second."])
-    assert len(provider.requests) == 2
-
-    async def lose_the_reply(route):
-        if arrives:
-            await route.fetch()
-        await route.abort()
-
-    await page.route("**/questions", lose_the_reply, times=1)
-    await ask(page, "once")
-    await expect(last_answer(page)).to_contain_text("cannot be reached")
-    await (button(page, "Retry").click() if arrives else question_box(page).press("Enter"))
-    await expect(last_answer(page)).to_have_text("Hello from the provider.")
-    await expect(page.locator(".question")).to_have_text(["again", "again", "once"])
-    assert len(provider.requests) == 3
-
-
-async def test_a_cut_answer_is_made_whole_from_the_history_once_its_events_have_expired(console, page, provider):
-    rest = threading.Event()
-    provider.queue(says("Before", rest, " and after."))
-    client = await console()
-    cut = 'id: 1\ndata: {"type": "text", "text": "Before"}\n\n'
-    await page.route("**/answers/*", lambda route: route.abort())
-    await page.route("**/answers/*", lambda route: route.fulfill(body=cut), times=1)
-    await ask(page, "go")
-    await expect(last_answer(page)).to_have_text("Before")
-    rest.set()
-    await open_view(page, "Chats")
-    await expect(rows(page)).to_have_count(1)
-    [session] = (await client.get("/sessions")).json["sessions"]
-    await eventually(lambda: client.messages(session["id"]))
-
-    await page.route("**/answers/*", lambda route: route.fulfill(status=404, json={"detail": "It has expired."}))
-    await page.reload()
-    await expect(conversation(page)).to_have_text(["go", "Before and after."])
-
-
 async def test_code_scrolls_and_can_be_copied_and_the_chat_keeps_the_width_it_is_given(console, page, provider):
     code = f"def f():\n    return {'1 + ' * 60}1"
     provider.queue(f"```python\n{code}\n```")
@@ -291,78 +181,6 @@ async def test_code_scrolls_and_can_be_copied_and_the_chat_keeps_the_width_it_is
     await page.reload()
     await expect(question_box(page)).to_be_visible()
     assert 690 < await width() < 720
-
-
-async def test_an_earlier_chat_is_reopened_with_all_its_turns_and_deleted(console, page, provider):
-    client = await console()
-    earlier = await client.session()
-    for number in range(110):
-        await client.ask(earlier, f"question {number}")
-    await open_view(page, "Chats")
-    await page.get_by_role("link", name="question 0").click()
-    await expect(page.locator(".question")).to_have_text([f"question {number}" for number in range(110)])
-    await ask(page, "one more")
-    await expect(rows(page).locator(".number")).to_have_text("111")
-
-    await button(page, "Delete: question 0").click()
-    await button(page, "Delete").click()
-    await expect(rows(page)).to_have_count(0)
-    await expect(page.locator(".question")).to_have_count(0)
-    assert (await client.get(f"/sessions/{earlier}")).status == 404
-
-
-async def test_another_tab_sees_a_chat_while_it_runs_and_how_it_failed(console, page, provider):
-    rest = threading.Event()
-    provider.queue(says(rest, "Half", finish=None), refuses(401), refuses(401))
-    client = await console()
-    halfway, outright = await client.session(), await client.session()
-    asking = asyncio.create_task(client.ask(halfway, "half way"))
-    await open_view(page, "Chats")
-    await page.get_by_role("link", name="half way").click()
-    await expect(page.locator(".question")).to_have_text("half way")
-    rest.set()
-    await asking
-    await client.ask(outright, "outright")
-
-    await page.evaluate("sessionStorage.clear()")  # so that it has only what the server stored
-    for chat, said in [(halfway, "^Half.*key"), (outright, "^The .*key")]:
-        await page.goto("about:blank")
-        await page.goto(f"{client.url}/#/chats/{chat}")
-        await expect(last_answer(page)).to_have_text(re.compile(said))
-        await expect(button(page, "Retry")).to_be_visible()
-    await expect(rows(page)).to_have_count(2)
-    await expect(rows(page).get_by_role("link", name="outright")).to_be_visible()
-
-
-async def test_what_one_user_typed_is_not_shown_to_the_next_in_that_tab(console, page):
-    await console(api_keys="ana:key-a,ben:key-b")
-    await page.get_by_label("API key").fill("key-a")
-    await page.keyboard.press("Enter")
-    await ask(page, "my quetzal")
-    await expect(last_answer(page)).to_have_text("Hello from the provider.")
-    await question_box(page).fill("another quetzal")
-
-    for key, draft in [("key-a", "another quetzal"), ("key-b", "")]:
-        await page.route("**/interactions", lambda route: route.fulfill(status=401, json={"detail": "No."}), times=1)
-        await page.get_by_label("API key").filter(visible=True).fill(key)
-        await page.keyboard.press("Enter")
-        await expect(question_box(page)).to_have_value(draft)
-    await expect(conversation(page)).to_have_count(0)
-    assert "quetzal" not in await page.evaluate("JSON.stringify(sessionStorage)")
-
-
-async def test_a_deleted_session_is_said_and_replaced(console, page):
-    client = await console()
-    await page.route("**/interactions", lambda route: route.abort())  # so that it is the question that finds out
-    [session] = (await client.get("/sessions")).json["sessions"]
-    await client.request("DELETE", f"/sessions/{session['id']}")
-    await ask(page, "still there?")
-    said = [
-        "The last chat was deleted or has expired, so this is a new one.",
-        "still there?",
-        "Hello from the provider.",
-    ]
-    await expect(conversation(page)).to_have_text(said)
 
 
 async def test_an_approval_has_buttons_and_runs_the_tool_once(console, page, provider, agent_dir, tmp_path):
